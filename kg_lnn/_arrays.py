@@ -1,0 +1,30 @@
+"""Array types and the few array idioms that several modules share."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+
+def offsets(sorted_keys: Ints, size: int) -> Ints:
+    """Where each of the keys 0..size-1 begins, followed by the end of the last."""
+    return np.searchsorted(sorted_keys, np.arange(size + 1)).astype(np.int64)
+
+
+def unique_rows(rows: Ints) -> Ints:
+    """The distinct rows, sorted by the first column, then the second, and so on."""
+    rows = rows[np.lexsort(rows.T[::-1])]
+    return rows[first_of_runs(*rows.T)]
+
+
+def first_of_runs(*columns: Ints) -> Bools:
+    """Marks each position at which any of the columns differs from the position before."""
+    first = np.zeros(len(columns[0]), dtype=np.bool_)
+    first[:1] = True
+    for column in columns:
+        first[1:] |= column[1:] != column[:-1]
+    return first

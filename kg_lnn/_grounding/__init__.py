@@ -1,0 +1,1 @@
+"""Count the walks that satisfy rule bodies. Nothing here knows of weights."""

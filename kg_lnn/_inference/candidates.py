@@ -1,0 +1,85 @@
+"""Finds the absent pairs that a positively weighted path joins and whose score passes a cut-off."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._arrays import Floats, Ints
+from .._grounding.adjacency import Adjacency, edge_range, step_sources
+from .._grounding.frontier import Frontiers
+from .._grounding.jit import inner
+from .._grounding.queries import Queries, hiding_nothing
+from .._scoring import SUPPORTED, PathWeights, Sums, sum_paths
+from .._threads import map_in_threads
+from .scorer import Scorer
+
+_STARTS_AT_ONCE = 256
+
+
+def find_candidates(
+    scorer: Scorer, relation: int, cutoff: float, *, self_loops: bool, threads: int
+) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """Yields heads, tails and scores in batches, by head and then by falling score."""
+    adjacency = scorer.graph.adjacency
+    starts = _promising_starts(scorer, cutoff)
+    ends = scorer.start_scores, scorer.end_scores
+
+    def search(first: int) -> tuple[Ints, Ints, Floats]:
+        queries = hiding_nothing(starts[first : first + _STARTS_AT_ONCE])
+        scratch = scorer.scratch()
+        room = 2 * len(adjacency.degree)
+        parts, done = [], 0
+        while done < len(queries.start):
+            found = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
+            done, size = _search(adjacency, scorer.paths, ends, queries, done, 2 * relation, self_loops, cutoff, scratch, found)
+            parts.append([column[:size] for column in found])
+        heads, tails, scores = (np.concatenate(column) for column in zip(*parts, strict=True))
+        order = np.lexsort((tails, -scores, heads))
+        return heads[order], tails[order], scores[order]
+
+    return map_in_threads(search, range(0, len(starts), _STARTS_AT_ONCE), threads)
+
+
+def _promising_starts(scorer: Scorer, cutoff: float) -> Ints:
+    """The nodes that could pass the cut-off if every path that can leave them added all that it can."""
+    paths, adjacency = scorer.paths, scorer.graph.adjacency
+    trie = paths.trie
+    most = np.maximum(paths.holds, 0) + np.maximum(paths.graded, 0).sum(axis=1)
+    bound = np.full(len(adjacency.degree), most[trie.path[0]] if trie.path[0] >= 0 else 0.0)
+    for entry in np.flatnonzero(trie.depth == 1):
+        below = trie.path[entry : trie.after[entry]]
+        bound[step_sources(adjacency, trie.step[entry])] += most[below[below >= 0]].sum()
+    best = bound + scorer.start_scores + scorer.end_scores.max()
+    return np.flatnonzero((bound > 0) & (best >= cutoff - 1e-9))
+
+
+@inner
+def _search(
+    adjacency: Adjacency,
+    paths: PathWeights,
+    ends: tuple[Floats, Floats],
+    queries: Queries,
+    first: int,
+    step: int,
+    self_loops: bool,
+    cutoff: float,
+    scratch: tuple[Frontiers, Sums],
+    found: tuple[Ints, Ints, Floats],
+) -> tuple[int, int]:
+    """Stops when `found` might not hold another query's pairs. Returns the next query and the pairs found."""
+    (start_scores, end_scores), (frontiers, sums), (heads, tails, scores) = ends, scratch, found
+    size = 0
+    for query in range(first, len(queries.start)):
+        if size + len(end_scores) > len(heads):
+            return query, size
+        sum_paths(adjacency, paths, queries, query, frontiers, sums)
+        start = queries.start[query]
+        low, high = edge_range(adjacency, start, step)
+        for edge in range(low, high):
+            sums.mark[adjacency.targets[edge]] = 0
+        for node in sums.nodes[: sums.size[0]]:
+            score = start_scores[start] + end_scores[node] + sums.score[node]
+            if score >= cutoff and sums.mark[node] & SUPPORTED and (self_loops or node != start):
+                heads[size], tails[size], scores[size] = start, node, score
+                size += 1
+    return len(queries.start), size

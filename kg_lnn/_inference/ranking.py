@@ -1,0 +1,39 @@
+"""Filtered ranks of test facts."""
+
+import numpy as np
+
+from .._arrays import Floats, Ints
+from .._grounding.queries import hiding_nothing
+from .scorer import Scorer
+
+_SCORES_AT_ONCE = 500_000
+
+
+def filtered_ranks(scorer: Scorer, asked: Ints, known: Ints, *, self_loops: bool) -> Floats:
+    """The rank of each (start, answer) row of `asked` among all entities, without the `known` rows.
+
+    `known` includes `asked`.
+    """
+    ranks = np.empty(len(asked))
+    starts, start_of = np.unique(asked[:, 0], return_inverse=True)
+    known = known[np.isin(known[:, 0], starts)]
+    answers, rivals_out = _by_start(start_of, len(starts)), _by_start(np.searchsorted(starts, known[:, 0]), len(starts))
+    batch = max(1, _SCORES_AT_ONCE // len(scorer.graph.entities))
+    for first in range(0, len(starts), batch):
+        for i, row in enumerate(scorer.rows(hiding_nothing(starts[first : first + batch])), first):
+            if not self_loops:
+                row[starts[i]] = -np.inf
+            own = row[asked[answers[i], 1]]
+            row[known[rivals_out[i], 1]] = np.nan
+            for query, score in zip(answers[i], own, strict=True):
+                ranks[query] = rank_among(row, score)
+    return ranks
+
+
+def rank_among(rivals: Floats, score: float) -> float:
+    """A tie takes the mean of its best and worst rank. A NaN is no rival."""
+    return float(1 + np.count_nonzero(rivals > score) + np.count_nonzero(rivals == score) / 2)
+
+
+def _by_start(start: Ints, count: int) -> list[Ints]:
+    return np.split(np.argsort(start, kind="stable"), np.cumsum(np.bincount(start, minlength=count))[:-1])

@@ -1,0 +1,1 @@
+"""Find rule bodies and fit their weights."""

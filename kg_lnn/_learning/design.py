@@ -1,0 +1,89 @@
+"""The truth of every body for every example, as a linear map from weights to scores."""
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from .._arrays import Ints
+from .._grounding.interface import Grounder
+from .._grounding.trie import Trie
+from .._indexed import IndexedGraph
+from .._tree import Grade, Same
+from .bags import Bags
+from .examples import Examples
+
+GRADES = (None, 3, 60, 1000)
+_MOST_CONDITIONS = 64
+
+# While fitting, a count is rounded to the nearest of these. A pair and a body then need one entry for
+# all grades. Inference uses exact counts.
+_LEVELS = np.unique(np.round(np.concatenate([1.25 ** np.arange(18), 50 * 1.5 ** np.arange(1, 14)])))
+_LEVEL_OF = np.searchsorted(np.sqrt(_LEVELS[:-1] * _LEVELS[1:]), np.arange(_LEVELS[-1] + 1)).astype(np.int32)
+_TRUTHS = np.array([[Grade(Same(), offset).truth(count) for offset in GRADES] for count in _LEVELS], np.float32)
+
+
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.array(array, order="C")).to(device)
+
+
+class Design:
+    """Bodies are numbered: the paths, the conditions on the far end, then those on the start.
+
+    Many pairs share an end, so conditions are summed once for each end and then added to its pairs.
+    """
+
+    def __init__(
+        self, graph: IndexedGraph, grounder: Grounder, trie: Trie, examples: Examples, *, both_ends: bool
+    ) -> None:
+        counts = grounder.count(trie, examples.queries, examples.ends)
+        self.device = device = counts.pair.device
+        query, column = examples.pairs
+        row_of = to_device((np.cumsum(examples.ends >= 0) - 1).astype(np.int32), device)
+        level = to_device(_LEVEL_OF, device).index_select(0, counts.walks.clamp(max=_LEVELS[-1]).int())
+
+        table = graph.conditions
+        nodes, node_row = np.unique(examples.ends[query, column], return_inverse=True)
+        far = sparse.vstack([table.at_start(examples.queries.turned()), table.by_node[nodes]], format="csr")
+        sides = [(far, np.where(column == 0, query, len(examples.ends) + node_row))]
+        if both_ends:
+            sides.append((table.at_start(examples.queries), query))
+        self.conditions = [_telling_conditions(held, rows, column == 0) for held, rows in sides]
+        blocks = [held[:, chosen] for (held, _), chosen in zip(sides, self.conditions, strict=True)]
+        ends = sparse.block_diag(blocks, format="csr").tocoo()
+        end_of = np.column_stack([rows + i * far.shape[0] for i, (_, rows) in enumerate(sides)])
+
+        self.path_count = int(trie.path.max()) + 1
+        self.body_count = self.path_count + ends.shape[1]
+        self._truths = to_device(_TRUTHS, device)
+        # A column stands for a level and a body.
+        columns = len(_LEVELS) * self.body_count
+        path_columns = level * self.body_count + counts.path
+        self._paths = Bags(row_of.index_select(0, counts.pair), path_columns, len(query), columns)
+        end_levels = _LEVEL_OF[np.minimum(ends.data, _LEVELS[-1]).astype(np.int32)]
+        end_columns = end_levels * self.body_count + self.path_count + ends.col
+        self._ends = Bags(to_device(ends.row, device), to_device(end_columns, device), ends.shape[0], columns)
+        rows = np.repeat(np.arange(len(query)), len(sides))
+        self._pair_ends = Bags(to_device(rows, device), to_device(end_of.ravel(), device), len(query), ends.shape[0])
+
+    def scores(self, weights: Tensor) -> Tensor:
+        """[models, grades · bodies] → [pairs, models]"""
+        by_level = (self._truths @ weights.T.reshape(len(GRADES), -1)).view(-1, len(weights))
+        return self._pair_ends.times(self._ends.times(by_level), into=self._paths.times(by_level))
+
+    def totals(self, values: Tensor, power: int = 1) -> Tensor:
+        """[pairs, models] → [models, grades · bodies]: the sum over pairs of value × truth^power."""
+        by_end = self._pair_ends.transposed_times(values)
+        by_level = self._ends.transposed_times(by_end, into=self._paths.transposed_times(values))
+        truths = self._truths if power == 1 else self._truths**power
+        return (truths.T @ by_level.view(len(_LEVELS), -1)).view(-1, values.shape[1]).T
+
+
+def _telling_conditions(held: sparse.csr_array, rows: Ints, known: np.ndarray) -> Ints:
+    """The conditions that hold most often among the known facts or among the absent pairs."""
+    share = np.zeros(held.shape[1])
+    for part in (rows[known], rows[~known]):
+        uses = np.bincount(part, minlength=held.shape[0]) / max(1, len(part))
+        share += (held > 0).T @ uses
+    chosen = np.argsort(-share, kind="stable")[:_MOST_CONDITIONS]
+    return np.sort(chosen[share[chosen] > 0.005])

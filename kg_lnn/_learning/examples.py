@@ -1,0 +1,83 @@
+"""The pairs that each task's weights are fitted on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Floats, Ints
+from .._grounding.adjacency import step_fans, step_sources
+from .._grounding.queries import Queries, hiding_nothing, joined
+from .._inference.scorer import Scorer
+from .sampling import RIVALS, mixed, sample_nodes, sample_rivals
+from .target import Target, strands_partner
+
+_LEAST_STARTS = 300
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Arrays are [query, column]. Column 0 is the query's known fact, and the others are absent pairs."""
+
+    queries: Queries
+    ends: Ints  # -1 where there is no pair
+    weight: Floats  # how many pairs this one stands for; 1 for a known fact
+    fold: Ints
+
+    @property
+    def pairs(self) -> tuple[Ints, Ints]:
+        """The query and column of each pair."""
+        query, column = np.nonzero(self.ends >= 0)
+        return query, column
+
+
+def ranking_examples(target: Target, direction: int, guide: Scorer, random: np.random.Generator) -> Examples:
+    queries, fold = _known_facts(target, target.fold(direction))
+    queries = queries.turned() if direction else queries
+    fair = ~strands_partner(target.graph, queries)
+    queries, fold = queries.take(fair), fold[fair]
+    step = 2 * target.relation + direction
+    rivals, weights = sample_rivals(guide, queries, step, target.self_loops, random)
+    return Examples(
+        queries=queries,
+        ends=np.column_stack([queries.partner, rivals]),
+        weight=np.column_stack([np.ones(len(fold), np.float32), weights]),
+        fold=np.broadcast_to(fold[:, None], (len(fold), 1 + RIVALS)),
+    )
+
+
+def fact_examples(target: Target, guide: Scorer, random: np.random.Generator) -> Examples:
+    """Known facts, each hidden in turn, against a sample of all the absent pairs of the whole graph."""
+    known, known_fold = _known_facts(target, target.fact_fold)
+    fair = ~strands_partner(target.graph, known) & ~strands_partner(target.graph, known.turned())
+    known, known_fold = known.take(fair), known_fold[fair]
+    starts, start_weights = sample_nodes(_appeal(target, guide), max(_LEAST_STARTS, target.sampled), random)
+    absent = hiding_nothing(starts, known.hidden.shape[1])
+    rivals, weights = sample_rivals(guide, absent, 2 * target.relation, target.self_loops, random)
+
+    count = len(known_fold)
+    ends = np.full((count + len(starts), 1 + RIVALS), -1, dtype=np.int32)
+    weight, fold = np.zeros(ends.shape, dtype=np.float32), random.integers(target.folds, size=ends.shape)
+    ends[:count, 0], fold[:count, 0] = known.partner, known_fold
+    weight[:count, 0] = 1
+    ends[count:, 1:] = rivals
+    weight[count:, 1:] = weights * start_weights[:, None] * target.sampled / target.size
+    return Examples(joined(known, absent), ends, weight, fold)
+
+
+def _known_facts(target: Target, fold: Ints) -> tuple[Queries, Ints]:
+    """Every sampled fact with its mirrors hidden, and some again with them in view to fit the mirror rule."""
+    again = np.flatnonzero((target.facts.hidden[:, 1:] >= 0).any(axis=1))[: max(60, target.sampled // 4)]
+    queries = joined(target.facts, target.facts_with_mirrors.take(again))
+    return queries, np.concatenate([fold, fold[again]])
+
+
+def _appeal(target: Target, guide: Scorer) -> Floats:
+    """Favours the relation's own heads and the nodes at which its best paths begin."""
+    adjacency, step = target.graph.adjacency, 2 * target.relation
+    heads, beginning = np.zeros((2, len(adjacency.degree)))
+    heads[step_sources(adjacency, step)] = np.sqrt(step_fans(adjacency, step))
+    trie = guide.paths.trie
+    for entry in np.flatnonzero(trie.depth == 1):
+        paths = trie.path[entry : trie.after[entry]]
+        beginning[step_sources(adjacency, trie.step[entry])] += np.maximum(guide.paths.holds[paths[paths >= 0]], 0).sum()
+    return mixed((0.4, heads), (0.45, beginning), (0.15, np.ones(len(heads))))

@@ -1,0 +1,48 @@
+"""Relations that store the same links again: inverses, symmetric pairs and copies."""
+
+import hashlib
+
+import numpy as np
+
+from .._arrays import Bools
+from .._grounding.adjacency import Adjacency, step_fans, step_sources
+from .._grounding.queries import hiding
+from .._indexed import IndexedGraph
+
+_MIRROR_CONFIDENCE = 0.9
+_MIRROR_COVERAGE = 0.5
+_MOST_PAIRS_CHECKED = 2000
+
+
+def find_mirrors(graph: IndexedGraph, relation: int) -> list[int]:
+    """Steps that nearly always imply the relation, if between them they explain most of it.
+
+    Left visible they would explain every known fact, infer nothing, and starve other rules of weight.
+    """
+    pairs = graph.pairs(relation)
+    sample = pairs[:: 1 + len(pairs) // _MOST_PAIRS_CHECKED]
+    sample = sample[sample[:, 0] != sample[:, 1]]
+    if not len(sample):
+        return []
+    sizes = np.repeat(np.diff(graph.relation_start), 2)
+    steps = np.flatnonzero(sizes * _MIRROR_CONFIDENCE <= len(pairs))
+    steps = steps[steps != 2 * relation]
+    shared = hiding(graph.adjacency, sample[:, 0], sample[:, 1], steps.tolist()).hidden >= 0
+    implies = shared.mean(axis=0) * len(pairs) >= _MIRROR_CONFIDENCE * sizes[steps]
+    if shared[:, implies].any(axis=1).mean() < _MIRROR_COVERAGE:
+        return []
+    return [int(step) for step in steps[implies]]
+
+
+def distinct_steps(adjacency: Adjacency) -> Bools:
+    """Marks one of each set of steps with exactly the same edges, a forward one where possible.
+
+    Otherwise a path of n steps through stored inverses would be found in 2ⁿ spellings.
+    """
+    count = len(adjacency.directory)
+    kept: dict[bytes, int] = {}
+    for step in [*range(0, count, 2), *range(1, count, 2)]:
+        low, high = adjacency.group_start[adjacency.step_start[step : step + 2]]
+        parts = step_sources(adjacency, step), step_fans(adjacency, step), adjacency.targets[low:high]
+        kept.setdefault(hashlib.blake2b(np.concatenate(parts).tobytes()).digest(), step)
+    return np.isin(np.arange(count), list(kept.values()))

@@ -1,0 +1,172 @@
+"""Chooses which of the mined paths are worth grounding for one direction of a relation."""
+
+import heapq
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._arrays import Bools, Floats, Ints
+from .._grounding.adjacency import step_fans, step_sources
+from .._grounding.jit import kernel
+from .._grounding.reach import measure_reach
+from .._grounding.trie import Path, Trie, build_trie, path_entries, reverse
+from .budget import Budget
+from .mining import Evidence, decode
+from .target import Target
+
+LEAST_SUPPORT = 2
+_PROBES = 24
+# Fitting a path's weight on one sampled pair costs as much as following this many edges.
+_PAIR_WORK = 40
+_PAIRS_FOR_QUERY = 16
+_LEAST_PATH_WORK = 150
+_LARGEST_SHARE = 0.15
+_SHORTLIST = 6
+_LENGTH_DISCOUNT = 0.9
+_POWER = 0.5
+_SPARE = 100
+_PER_FACT = 2
+_SOFT = 1.0
+_LEAST_GAIN = 0.0
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Paths from head to tail, whichever the direction."""
+
+    paths: list[Path]
+    promise: Floats  # a rough precision, good enough to guide sampling
+    work: Floats  # edges followed for one query if the path is walked alone
+    chosen_without: Bools  # [path, held fold]: the other folds' facts would have chosen it too
+
+
+def select_paths(target: Target, evidence: Evidence, direction: int, usable: Bools, budget: Budget) -> Selection:
+    """Direction 0 asks for tails and 1 for heads."""
+    most = min(budget.most_paths, int(budget.query_work / _LEAST_PATH_WORK), _SPARE + _PER_FACT * target.sampled)
+    codes, values = _shortlist(target, evidence, direction, _SHORTLIST * most)
+    everything = np.ones(evidence.facts, dtype=np.bool_)
+    chosen = _cover(values.indptr, values.indices, values.data, everything, most)
+    chosen_without = np.zeros((len(codes), target.held_folds), dtype=np.bool_)
+    for fold in range(target.held_folds):
+        others = target.fold(direction)[: evidence.facts] != fold
+        chosen_without[_cover(values.indptr, values.indices, values.data, others, most), fold] = True
+    precision = (values.sum(axis=1) / np.diff(values.indptr)) ** 2
+
+    mined = [decode(int(code), target.graph.adjacency) for code in codes[chosen]]
+    promise = dict(zip(mined, precision[chosen], strict=True))
+    folds = dict(zip(mined, chosen_without[chosen], strict=True))
+    given = [(mirror,) for mirror in target.mirrors] + [()] * target.self_loops
+    paths = list(dict.fromkeys([*given, *_parallel_steps(target, usable), *mined]))
+    kept, work = affordable(target, paths, direction, budget)
+    paths = [paths[i] for i in kept]
+    always = np.ones(target.held_folds, dtype=np.bool_)
+    return Selection(
+        paths=paths,
+        promise=np.array([promise.get(path, 0.1) for path in paths]),
+        work=work,
+        chosen_without=np.array([folds[path] if len(path) > 1 else always for path in paths], dtype=np.bool_).reshape(
+            len(paths), target.held_folds
+        ),
+    )
+
+
+def _shortlist(target: Target, evidence: Evidence, direction: int, most: int) -> tuple[Ints, sparse.csr_array]:
+    """The best paths by support × √precision, and [path, fact]: each fact's share of that figure.
+
+    A random walk's chance of arriving, times the number of right answers, stands in for precision.
+    """
+    adjacency, step = target.graph.adjacency, 2 * target.relation + direction
+    starts = target.facts.partner if direction else target.facts.start
+    answers = step_fans(adjacency, step)[np.searchsorted(step_sources(adjacency, step), starts)]
+    value = np.minimum(1.0, evidence.chance[:, direction] * answers.astype(np.float32)[evidence.fact]) ** _POWER
+    discount = _LENGTH_DISCOUNT**evidence.lengths
+    total = np.bincount(evidence.path, value, len(evidence.codes)) * discount
+    total[np.bincount(evidence.path, minlength=len(total)) < LEAST_SUPPORT] = 0
+    listed = np.flatnonzero(total)
+    listed = listed[np.lexsort((evidence.codes[listed], -total[listed]))[:most]]
+    row = np.full(len(total), -1, dtype=np.int32)
+    row[listed] = np.arange(len(listed))
+    entries = np.flatnonzero(row[evidence.path] >= 0)
+    path = evidence.path[entries]
+    parts = value[entries] * discount[path], (row[path], evidence.fact[entries])
+    return evidence.codes[listed], sparse.csr_array(parts, shape=(len(listed), evidence.facts))
+
+
+@kernel
+def _cover(start: Ints, fact: Ints, value: Floats, counted: Bools, most: int) -> Ints:
+    """Greedy choice under diminishing returns, so that facts with little evidence draw the next path."""
+    covered = np.full(len(counted), _SOFT)
+    chosen = np.empty(most, dtype=np.int64)
+    size = 0
+    # Gains only shrink, so a stale one is an upper bound and most are never worked out again.
+    heap = [(-np.inf, path) for path in range(len(start) - 1)]
+    while heap and size < most:
+        _, path = heapq.heappop(heap)
+        gain, support = 0.0, 0
+        for entry in range(start[path], start[path + 1]):
+            if counted[fact[entry]]:
+                gain += value[entry] / (covered[fact[entry]] + 0.5 * value[entry])
+                support += 1
+        if support < LEAST_SUPPORT or gain < _LEAST_GAIN:
+            continue
+        if heap and -0.98 * heap[0][0] > gain:
+            heapq.heappush(heap, (-gain, path))
+            continue
+        for entry in range(start[path], start[path + 1]):
+            covered[fact[entry]] += value[entry]
+        chosen[size] = path
+        size += 1
+    return chosen[:size]
+
+
+def _parallel_steps(target: Target, usable: Bools) -> list[Path]:
+    """Single steps between the same kinds of node. One that joins no known fact may speak against a pair."""
+    table = target.graph.conditions
+    leaving, arriving = (
+        np.bincount(table.by_node[ends].indices, minlength=table.degree + 1) >= 0.1 * len(ends)
+        for ends in (target.facts.start, target.facts.partner)
+    )
+    steps = np.flatnonzero(usable)
+    steps = steps[leaving[steps] & arriving[steps ^ 1] & (steps != 2 * target.relation)]
+    return [(int(step),) for step in steps]
+
+
+def affordable(target: Target, paths: list[Path], direction: int, budget: Budget) -> tuple[list[int], Floats]:
+    """The paths, taken in order, that fit the budget, and their work.
+
+    Hubs are dealt with here, so that a path that is kept is always counted exactly.
+    """
+    starts = (target.facts.partner if direction else target.facts.start)[:_PROBES]
+    trie = build_trie([reverse(path) for path in paths] if direction else paths)
+    most_work = _LARGEST_SHARE * min(budget.query_work, 200_000)
+    reach = measure_reach(
+        target.graph.adjacency,
+        trie,
+        starts,
+        np.ones(len(starts)),
+        target=2 * target.relation + direction,
+        self_loops=target.self_loops,
+        most_work=most_work * len(starts),
+        enough=_PAIRS_FOR_QUERY,
+    )
+    work, fitting = (reach.work / len(starts)).tolist(), (_PAIR_WORK * reach.near / len(starts)).tolist()
+    paid: set[int] = set()
+    kept, alone, left = [], [], budget.query_work
+    for path, entries in enumerate(prefix_entries(trie)):
+        cost = fitting[entries[0]] + sum(work[entry] for entry in entries if entry not in paid)
+        whole = sum(work[entry] for entry in entries)
+        if cost <= left and whole <= most_work:
+            left -= cost
+            paid.update(entries)
+            kept.append(path)
+            alone.append(whole)
+    return kept, np.array(alone)
+
+
+def prefix_entries(trie: Trie) -> list[list[int]]:
+    """For each path, its own entry and then those of its prefixes."""
+    chains: list[list[int]] = []
+    for entry, parent in enumerate(trie.parent.tolist()):
+        chains.append([entry, *chains[parent]] if entry else [0])
+    return [chains[entry] for entry in path_entries(trie)]

@@ -1,0 +1,133 @@
+"""Counts what each body does on its own, and puts the bodies in an order worth reading."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._arrays import Bools, Floats, Ints
+from .._grounding.adjacency import step_sources
+from .._grounding.interface import Grounder
+from .._grounding.queries import Queries
+from .._grounding.reach import measure_reach
+from .._grounding.trie import Path, build_trie, path_entries
+from .._learned import Statistics
+from .sampling import sample_nodes
+from .selection import LEAST_SUPPORT
+from .target import Target
+
+_COUNTING_WORK = 100_000  # for one path
+_LEAST_STARTS = 24
+
+
+@dataclass(frozen=True)
+class PathCounts:
+    statistics: list[Statistics]
+    covers: sparse.csr_array  # [path, sampled fact]: walks
+
+
+def count_paths(target: Target, grounder: Grounder, paths: list[Path], random: np.random.Generator) -> PathCounts:
+    """Absent pairs are counted from every start if that is cheap, and otherwise from a sample."""
+    covers = _covers(grounder, paths, target.facts)
+    is_mirror = np.array([target.is_mirror(path) for path in paths], dtype=np.bool_)
+    if is_mirror.any():
+        mirrors = [path for path, mirror in zip(paths, is_mirror, strict=True) if mirror]
+        order = np.argsort(np.concatenate([np.flatnonzero(~is_mirror), np.flatnonzero(is_mirror)]))
+        covers = sparse.vstack([covers[~is_mirror], _covers(grounder, mirrors, target.facts_with_mirrors)], format="csr")[order]
+
+    adjacency = target.graph.adjacency
+    absent, sampled = np.zeros((len(paths), 2)), np.zeros(len(paths), dtype=np.bool_)
+    first_steps = np.array([path[0] if path else -1 for path in paths])
+    for step in np.unique(first_steps):
+        group = np.flatnonzero(first_steps == step)
+        nodes = step_sources(adjacency, step) if step >= 0 else np.arange(len(adjacency.degree))
+        trie = build_trie([paths[i] for i in group])
+        appeal, size = np.sqrt(adjacency.degree[nodes] + 1.0), _LEAST_STARTS
+        while True:
+            chosen, weights = sample_nodes(appeal, size, random)
+            reach = measure_reach(adjacency, trie, nodes[chosen], weights, target=2 * target.relation, self_loops=target.self_loops)
+            growth = _COUNTING_WORK * len(group) / reach.work.sum()
+            if size >= len(nodes) or growth < 2:
+                break
+            size = int(size * min(growth, 32))
+        absent[group] = np.column_stack([reach.absent, reach.absent_pca])[path_entries(trie)]
+        sampled[group] = size < len(nodes)
+    walks = np.split(covers.data, covers.indptr[1:-1])
+    statistics = [_statistics(target, walks[i], *absent[i], sampled=sampled[i]) for i in range(len(paths))]
+    return PathCounts(statistics, covers)
+
+
+def count_conditions(target: Target, conditions: list[int], *, on_head: bool) -> list[Statistics]:
+    """A condition's absent pairs are counted from the nodes that meet it, without visiting a pair."""
+    graph = target.graph
+    facts = target.facts if on_head else target.facts.turned()
+    held = graph.conditions.at_start(facts)[:, conditions].tocsc()
+    meets = (graph.conditions.by_condition[:, conditions] > 0).T
+    heads, tails = (np.bincount(ends, minlength=len(graph.entities)) for ends in graph.pairs(target.relation).T)
+    is_head, no_loop = heads > 0, not target.self_loops
+    absent = len(graph.entities) - no_loop - (heads if on_head else tails)
+    absent_pca = absent * is_head if on_head else is_head.sum() - no_loop * is_head - tails
+    counts = np.split(held.data, held.indptr[1:-1])
+    return [
+        _statistics(target, counts[i], *pair, sampled=False)
+        for i, pair in enumerate(zip(meets @ absent, meets @ absent_pca, strict=True))
+    ]
+
+
+def beyond_chance(target: Target, counts: PathCounts, rivals: Ints) -> Bools:
+    """Rules out a path that looks precise only because so many were tried.
+
+    Its log-likelihood ratio against guessing among the relation's heads and tails must pass the log
+    of the number of `rivals`, the paths of its length that mining met. The result is [path, model]:
+    without each held fold's facts, and last with all.
+    """
+    adjacency, step = target.graph.adjacency, 2 * target.relation
+    guess = min(0.5, target.size / len(step_sources(adjacency, step)) / len(step_sources(adjacency, step ^ 1)))
+    counted = target.fact_fold[:, None] != np.array([*range(target.held_folds), -1])
+    seen = (counts.covers > 0) @ counted.astype(np.float64)
+    support = seen * target.size / np.maximum(1, counted.sum(axis=0))
+    absent = np.array([statistics.absent for statistics in counts.statistics])[:, None]
+    precision = np.clip(support / np.maximum(1, support + absent), 1e-9, 1 - 1e-9)
+    ratio = support * np.log(precision / guess) + absent * np.log((1 - precision) / (1 - guess))
+    significant = (seen >= LEAST_SUPPORT) & (ratio >= np.log(np.maximum(1, rivals))[:, None])
+    passes: Bools = (precision < guess) | significant
+    return passes
+
+
+def reading_order(counts: PathCounts, paths: list[Path], eligible: Ints) -> list[int]:
+    """Each next path is the one that most improves on the best confidence so far of the facts it covers.
+
+    A near-duplicate adds nothing after its original, so it sinks. Those that add nothing are left out.
+    """
+    covers = counts.covers[eligible].tocoo()
+    worth = np.array(
+        [
+            (s.support / (s.support + s.absent + 2)) ** 2 * 0.98 ** len(path)
+            for s, path in ((counts.statistics[i], paths[i]) for i in eligible)
+        ]
+    )
+    row, fact = covers.row, covers.col
+    best, order = np.zeros(covers.shape[1]), []
+    while len(row):
+        chosen = np.bincount(row, worth[row] - best[fact]).argmax()
+        order.append(int(eligible[chosen]))
+        best[fact[row == chosen]] = worth[chosen]
+        still_better = worth[row] > best[fact]
+        row, fact = row[still_better], fact[still_better]
+    return order
+
+
+def _covers(grounder: Grounder, paths: list[Path], facts: Queries) -> sparse.csr_array:
+    fact, path, walks = (part.cpu().numpy() for part in grounder.count(build_trie(paths), facts, facts.partner[:, None]))
+    return sparse.csr_array((walks, (path, fact)), shape=(len(paths), len(facts.start)))
+
+
+def _statistics(target: Target, counts: Floats, absent: float, absent_pca: float, *, sampled: bool) -> Statistics:
+    """`counts` has the body's count for each sampled fact that it covers."""
+    return Statistics(
+        support=round(len(counts) * target.size / len(target.facts.start)),
+        absent=round(absent),
+        absent_pca=round(absent_pca),
+        count=int(np.sort(counts)[len(counts) // 2]) if len(counts) else 1,
+        estimated=bool(sampled) or len(target.facts.start) < target.size,
+    )

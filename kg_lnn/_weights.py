@@ -1,0 +1,48 @@
+"""A PRED as arrays over one graph's ids, and its translation to and from the rule tree."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ._arrays import Floats
+from ._grounding.bodies import condition_body, condition_of, path_body, path_of
+from ._grounding.trie import Path
+from ._indexed import IndexedGraph
+from ._tree import Grade, Pred, condition_variable, is_path
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Each body has a signed weight for each of `grades`, of which the first is None."""
+
+    grades: tuple[int | None, ...]
+    intercept: float = 0.0
+    paths: dict[Path, Floats] = field(default_factory=dict)  # from head to tail
+    conditions: dict[tuple[str, int], Floats] = field(default_factory=dict)  # by variable and condition
+
+
+def weights_of(graph: IndexedGraph, pred: Pred) -> Weights:
+    """Leaves out the bodies that cannot hold because the graph lacks a name in them."""
+    grades = (None, *sorted({grade.offset for grade, _ in pred.signed() if grade.offset is not None}))
+    weights = Weights(grades, pred.intercept)
+    for grade, weight in pred.signed():
+        row = np.zeros(len(grades))
+        if not is_path(grade.body):
+            if (condition := condition_of(graph, grade.body)) is not None:
+                row = weights.conditions.setdefault((condition_variable(grade.body), condition), row)
+        elif (path := path_of(graph, grade.body)) is not None:
+            row = weights.paths.setdefault(path, row)
+        row[grades.index(grade.offset)] += weight
+    return weights
+
+
+def pred_of(graph: IndexedGraph, weights: Weights) -> Pred:
+    rows = {path_body(graph, path): row for path, row in weights.paths.items()}
+    rows |= {condition_body(graph, i, variable): row for (variable, i), row in weights.conditions.items()}
+    signed = {
+        Grade(body, offset): weight
+        for body, row in rows.items()
+        for offset, weight in zip(weights.grades, row.tolist(), strict=True)
+        if weight
+    }
+    return Pred.from_signed(weights.intercept, signed)
