@@ -1,0 +1,1 @@
+"""The `kg-lnn` command. Nothing in it is meant to be imported."""

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ._arrays import Ints, offsets, unique_rows
 from ._errors import KgLnnError
-from ._names import Node, Triple, Vocabulary, node_order
+from ._names import Directory, Name, Node, Triple, Vocabulary, node_order
 
 if TYPE_CHECKING:
     from ._grounding.adjacency import Adjacency
     from ._grounding.conditions import ConditionTable
-
-_Name = TypeVar("_Name", bound=Node)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +45,14 @@ class IndexedGraph:
         return {name: i for i, name in enumerate(self.types)}
 
     @cached_property
+    def entity_directory(self) -> Directory[Node]:
+        return Directory("entity", self.entity_ids, self.vocabulary)
+
+    @cached_property
+    def relation_directory(self) -> Directory[str]:
+        return Directory("relation", self.relation_ids, self.vocabulary)
+
+    @cached_property
     def relation_start(self) -> Ints:
         return offsets(self.edges[:, 0], len(self.relations))
 
@@ -66,10 +72,21 @@ class IndexedGraph:
         """The sorted (head, tail) rows of one relation."""
         return self.edges[self.relation_start[relation] : self.relation_start[relation + 1], 1:]
 
-    def triples(self) -> Iterable[Triple]:
+    def triples(self) -> Iterator[Triple]:
         for relation, name in enumerate(self.relations):
             for head, tail in self.pairs(relation).tolist():
                 yield self.entities[head], name, self.entities[tail]
+
+    def without_relations(self, names: Collection[str]) -> IndexedGraph:
+        """Entities keep their ids."""
+        kept = np.array([name not in names for name in self.relations])
+        if kept.all():
+            return self
+        edges = self.edges[kept[self.edges[:, 0]]]
+        edges[:, 0] = (np.cumsum(kept) - 1)[edges[:, 0]]
+        return replace(
+            self, relations=tuple(name for name in self.relations if name not in names), edges=edges
+        )
 
     def with_names(self, entities: Iterable[Node], relations: Iterable[str]) -> IndexedGraph:
         """The same edges, with ids also for names that have none. Existing ids stay."""
@@ -135,7 +152,7 @@ class GraphBuilder:
         )
 
 
-def _sorted(ids: dict[_Name, int], key: Callable[[_Name], Any]) -> tuple[tuple[_Name, ...], Ints]:
+def _sorted(ids: dict[Name, int], key: Callable[[Name], Any]) -> tuple[tuple[Name, ...], Ints]:
     """The names in order, and the new id for each old one."""
     names = tuple(sorted(ids, key=key))
     new_id = np.empty(len(names), dtype=np.int32)

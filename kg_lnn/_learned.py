@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ._tree import Body, Pred
+from ._names import Vocabulary
+from ._tree import Body, Pred, predicates_of, truth
 
 # Deciding on single facts, ranking tails for a head, and ranking heads for a tail.
 Task: TypeAlias = Literal["fact", "tail", "head"]
@@ -58,3 +59,32 @@ class PathRules:
     confidence: ConfidenceMap
     quality: Quality | None
     no_rule: str | None  # why nothing can be inferred
+
+
+def typical_weight(by_offset: Mapping[int | None, float], count: int) -> float:
+    """What a body adds to a score when it holds `count` times, or twice if once adds nothing."""
+    weights = (
+        sum(weight * truth(offset, n) for offset, weight in by_offset.items()) for n in (count, count + 1)
+    )
+    return next((weight for weight in weights if weight), 0.0)
+
+
+@dataclass(frozen=True)
+class Settings:
+    max_length: int
+    seed: int
+    exclude: tuple[str, ...]  # relations whose edges are ignored, also when the model is applied
+
+
+@dataclass(frozen=True)
+class Learned:
+    """All that a model file holds."""
+
+    settings: Settings
+    vocabulary: Vocabulary
+    relations: Mapping[str, PathRules]
+
+
+def predicates_in(relations: Mapping[str, PathRules]) -> set[str]:
+    bodies = (body for rules in relations.values() for body in rules.bodies)
+    return {*relations, *(predicate for body in bodies for predicate in predicates_of(body))}

@@ -1,20 +1,24 @@
 """How entities, relations and types are identified, shown and looked up."""
 
 import difflib
+import heapq
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from functools import cached_property
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 from ._errors import KgLnnError
 
 # A name or IRI, or (key label, value), so that the person "Ray" and the film "Ray" differ.
 Node: TypeAlias = str | tuple[str, str | int]
 Triple: TypeAlias = tuple[Node, str, Node]
+Name = TypeVar("Name", bound=Node)
 
-_IRI = re.compile(r"(?:[a-z][a-z0-9+.-]*://|urn:)\S*?([^/#:\s]+)/?", re.IGNORECASE)
-_MOST_NAMES_COMPARED = 50_000
+_IRI = re.compile(r"(?:[a-z][a-z0-9+.-]*://|urn:)(?:\S*[/#:])?([^/#:\s]+)/?", re.IGNORECASE)
+_MOST_NAMES_COMPARED = 2000
+_MOST_NAMES_LISTED = 8
 
 
 def node_text(node: Node) -> str:
@@ -28,6 +32,28 @@ def node_order(node: Node) -> tuple[str, bool, bool, str | int]:
     return node[0], True, isinstance(node[1], str), node[1]
 
 
+def as_names(names: str | Iterable[str]) -> list[str]:
+    """One name is not a list of its letters."""
+    return [names] if isinstance(names, str) else list(names)
+
+
+def as_triple(item: Any) -> Triple:
+    """Checks a fact that a caller passed in."""
+    parts = tuple(item) if isinstance(item, Iterable) and not isinstance(item, str) else ()
+    if len(parts) != 3 or not isinstance(parts[1], str) or not parts[1]:
+        raise KgLnnError(f"a fact must be (head, relation, tail) with a name for the relation, not {item!r}")
+    return _as_node(parts[0], item), str(parts[1]), _as_node(parts[2], item)
+
+
+def _as_node(node: Any, fact: Any) -> Node:
+    if isinstance(node, str) and node:
+        return str(node)
+    match node:
+        case (str(label), str(value) | int(value)):
+            return label, value
+    raise KgLnnError(f"an entity must be a name or (label, key), not {node!r} as in {fact!r}")
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     """Display labels and IRI prefixes."""
@@ -35,68 +61,79 @@ class Vocabulary:
     labels: Mapping[Node, str] = field(default_factory=dict)
     prefixes: Mapping[str, str] = field(default_factory=dict)
 
-    def display(self, name: Node) -> str:
-        """The label if there is one, else the prefixed name, else the name itself."""
-        return self.labels.get(name) or self._prefixed(node_text(name))
+    def short_names(self, names: Iterable[str]) -> dict[str, str]:
+        """For each name, the most readable spelling that no other of them has."""
+        spellings = {name: self.spellings(name) for name in names}
+        uses = Counter(text for texts in spellings.values() for text in set(texts))
+        return {name: next((t for t in texts if uses[t] == 1), name) for name, texts in spellings.items()}
 
-    def distinct_displays(self, names: Iterable[str]) -> dict[str, str]:
-        """Display names, giving up a label wherever two names share it."""
-        shown = {name: self.display(name) for name in names}
-        uses = Counter(shown.values())
-        return {name: text if uses[text] == 1 else self._prefixed(name) for name, text in shown.items()}
-
-    def resolve(self, typed: Node, known: Collection[Node], kind: str) -> Node:
-        """The known name that the user means: itself, or its prefixed name, label or local name.
-
-        Raises:
-            KgLnnError: No name fits (the message gives the nearest), or several do.
-        """
-        if typed in known:
-            return typed
-        text = node_text(typed)
-        expanded = self._expanded(text)
-        if expanded in known:
-            return expanded
-        meant = [name for name in known if text in self._aliases(name)]
-        if len(meant) == 1:
-            return meant[0]
-        if meant:
-            listed = ", ".join(repr(self._prefixed(node_text(name))) for name in meant[:5])
-            raise KgLnnError(f"{kind} {text!r} is ambiguous: it could be {listed}")
-        nearest = ", ".join(map(repr, self._nearest(text, known)))
-        raise KgLnnError(f"unknown {kind} {text!r}" + (f"; nearest: {nearest}" if nearest else ""))
-
-    def _expanded(self, text: str) -> str:
-        if text.startswith("<") and text.endswith(">"):
-            return text[1:-1]
-        prefix, colon, local = text.partition(":")
-        return self.prefixes[prefix] + local if colon and prefix in self.prefixes else text
-
-    def _prefixed(self, text: str) -> str:
-        fitting = [(len(iri), prefix) for prefix, iri in self.prefixes.items() if text.startswith(iri)]
-        if not fitting:
-            return text
-        length, prefix = max(fitting)
-        return f"{prefix}:{text[length:]}"
-
-    def _aliases(self, name: Node) -> list[str]:
-        """The ways to type a name, the most readable last."""
-        aliases = [node_text(name)]
+    def spellings(self, name: Node) -> list[str]:
+        """The ways to type a name, the most readable first."""
+        label = [self.labels[name]] if name in self.labels else []
         if not isinstance(name, str):
-            aliases.append(str(name[1]))
-        elif iri := _IRI.fullmatch(name):
-            aliases.append(iri[1])
-        if name in self.labels:
-            aliases.append(self.labels[name])
-        return aliases
+            return [*label, str(name[1]), node_text(name)]
+        iri = _IRI.fullmatch(name)
+        if iri is None:
+            return [*label, name]
+        prefixed = sorted(
+            f"{p}:{name[len(base) :]}" for p, base in self.prefixes.items() if name.startswith(base)
+        )
+        return [*label, iri[1], *sorted(prefixed, key=len), name, f"<{name}>"]
 
-    def _nearest(self, text: str, known: Collection[Node]) -> list[str]:
-        spellings = {alias.casefold(): alias for name in known for alias in self._aliases(name)}
-        wanted = text.casefold()
+    def restricted_to(self, names: Collection[str]) -> "Vocabulary":
+        labels: dict[Node, str] = {name: self.labels[name] for name in sorted(names) if name in self.labels}
+        used = {
+            p: base for p, base in sorted(self.prefixes.items()) if any(n.startswith(base) for n in names)
+        }
+        return Vocabulary(labels, used)
+
+
+class Directory(Generic[Name]):
+    """Finds the known name that a user means: itself, or its label, prefixed name or local name."""
+
+    def __init__(self, kind: str, known: Collection[Name], vocabulary: Vocabulary) -> None:
+        self._kind, self._known, self._vocabulary = kind, known, vocabulary
+
+    def find(self, typed: Node) -> Name | None:
+        """Raises KgLnnError if several names fit."""
+        if typed in self._known:
+            return cast(Name, typed)
+        text = node_text(typed)
+        meant = self._meanings.get(text, [])
+        if len(meant) > 1:
+            raise KgLnnError(f"{self._kind} {text!r} is ambiguous: it could be {_listed(meant)}")
+        return meant[0] if meant else None
+
+    def require(self, typed: Node) -> Name:
+        found = self.find(typed)
+        if found is None:
+            raise KgLnnError(self.unknown(typed))
+        return found
+
+    def unknown(self, typed: Node) -> str:
+        """A message that gives the nearest names."""
+        text = node_text(typed)
+        wanted = text.casefold()[:200]
         # difflib is slow, so in a large graph it sees only the names that share most letter pairs.
         pairs = {wanted[i : i + 2] for i in range(min(len(wanted), 40) - 1)}
-        compared = list(spellings)
-        if len(compared) > _MOST_NAMES_COMPARED:
-            compared.sort(key=lambda spelling: -sum(pair in spelling for pair in pairs))
-        close = difflib.get_close_matches(wanted, compared[:_MOST_NAMES_COMPARED], n=3, cutoff=0.4)
-        return [spellings[spelling] for spelling in close]
+        spellings = {spelling.casefold(): spelling for spelling in sorted(self._meanings)}
+        compared = heapq.nlargest(_MOST_NAMES_COMPARED, spellings, lambda s: sum(pair in s for pair in pairs))
+        close = [
+            spellings[spelling] for spelling in difflib.get_close_matches(wanted, compared, n=3, cutoff=0.5)
+        ]
+        if close:
+            return f"unknown {self._kind} {text!r}; nearest: {_listed(close)}"
+        few = 0 < len(self._known) <= _MOST_NAMES_LISTED
+        return f"unknown {self._kind} {text!r}" + (f"; there are {_listed(self._known)}" if few else "")
+
+    @cached_property
+    def _meanings(self) -> dict[str, list[Name]]:
+        meanings: dict[str, list[Name]] = {}
+        for name in self._known:
+            for spelling in set(self._vocabulary.spellings(name)):
+                meanings.setdefault(spelling, []).append(name)
+        return meanings
+
+
+def _listed(names: Iterable[Node]) -> str:
+    return ", ".join(repr(node_text(name)) for name, _ in zip(names, range(_MOST_NAMES_LISTED), strict=False))

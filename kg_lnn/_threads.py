@@ -21,7 +21,9 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
-def map_in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int) -> Iterator[_Result]:
+def map_in_threads(
+    function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
+) -> Iterator[_Result]:
     """Works only a few items ahead of the consumer, so that results do not pile up in memory."""
     pool = ThreadPoolExecutor(threads)
     waiting: deque[Future[_Result]] = deque()

@@ -49,11 +49,6 @@ class Grade:
     body: Body
     offset: int | None
 
-    def truth(self, count: float) -> float:
-        if count < 1:
-            return 0.0
-        return 1.0 if self.offset is None else (count - 1) / (count + self.offset)
-
 
 @dataclass(frozen=True, slots=True)
 class Not:
@@ -85,6 +80,13 @@ class Pred:
     def intercept(self) -> float:
         """The score of a pair for which no body holds."""
         return 1 - self.beta - sum(weight for _, weight in self.signed() if weight < 0)
+
+
+def truth(offset: int | None, count: float) -> float:
+    """The value of a `Grade` whose body holds `count` times."""
+    if count < 1:
+        return 0.0
+    return 1.0 if offset is None else (count - 1) / (count + offset)
 
 
 def is_path(body: Body) -> bool:

@@ -1,5 +1,6 @@
 """A PRED as arrays over one graph's ids, and its translation to and from the rule tree."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +9,7 @@ from ._arrays import Floats
 from ._grounding.bodies import condition_body, condition_of, path_body, path_of
 from ._grounding.trie import Path
 from ._indexed import IndexedGraph
-from ._tree import Grade, Pred, condition_variable, is_path
+from ._tree import Body, Grade, Pred, condition_variable, is_path
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,15 @@ def weights_of(graph: IndexedGraph, pred: Pred) -> Weights:
     return weights
 
 
-def pred_of(graph: IndexedGraph, weights: Weights) -> Pred:
+def pred_of(graph: IndexedGraph, weights: Weights, order: Iterable[Body]) -> Pred:
+    """Operands come in the `order` of the model file, so a saved model adds them up the same way."""
     rows = {path_body(graph, path): row for path, row in weights.paths.items()}
     rows |= {condition_body(graph, i, variable): row for (variable, i), row in weights.conditions.items()}
     signed = {
         Grade(body, offset): weight
-        for body, row in rows.items()
-        for offset, weight in zip(weights.grades, row.tolist(), strict=True)
+        for body in order
+        if body in rows
+        for offset, weight in zip(weights.grades, rows[body].tolist(), strict=True)
         if weight
     }
     return Pred.from_signed(weights.intercept, signed)

@@ -75,6 +75,10 @@ def step_fans(adjacency: Adjacency, step: int) -> Ints:
     return np.diff(adjacency.group_start[adjacency.step_start[step] : adjacency.step_start[step + 1] + 1])
 
 
+def neighbours(adjacency: Adjacency, node: int, step: int) -> Ints:
+    return adjacency.targets[slice(*edge_range(adjacency, node, step))]
+
+
 @inner
 def edge_range(adjacency: Adjacency, node: int, step: int) -> tuple[int, int]:
     """The part of `targets` that one step reaches from one node."""

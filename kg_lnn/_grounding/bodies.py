@@ -23,7 +23,9 @@ def condition_body(graph: IndexedGraph, condition: int, variable: str) -> Body:
         return Edges(variable)
     if condition >= table.first_type:
         return Atom(graph.types[condition - table.first_type], (variable,))
-    return Atom(graph.relations[condition >> 1], (ANYTHING, variable) if condition & 1 else (variable, ANYTHING))
+    return Atom(
+        graph.relations[condition >> 1], (ANYTHING, variable) if condition & 1 else (variable, ANYTHING)
+    )
 
 
 def condition_of(graph: IndexedGraph, body: Body) -> int | None:

@@ -47,12 +47,25 @@ def _count(
     size = 0
     for query in range(len(ends)):
         _count_one(
-            adjacency, trie, queries, query, ends[query], frontiers, pull_costs, found_paths, found_walks, found
+            adjacency,
+            trie,
+            queries,
+            query,
+            ends[query],
+            frontiers,
+            pull_costs,
+            found_paths,
+            found_walks,
+            found,
         )
         needed = size + found.sum()
         if needed > len(pairs):
             room = needed + min(4 * needed, needed * (len(ends) - query) // (query + 1))
-            pairs, paths, walks = _grown(pairs, size, room), _grown(paths, size, room), _grown(walks, size, room)
+            pairs, paths, walks = (
+                _grown(pairs, size, room),
+                _grown(paths, size, room),
+                _grown(walks, size, room),
+            )
         for column in range(width):
             for i in range(found[column]):
                 pairs[size] = (first_query + query) * width + column

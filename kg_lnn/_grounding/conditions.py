@@ -19,8 +19,12 @@ class ConditionTable:
         self.degree = self.first_type + type_count
         linked = np.flatnonzero(adjacency.degree)
         nodes = np.concatenate([adjacency.group_node, typed[:, 1], linked])
-        ids = np.concatenate([adjacency.group_step, self.first_type + typed[:, 0], np.full_like(linked, self.degree)])
-        counts = np.concatenate([np.diff(adjacency.group_start), np.ones(len(typed)), adjacency.degree[linked]])
+        ids = np.concatenate(
+            [adjacency.group_step, self.first_type + typed[:, 0], np.full_like(linked, self.degree)]
+        )
+        counts = np.concatenate(
+            [np.diff(adjacency.group_start), np.ones(len(typed)), adjacency.degree[linked]]
+        )
         shape = (len(adjacency.degree), self.degree + 1)
         self.by_node = sparse.csr_array((counts, (nodes, ids)), shape=shape)
         self.by_condition = self.by_node.tocsc()
@@ -34,7 +38,10 @@ class ConditionTable:
         # A self-loop may be listed under both of its steps, and is still one edge.
         query, step = np.divmod(np.unique(query * self.first_type + step), self.first_type)
         lost = sparse.csr_array(
-            (np.ones(2 * len(query)), (np.tile(query, 2), np.concatenate([step, np.full_like(step, self.degree)]))),
+            (
+                np.ones(2 * len(query)),
+                (np.tile(query, 2), np.concatenate([step, np.full_like(step, self.degree)])),
+            ),
             shape=(len(queries.start), self.degree + 1),
         )
         return self.by_node[queries.start] - lost

@@ -35,7 +35,18 @@ def measure_reach(
     """An entry is given up once its work over all starts passes `most_work`."""
     reach = Reach(*np.zeros((4, len(trie.step))))
     frontiers = new_frontiers(adjacency, trie)
-    _measure(adjacency, trie, hiding_nothing(starts), weights, target, self_loops, most_work, enough, frontiers, reach)
+    _measure(
+        adjacency,
+        trie,
+        hiding_nothing(starts),
+        weights,
+        target,
+        self_loops,
+        most_work,
+        enough,
+        frontiers,
+        reach,
+    )
     return reach
 
 

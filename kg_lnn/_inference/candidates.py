@@ -31,7 +31,9 @@ def find_candidates(
         parts, done = [], 0
         while done < len(queries.start):
             found = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
-            done, size = _search(adjacency, scorer.paths, ends, queries, done, 2 * relation, self_loops, cutoff, scratch, found)
+            done, size = _search(
+                adjacency, scorer.paths, ends, queries, done, 2 * relation, self_loops, cutoff, scratch, found
+            )
             parts.append([column[:size] for column in found])
         heads, tails, scores = (np.concatenate(column) for column in zip(*parts, strict=True))
         order = np.lexsort((tails, -scores, heads))

@@ -17,7 +17,10 @@ def filtered_ranks(scorer: Scorer, asked: Ints, known: Ints, *, self_loops: bool
     ranks = np.empty(len(asked))
     starts, start_of = np.unique(asked[:, 0], return_inverse=True)
     known = known[np.isin(known[:, 0], starts)]
-    answers, rivals_out = _by_start(start_of, len(starts)), _by_start(np.searchsorted(starts, known[:, 0]), len(starts))
+    answers, rivals_out = (
+        _by_start(start_of, len(starts)),
+        _by_start(np.searchsorted(starts, known[:, 0]), len(starts)),
+    )
     batch = max(1, _SCORES_AT_ONCE // len(scorer.graph.entities))
     for first in range(0, len(starts), batch):
         for i, row in enumerate(scorer.rows(hiding_nothing(starts[first : first + batch])), first):

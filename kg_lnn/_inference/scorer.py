@@ -51,7 +51,9 @@ class Scorer:
         else:
             own, starts, partners = np.arange(len(queries.start)), *self._hidden_end_scores(queries)
             scores = starts[:, None] + self.end_scores
-            scores[own, queries.start] = starts + self._condition_scores(self.graph.conditions.at_start(queries), self._on_end)
+            scores[own, queries.start] = starts + self._condition_scores(
+                self.graph.conditions.at_start(queries), self._on_end
+            )
             scores[own, queries.partner] = starts + partners
         _add_to_rows(self.graph.adjacency, self.paths, queries, *self.scratch(), scores)
         return scores
@@ -79,7 +81,12 @@ class Scorer:
 
 @inner
 def _add_to_rows(
-    adjacency: Adjacency, paths: PathWeights, queries: Queries, frontiers: Frontiers, sums: Sums, scores: Floats
+    adjacency: Adjacency,
+    paths: PathWeights,
+    queries: Queries,
+    frontiers: Frontiers,
+    sums: Sums,
+    scores: Floats,
 ) -> None:
     for query in range(len(scores)):
         sum_paths(adjacency, paths, queries, query, frontiers, sums)
@@ -89,7 +96,12 @@ def _add_to_rows(
 
 @inner
 def _add_to_pairs(
-    adjacency: Adjacency, paths: PathWeights, queries: Queries, frontiers: Frontiers, sums: Sums, scores: Floats
+    adjacency: Adjacency,
+    paths: PathWeights,
+    queries: Queries,
+    frontiers: Frontiers,
+    sums: Sums,
+    scores: Floats,
 ) -> None:
     for query in range(len(scores)):
         sum_paths(adjacency, paths, queries, query, frontiers, sums)

@@ -23,7 +23,9 @@ class Bags:
         into = values.new_zeros((self._shape[0], values.shape[1])) if into is None else into
         if not self._on_cpu:
             return into.add_(_sums(values, *self._by_row))
-        gather_rows(values.contiguous().numpy(), into.numpy(), self._by_row[0].numpy(), self._by_row[1].numpy())
+        gather_rows(
+            values.contiguous().numpy(), into.numpy(), self._by_row[0].numpy(), self._by_row[1].numpy()
+        )
         return into
 
     def transposed_times(self, values: Tensor, *, into: Tensor | None = None) -> Tensor:
@@ -31,7 +33,9 @@ class Bags:
         into = values.new_zeros((self._shape[1], values.shape[1])) if into is None else into
         if not self._on_cpu:
             return into.add_(_sums(values, *self._by_column))
-        scatter_rows(into.numpy(), values.contiguous().numpy(), self._by_row[0].numpy(), self._by_row[1].numpy())
+        scatter_rows(
+            into.numpy(), values.contiguous().numpy(), self._by_row[0].numpy(), self._by_row[1].numpy()
+        )
         return into
 
 

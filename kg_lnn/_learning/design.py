@@ -1,15 +1,15 @@
 """The truth of every body for every example, as a linear map from weights to scores."""
 
 import numpy as np
-import torch
 from scipy import sparse
 from torch import Tensor
 
 from .._arrays import Ints
+from .._devices import to_device
 from .._grounding.interface import Grounder
 from .._grounding.trie import Trie
 from .._indexed import IndexedGraph
-from .._tree import Grade, Same
+from .._tree import truth
 from .bags import Bags
 from .examples import Examples
 
@@ -20,11 +20,7 @@ _MOST_CONDITIONS = 64
 # all grades. Inference uses exact counts.
 _LEVELS = np.unique(np.round(np.concatenate([1.25 ** np.arange(18), 50 * 1.5 ** np.arange(1, 14)])))
 _LEVEL_OF = np.searchsorted(np.sqrt(_LEVELS[:-1] * _LEVELS[1:]), np.arange(_LEVELS[-1] + 1)).astype(np.int32)
-_TRUTHS = np.array([[Grade(Same(), offset).truth(count) for offset in GRADES] for count in _LEVELS], np.float32)
-
-
-def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    return torch.from_numpy(np.array(array, order="C")).to(device)
+_TRUTHS = np.array([[truth(offset, count) for offset in GRADES] for count in _LEVELS], np.float32)
 
 
 class Design:
@@ -64,7 +60,9 @@ class Design:
         end_columns = end_levels * self.body_count + self.path_count + ends.col
         self._ends = Bags(to_device(ends.row, device), to_device(end_columns, device), ends.shape[0], columns)
         rows = np.repeat(np.arange(len(query)), len(sides))
-        self._pair_ends = Bags(to_device(rows, device), to_device(end_of.ravel(), device), len(query), ends.shape[0])
+        self._pair_ends = Bags(
+            to_device(rows, device), to_device(end_of.ravel(), device), len(query), ends.shape[0]
+        )
 
     def scores(self, weights: Tensor) -> Tensor:
         """[models, grades · bodies] → [pairs, models]"""

@@ -79,5 +79,7 @@ def _appeal(target: Target, guide: Scorer) -> Floats:
     trie = guide.paths.trie
     for entry in np.flatnonzero(trie.depth == 1):
         paths = trie.path[entry : trie.after[entry]]
-        beginning[step_sources(adjacency, trie.step[entry])] += np.maximum(guide.paths.holds[paths[paths >= 0]], 0).sum()
+        beginning[step_sources(adjacency, trie.step[entry])] += np.maximum(
+            guide.paths.holds[paths[paths >= 0]], 0
+        ).sum()
     return mixed((0.4, heads), (0.45, beginning), (0.15, np.ones(len(heads))))

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from .._arrays import Bools, Floats
-from .design import GRADES, Design, to_device
+from .._devices import to_device
+from .design import GRADES, Design
 from .examples import Examples
 from .losses import FactLoss, RankingLoss
 from .optimizer import minimise
@@ -16,9 +17,7 @@ _RANKING_L2 = (0.25, 1.5, 9.0, 54.0)
 _FACT_L2 = (2, 8, 32, 128)
 _RANKING_L1 = 0.1
 _FACT_L1 = 0.3
-_STAGES = (1,)
 _MIRROR_WEIGHT = 12.0
-LOG = []
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,15 @@ class Fit:
     held_out: Floats  # [pair]: its score under the model that left its fold out, or NaN
 
 
-def fit(design: Design, examples: Examples, chosen_without: Bools, mirrors: list[int], steps: int, *, ranking: bool) -> Fit:
+def fit(
+    design: Design,
+    examples: Examples,
+    chosen_without: Bools,
+    mirrors: list[int],
+    steps: int,
+    *,
+    ranking: bool,
+) -> Fit:
     """A model that leaves a fold out may use only the paths that were `chosen_without` that fold."""
     device = design.device
     strengths = np.array(_RANKING_L2 if ranking else _FACT_L2, dtype=np.float32)
@@ -64,18 +71,23 @@ def fit(design: Design, examples: Examples, chosen_without: Bools, mirrors: list
         terms, slope = loss.terms(scores_of(point))
         return terms.mul_(loss.trained).sum(0), totals_of(slope, 1)
 
-    point, is_barred, penalties = to_device(start, device), to_device(barred, device), to_device(np.stack([l1, l2]), device)
-    for share in _STAGES:
-        # Curvature changes most in the first steps, so it is estimated again after them.
-        curvature = totals_of(loss.curvature(scores_of(point)), 2).masked_fill_(is_barred, torch.inf)
-        point = minimise(loss_and_gradient, point, curvature, penalties[0], penalties[1], round(share * steps))
+    point, is_barred, penalties = (
+        to_device(start, device),
+        to_device(barred, device),
+        to_device(np.stack([l1, l2]), device),
+    )
+    curvature = totals_of(loss.curvature(scores_of(point)), 2).masked_fill_(is_barred, torch.inf)
+    point = minimise(loss_and_gradient, point, curvature, penalties[0], penalties[1], steps)
 
     scores = scores_of(point)
     held_loss = (loss.terms(scores.clone())[0] * (1 - loss.trained)).sum(0).view(-1, len(strengths)).sum(0)
     best = int(held_loss.cpu().argmin())
-    held_folds and LOG.append((ranking, len(examples.ends), design.path_count, len(design._paths._by_row[0]), len(design._ends._by_row[0]), best, held_loss.tolist(), loss_and_gradient(point)[0][-4:].tolist()))
     by_fold = scores[:, best :: len(strengths)].cpu().numpy()
     fold = examples.fold[examples.pairs]
-    held_out = np.where(fold < held_folds, by_fold[np.arange(len(fold)), np.minimum(fold, held_folds)], np.nan)
+    held_out = np.where(
+        fold < held_folds, by_fold[np.arange(len(fold)), np.minimum(fold, held_folds)], np.nan
+    )
     chosen = point[best :: len(strengths)].cpu().numpy().astype(np.float64).round(4)
-    return Fit(chosen[:, -1], chosen[:, :-1].reshape(len(chosen), len(GRADES), -1).transpose(0, 2, 1), held_out)
+    return Fit(
+        chosen[:, -1], chosen[:, :-1].reshape(len(chosen), len(GRADES), -1).transpose(0, 2, 1), held_out
+    )

@@ -20,7 +20,17 @@ def _row_loop(gather: bool) -> Any:
     It handles `lanes` columns from `first` on. Both arrays are C-contiguous float32 of one width.
     """
 
-    def typed(context: Any, table: Any, rows: Any, members: Any, low: Any, high: Any, row: Any, first: Any, lanes: Any) -> Any:
+    def typed(
+        context: Any,
+        table: Any,
+        rows: Any,
+        members: Any,
+        low: Any,
+        high: Any,
+        row: Any,
+        first: Any,
+        lanes: Any,
+    ) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             arrays = [context.make_array(signature.args[i])(context, builder, args[i]) for i in range(3)]
             width = builder.extract_value(arrays[0].shape, 1)

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from .._errors import KgLnnError
 from .._grounding.compiled import CompiledGrounder
 from .._grounding.interface import Grounder
 from .._indexed import IndexedGraph
@@ -19,17 +18,14 @@ from .mirrors import distinct_steps
 from .relation import Context, learn_relation
 
 
-def choose_device(name: str) -> torch.device:
-    if name not in ("auto", "cpu", "cuda"):
-        raise KgLnnError(f"device must be 'auto', 'cpu' or 'cuda', not {name!r}")
-    available = name != "cpu" and torch.cuda.is_available()
-    if name == "cuda" and not available:
-        raise KgLnnError("device 'cuda' was asked for, but torch finds no CUDA GPU")
-    return torch.device("cuda", torch.cuda.current_device()) if available else torch.device("cpu")
-
-
 def learn_path_rules(
-    graph: IndexedGraph, targets: Sequence[str], *, max_length: int, seed: int, threads: int, device: torch.device
+    graph: IndexedGraph,
+    targets: Sequence[str],
+    *,
+    max_length: int,
+    seed: int,
+    threads: int,
+    device: torch.device,
 ) -> dict[str, PathRules]:
     adjacency = graph.adjacency
     grounder: Grounder

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from .._arrays import Ints
+from .._devices import to_device
 from .bags import Bags
-from .design import to_device
 from .examples import Examples
 
 _LARGEST_SCORE = 40.0
@@ -21,7 +21,6 @@ _LARGEST_SCORE = 40.0
 
 class Loss(Protocol):
     trained: Tensor  # [terms, models]: 1 where a model is fitted on a term of the loss
-    has_intercept: bool
 
     def terms(self, scores: Tensor) -> tuple[Tensor, Tensor]:
         """The loss by [term, model], and the derivative of its trained part by each score.
@@ -37,8 +36,6 @@ class Loss(Protocol):
 
 class RankingLoss:
     """−log of the softmax share of each query's known answer, one term for each query."""
-
-    has_intercept = False
 
     def __init__(self, examples: Examples, left_out: Ints, device: torch.device) -> None:
         query, column = examples.pairs
@@ -64,13 +61,13 @@ class RankingLoss:
 class FactLoss:
     """The logistic loss, one term for each pair."""
 
-    has_intercept = True
-
     def __init__(self, examples: Examples, left_out: Ints, device: torch.device) -> None:
         query, column = examples.pairs
         weight = examples.weight[query, column]
         sign = np.where(column == 0, np.float32(-1), np.float32(1))
-        self.trained = to_device((examples.fold[query, column][:, None] != left_out).astype(np.float32), device)
+        self.trained = to_device(
+            (examples.fold[query, column][:, None] != left_out).astype(np.float32), device
+        )
         self._weight, self._sign = (
             to_device(np.repeat(values[:, None], len(left_out), axis=1), device) for values in (weight, sign)
         )

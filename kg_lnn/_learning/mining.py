@@ -94,7 +94,9 @@ def mine_paths(
     paths, entries = table.used
     codes = table.codes[:paths]
     lengths = np.searchsorted((len(usable) + 1) ** np.arange(max_length), codes, side="right")
-    return Evidence(table.fact[:entries], table.path[:entries], table.chance[:entries], codes, lengths, explored)
+    return Evidence(
+        table.fact[:entries], table.path[:entries], table.chance[:entries], codes, lengths, explored
+    )
 
 
 @inner

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._grounding.adjacency import edge_range
+from .._grounding.adjacency import neighbours
 from .._inference.ranking import rank_among
 from .._inference.scorer import Scorer
 from .._weights import Weights
@@ -24,10 +24,12 @@ def held_out_reciprocal_ranks(target: Target, direction: int, without_first_fold
     reciprocals = []
     for first in range(0, len(held), _QUERIES_AT_ONCE):
         queries = facts.take(held[first : first + _QUERIES_AT_ONCE])
-        for row, start, answer in zip(scorer.rows(queries), queries.start.tolist(), queries.partner, strict=True):
+        for row, start, answer in zip(
+            scorer.rows(queries), queries.start.tolist(), queries.partner, strict=True
+        ):
             score = row[answer]
             if not target.self_loops:
                 row[start] = np.nan
-            row[adjacency.targets[slice(*edge_range(adjacency, start, 2 * target.relation + direction))]] = np.nan
+            row[neighbours(adjacency, start, 2 * target.relation + direction)] = np.nan
             reciprocals.append(1 / rank_among(row, score))
     return reciprocals

@@ -11,10 +11,10 @@ import numpy as np
 
 from .._arrays import Floats, Ints
 from .._grounding.adjacency import Adjacency, edge_range, step_fans, step_sources
-from .._grounding.frontier import Frontiers, new_frontiers
+from .._grounding.frontier import Frontiers
 from .._grounding.jit import inner
 from .._grounding.queries import Queries
-from .._grounding.trie import Path, build_trie
+from .._grounding.trie import Path
 from .._indexed import IndexedGraph
 from .._inference.scorer import Scorer
 from .._scoring import PathWeights, Sums, sum_paths
@@ -22,10 +22,10 @@ from .._weights import Weights
 
 RIVALS = 48
 _BLIND_DRAWS = 16
-_GUIDE_WORK = 20000.0
+_GUIDE_WORK = 5000.0
 _GRADE_SHARES = np.array([1, 0.5, 0.2, 0.05])
-_SHARP = 0.8
-_LIKE = 0.6
+# Below 1, so that a rival which the guide underrates is still drawn now and then.
+_SHARPNESS = 0.8
 
 
 def sample_nodes(appeal: Floats, size: int, random: np.random.Generator) -> tuple[Ints, Floats]:
@@ -37,9 +37,15 @@ def sample_nodes(appeal: Floats, size: int, random: np.random.Generator) -> tupl
     return nodes, 1 / chance[nodes]
 
 
-def make_guide(graph: IndexedGraph, weights: Weights, work: Mapping[Path, float], *, from_tail: bool) -> Scorer:
+def make_guide(
+    graph: IndexedGraph, weights: Weights, work: Mapping[Path, float], *, from_tail: bool
+) -> Scorer:
     """A cheap stand-in for a model: its conditions, and those of its paths that give most for their work."""
-    worth = {path: np.abs(row) @ _GRADE_SHARES / np.sqrt(work[path] + 50) for path, row in weights.paths.items() if path in work}
+    worth = {
+        path: np.abs(row) @ _GRADE_SHARES / np.sqrt(work[path] + 50)
+        for path, row in weights.paths.items()
+        if path in work
+    }
     paths, left = {}, _GUIDE_WORK
     for path in sorted(worth, key=lambda path: -worth[path]):
         if work[path] <= left:
@@ -57,16 +63,19 @@ def sample_rivals(
     adjacency = guide.graph.adjacency
     popularity = np.zeros(len(adjacency.degree))
     popularity[step_sources(adjacency, step ^ 1)] = step_fans(adjacency, step ^ 1)
-    liking = np.exp(_SHARP * np.maximum(guide.end_scores - guide.end_scores.max(), -50))
-    prior = mixed((_LIKE, liking), (0.9 - _LIKE, popularity), (0.1, np.sqrt(adjacency.degree + 1.0)))
+    liking = np.exp(_SHARPNESS * np.maximum(guide.end_scores - guide.end_scores.max(), -50))
+    prior = mixed((0.6, liking), (0.3, popularity), (0.1, np.sqrt(adjacency.degree + 1.0)))
     blind_chance = prior.copy()
     _to_chances(blind_chance, RIVALS if len(prior) <= RIVALS else _BLIND_DRAWS)
     count = len(queries.start)
     blind = _systematic(blind_chance, random.random(count))
-    rivals, weights = np.full((count, RIVALS), -1, dtype=np.int32), np.zeros((count, RIVALS), dtype=np.float32)
+    rivals, weights = (
+        np.full((count, RIVALS), -1, dtype=np.int32),
+        np.zeros((count, RIVALS), dtype=np.float32),
+    )
     scratch = *guide.scratch(), np.empty(len(prior)), np.empty(len(prior), np.int32)
     draws = blind, blind_chance, prior, liking, random.random(count)
-    _sample(adjacency, queries, step, self_loops, guide.paths, _SHARP, draws, scratch, rivals, weights)
+    _sample(adjacency, queries, step, self_loops, guide.paths, draws, scratch, rivals, weights)
     return rivals, weights
 
 
@@ -102,7 +111,6 @@ def _sample(
     step: int,
     self_loops: bool,
     guide: PathWeights,
-    sharp: float,
     draws: tuple[Ints, Floats, Floats, Floats, Floats],
     scratch: tuple[Frontiers, Sums, Floats, Ints],
     rivals: Ints,
@@ -124,7 +132,10 @@ def _sample(
         size, guided, popular = 0, 0.0, 0.0
         for node in sums.nodes[: sums.size[0]]:
             if sums.mark[node] > 0:
-                reached[size], chance[size] = node, np.exp(sharp * min(sums.score[node], 200.0)) * liking[node] + 1e-200
+                reached[size], chance[size] = (
+                    node,
+                    np.exp(_SHARPNESS * min(sums.score[node], 200.0)) * liking[node] + 1e-200,
+                )
                 guided += chance[size]
                 popular += prior[node]
                 size += 1

@@ -25,10 +25,8 @@ _LARGEST_SHARE = 0.15
 _SHORTLIST = 6
 _LENGTH_DISCOUNT = 0.9
 _POWER = 0.5
-_SPARE = 100
-_PER_FACT = 2
-_SOFT = 1.0
-_LEAST_GAIN = 0.0
+_LEAST_PATHS = 100
+_PATHS_FOR_FACT = 2
 
 
 @dataclass(frozen=True)
@@ -41,9 +39,15 @@ class Selection:
     chosen_without: Bools  # [path, held fold]: the other folds' facts would have chosen it too
 
 
-def select_paths(target: Target, evidence: Evidence, direction: int, usable: Bools, budget: Budget) -> Selection:
+def select_paths(
+    target: Target, evidence: Evidence, direction: int, usable: Bools, budget: Budget
+) -> Selection:
     """Direction 0 asks for tails and 1 for heads."""
-    most = min(budget.most_paths, int(budget.query_work / _LEAST_PATH_WORK), _SPARE + _PER_FACT * target.sampled)
+    most = min(
+        budget.most_paths,
+        int(budget.query_work / _LEAST_PATH_WORK),
+        _LEAST_PATHS + _PATHS_FOR_FACT * target.sampled,
+    )
     codes, values = _shortlist(target, evidence, direction, _SHORTLIST * most)
     everything = np.ones(evidence.facts, dtype=np.bool_)
     chosen = _cover(values.indptr, values.indices, values.data, everything, most)
@@ -65,13 +69,15 @@ def select_paths(target: Target, evidence: Evidence, direction: int, usable: Boo
         paths=paths,
         promise=np.array([promise.get(path, 0.1) for path in paths]),
         work=work,
-        chosen_without=np.array([folds[path] if len(path) > 1 else always for path in paths], dtype=np.bool_).reshape(
-            len(paths), target.held_folds
-        ),
+        chosen_without=np.array(
+            [folds[path] if len(path) > 1 else always for path in paths], dtype=np.bool_
+        ).reshape(len(paths), target.held_folds),
     )
 
 
-def _shortlist(target: Target, evidence: Evidence, direction: int, most: int) -> tuple[Ints, sparse.csr_array]:
+def _shortlist(
+    target: Target, evidence: Evidence, direction: int, most: int
+) -> tuple[Ints, sparse.csr_array]:
     """The best paths by support × √precision, and [path, fact]: each fact's share of that figure.
 
     A random walk's chance of arriving, times the number of right answers, stands in for precision.
@@ -79,7 +85,9 @@ def _shortlist(target: Target, evidence: Evidence, direction: int, most: int) ->
     adjacency, step = target.graph.adjacency, 2 * target.relation + direction
     starts = target.facts.partner if direction else target.facts.start
     answers = step_fans(adjacency, step)[np.searchsorted(step_sources(adjacency, step), starts)]
-    value = np.minimum(1.0, evidence.chance[:, direction] * answers.astype(np.float32)[evidence.fact]) ** _POWER
+    value = (
+        np.minimum(1.0, evidence.chance[:, direction] * answers.astype(np.float32)[evidence.fact]) ** _POWER
+    )
     discount = _LENGTH_DISCOUNT**evidence.lengths
     total = np.bincount(evidence.path, value, len(evidence.codes)) * discount
     total[np.bincount(evidence.path, minlength=len(total)) < LEAST_SUPPORT] = 0
@@ -96,7 +104,7 @@ def _shortlist(target: Target, evidence: Evidence, direction: int, most: int) ->
 @kernel
 def _cover(start: Ints, fact: Ints, value: Floats, counted: Bools, most: int) -> Ints:
     """Greedy choice under diminishing returns, so that facts with little evidence draw the next path."""
-    covered = np.full(len(counted), _SOFT)
+    covered = np.ones(len(counted))
     chosen = np.empty(most, dtype=np.int64)
     size = 0
     # Gains only shrink, so a stale one is an upper bound and most are never worked out again.
@@ -108,7 +116,7 @@ def _cover(start: Ints, fact: Ints, value: Floats, counted: Bools, most: int) ->
             if counted[fact[entry]]:
                 gain += value[entry] / (covered[fact[entry]] + 0.5 * value[entry])
                 support += 1
-        if support < LEAST_SUPPORT or gain < _LEAST_GAIN:
+        if support < LEAST_SUPPORT:
             continue
         if heap and -0.98 * heap[0][0] > gain:
             heapq.heappush(heap, (-gain, path))

@@ -26,14 +26,18 @@ class PathCounts:
     covers: sparse.csr_array  # [path, sampled fact]: walks
 
 
-def count_paths(target: Target, grounder: Grounder, paths: list[Path], random: np.random.Generator) -> PathCounts:
+def count_paths(
+    target: Target, grounder: Grounder, paths: list[Path], random: np.random.Generator
+) -> PathCounts:
     """Absent pairs are counted from every start if that is cheap, and otherwise from a sample."""
     covers = _covers(grounder, paths, target.facts)
     is_mirror = np.array([target.is_mirror(path) for path in paths], dtype=np.bool_)
     if is_mirror.any():
         mirrors = [path for path, mirror in zip(paths, is_mirror, strict=True) if mirror]
         order = np.argsort(np.concatenate([np.flatnonzero(~is_mirror), np.flatnonzero(is_mirror)]))
-        covers = sparse.vstack([covers[~is_mirror], _covers(grounder, mirrors, target.facts_with_mirrors)], format="csr")[order]
+        covers = sparse.vstack(
+            [covers[~is_mirror], _covers(grounder, mirrors, target.facts_with_mirrors)], format="csr"
+        )[order]
 
     adjacency = target.graph.adjacency
     absent, sampled = np.zeros((len(paths), 2)), np.zeros(len(paths), dtype=np.bool_)
@@ -45,7 +49,14 @@ def count_paths(target: Target, grounder: Grounder, paths: list[Path], random: n
         appeal, size = np.sqrt(adjacency.degree[nodes] + 1.0), _LEAST_STARTS
         while True:
             chosen, weights = sample_nodes(appeal, size, random)
-            reach = measure_reach(adjacency, trie, nodes[chosen], weights, target=2 * target.relation, self_loops=target.self_loops)
+            reach = measure_reach(
+                adjacency,
+                trie,
+                nodes[chosen],
+                weights,
+                target=2 * target.relation,
+                self_loops=target.self_loops,
+            )
             growth = _COUNTING_WORK * len(group) / reach.work.sum()
             if size >= len(nodes) or growth < 2:
                 break
@@ -63,7 +74,9 @@ def count_conditions(target: Target, conditions: list[int], *, on_head: bool) ->
     facts = target.facts if on_head else target.facts.turned()
     held = graph.conditions.at_start(facts)[:, conditions].tocsc()
     meets = (graph.conditions.by_condition[:, conditions] > 0).T
-    heads, tails = (np.bincount(ends, minlength=len(graph.entities)) for ends in graph.pairs(target.relation).T)
+    heads, tails = (
+        np.bincount(ends, minlength=len(graph.entities)) for ends in graph.pairs(target.relation).T
+    )
     is_head, no_loop = heads > 0, not target.self_loops
     absent = len(graph.entities) - no_loop - (heads if on_head else tails)
     absent_pca = absent * is_head if on_head else is_head.sum() - no_loop * is_head - tails
@@ -82,7 +95,9 @@ def beyond_chance(target: Target, counts: PathCounts, rivals: Ints) -> Bools:
     without each held fold's facts, and last with all.
     """
     adjacency, step = target.graph.adjacency, 2 * target.relation
-    guess = min(0.5, target.size / len(step_sources(adjacency, step)) / len(step_sources(adjacency, step ^ 1)))
+    guess = min(
+        0.5, target.size / len(step_sources(adjacency, step)) / len(step_sources(adjacency, step ^ 1))
+    )
     counted = target.fact_fold[:, None] != np.array([*range(target.held_folds), -1])
     seen = (counts.covers > 0) @ counted.astype(np.float64)
     support = seen * target.size / np.maximum(1, counted.sum(axis=0))
@@ -118,11 +133,15 @@ def reading_order(counts: PathCounts, paths: list[Path], eligible: Ints) -> list
 
 
 def _covers(grounder: Grounder, paths: list[Path], facts: Queries) -> sparse.csr_array:
-    fact, path, walks = (part.cpu().numpy() for part in grounder.count(build_trie(paths), facts, facts.partner[:, None]))
+    fact, path, walks = (
+        part.cpu().numpy() for part in grounder.count(build_trie(paths), facts, facts.partner[:, None])
+    )
     return sparse.csr_array((walks, (path, fact)), shape=(len(paths), len(facts.start)))
 
 
-def _statistics(target: Target, counts: Floats, absent: float, absent_pca: float, *, sampled: bool) -> Statistics:
+def _statistics(
+    target: Target, counts: Floats, absent: float, absent_pca: float, *, sampled: bool
+) -> Statistics:
     """`counts` has the body's count for each sampled fact that it covers."""
     return Statistics(
         support=round(len(counts) * target.size / len(target.facts.start)),

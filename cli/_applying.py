@@ -1,0 +1,213 @@
+"""The commands that apply a model to a graph."""
+
+import dataclasses
+
+import click
+
+import kg_lnn
+
+from .._model import DEFAULT_MIN_CONFIDENCE
+from .._names import node_text
+from .._progress import hidden_if_printing
+from ._options import Source, check_output, json_option, model_argument, source_arguments, threads_option
+from ._output import counted, figure, print_json, print_line, print_table
+
+_METRICS = ("mrr", "hits@1", "hits@3", "hits@10")
+
+_output_option = click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="A .tsv, .csv or RDF file. Default: TSV on standard output.",
+)
+
+
+@click.command()
+@model_argument
+@source_arguments
+@click.option("--relation", required=True, metavar="RELATION", help="The relation asked about.")
+@click.option("--head", metavar="ENTITY", help="Rank the tails for this head.")
+@click.option("--tail", metavar="ENTITY", help="Rank the heads for this tail.")
+@click.option(
+    "--top", type=click.IntRange(min=1), default=10, metavar="N", help="Answers to show. Default: 10."
+)
+@json_option
+def predict(
+    model_path: str,
+    source: Source,
+    relation: str,
+    head: str | None,
+    tail: str | None,
+    top: int,
+    as_json: bool,
+) -> None:
+    """Rank the answers to a query that the graph does not hold yet.
+
+    \b
+    Example:
+      kg-lnn predict rules.json family.tsv --relation uncle --tail "Zoë Abara"
+    """
+    if (head is None) == (tail is None):
+        raise click.UsageError("give either --head or --tail")
+    model, graph = kg_lnn.load(model_path), source.graph()
+    answers = model.predict(graph, relation=relation, head=head, tail=tail, top=top)
+    if as_json:
+        print_json(
+            [{**dataclasses.asdict(answer), "label": graph.label(answer.entity)} for answer in answers]
+        )
+        return
+    labelled = any(graph.label(answer.entity) != node_text(answer.entity) for answer in answers)
+    print_table(
+        ["rank", "score", "confidence", *["label"] * labelled, "head" if head is None else "tail"],
+        (
+            [
+                str(rank),
+                f"{a.score:.2f}",
+                f"{a.confidence:.2f}",
+                *[graph.label(a.entity)] * labelled,
+                node_text(a.entity),
+            ]
+            for rank, a in enumerate(answers, 1)
+        ),
+        text_columns=1 + labelled,
+    )
+
+
+@click.command()
+@model_argument
+@source_arguments
+@click.option(
+    "--target", "targets", multiple=True, metavar="RELATION", help="Infer only this relation. Repeatable."
+)
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    default=DEFAULT_MIN_CONFIDENCE,
+    metavar="C",
+    help=f"Leave out facts below this. Default: {DEFAULT_MIN_CONFIDENCE}.",
+)
+@_output_option
+@threads_option
+def infer(
+    model_path: str,
+    source: Source,
+    targets: tuple[str, ...],
+    min_confidence: float,
+    output: str,
+    threads: int | None,
+) -> None:
+    """Write the new facts that the rules support.
+
+    \b
+    Example:
+      kg-lnn infer rules.json family.tsv --min-confidence 0.7 -o new.tsv
+    """
+    from ..connectors import write
+
+    if output != "-":
+        check_output(output, [model_path, *source.paths])
+    model = kg_lnn.load(model_path)
+    facts = model.infer(
+        source.graph(), targets=targets or None, min_confidence=min_confidence, threads=threads
+    )
+    with hidden_if_printing(output == "-"):
+        count = write(facts, output)
+    click.echo(
+        f"Inferred {counted(count, 'new fact')} with a confidence of at least {min_confidence}.", err=True
+    )
+
+
+@click.command()
+@model_argument
+@source_arguments
+@click.option(
+    "--facts",
+    "facts_path",
+    required=True,
+    metavar="FILE",
+    type=click.Path(allow_dash=True),
+    help="The facts to score.",
+)
+@_output_option
+@threads_option
+def score(model_path: str, source: Source, facts_path: str, output: str, threads: int | None) -> None:
+    """Score given facts, each with itself hidden.
+
+    \b
+    Example:
+      kg-lnn score rules.json family.tsv --facts missing.tsv
+    """
+    from ..connectors import write
+
+    if output != "-":
+        check_output(output, [model_path, facts_path, *source.paths])
+    model = kg_lnn.load(model_path)
+    write(model.score(source.graph(), source.facts([facts_path]), threads=threads), output)
+
+
+@click.command()
+@model_argument
+@source_arguments
+@click.option(
+    "--test",
+    required=True,
+    multiple=True,
+    metavar="FILE",
+    type=click.Path(allow_dash=True),
+    help="True facts that SOURCE lacks. Repeatable.",
+)
+@click.option(
+    "--known",
+    multiple=True,
+    metavar="FILE",
+    type=click.Path(),
+    help="Other true facts, to filter out. Repeatable.",
+)
+@threads_option
+@json_option
+def evaluate(
+    model_path: str,
+    source: Source,
+    test: tuple[str, ...],
+    known: tuple[str, ...],
+    threads: int | None,
+    as_json: bool,
+) -> None:
+    """Measure ranking, precision and recall on test facts.
+
+    \b
+    Example:
+      kg-lnn evaluate rules.json family.tsv --test missing.tsv
+    """
+    model, graph = kg_lnn.load(model_path), source.graph()
+    result = model.evaluate(graph, source.facts(test), known=source.facts(known), threads=threads)
+    if as_json:
+        print_json(result)
+        return
+    shown = graph._indexed.vocabulary.short_names(result["by_relation"])
+    rows = [(result, "(all)"), *((metrics, shown[name]) for name, metrics in result["by_relation"].items())]
+    print_line("Heads and tails ranked among all entities, filtered, with ties at their mean rank:")
+    print_table(
+        [*_METRICS, "queries", "relation"],
+        (
+            [*(figure(metrics[key]) for key in _METRICS), f"{metrics['queries']:,}", name]
+            for metrics, name in rows
+        ),
+    )
+    print_line()
+    print_line("Inferred facts against the test facts (a true fact that is in no file counts as wrong):")
+    print_table(
+        ["min confidence", "inferred", "precision", "recall"],
+        (
+            [
+                str(row["min_confidence"]),
+                f"{row['inferred']:,}",
+                figure(row["precision"]),
+                figure(row["recall"]),
+            ]
+            for row in result["by_confidence"]
+        ),
+        text_columns=0,
+    )

@@ -1,0 +1,58 @@
+"""The command group, and how a failure ends."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from .._errors import KgLnnError
+from ._applying import evaluate, infer, predict, score
+from ._learning import learn, rules, stats
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KgLnnError as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("out of memory") from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            # Otherwise Python would try the same write again on its way out, and print a traceback.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise click.ClickException(str(error)) from error
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    "kg-lnn",
+    cls=_Commands,
+    commands=[stats, learn, rules, predict, infer, score, evaluate],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="kg-lnn")
+def commands() -> None:
+    """Learn readable, weighted rules from a knowledge graph and infer the links that it lacks.
+
+    SOURCE is one or more triple tables or RDF files, compressed or not, or - for standard input.
+
+    \b
+    Example:
+      kg-lnn learn family.tsv -o rules.json
+      kg-lnn infer rules.json family.tsv -o new.tsv
+    """
+
+
+def main() -> None:
+    logging.basicConfig(format="Warning: %(message)s")
+    # Unwinding, unlike dying on the spot, removes a half-written file.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    commands()

@@ -1,0 +1,70 @@
+"""Opens files by their names: compression, format, and errors that say which file."""
+
+import bz2
+import gzip
+import lzma
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from io import BufferedReader
+from pathlib import Path
+from typing import IO, Any
+
+from .._errors import KgLnnError
+from .._files import PathLike
+from .._progress import watched
+
+STANDARD_STREAM = "-"
+_BUFFER = 1 << 20
+
+# No timestamp or file name goes into a gzip header, so the same facts give the same bytes.
+_COMPRESSIONS: dict[str, Callable[[IO[bytes], Any], Any]] = {
+    ".gz": lambda file, mode: gzip.GzipFile("", mode, fileobj=file, mtime=0),
+    ".bz2": bz2.BZ2File,
+    ".xz": lzma.LZMAFile,
+}
+
+
+def display_name(path: PathLike) -> str:
+    return "standard input" if path == STANDARD_STREAM else os.fspath(path)
+
+
+def format_suffix(path: PathLike) -> str:
+    """The suffix under any compression's, in lower case and without its dot."""
+    name = Path(os.fspath(path).lower())
+    return (Path(name.stem) if name.suffix in _COMPRESSIONS else name).suffix.removeprefix(".")
+
+
+@contextmanager
+def compressed_as_named(file: IO[bytes], path: PathLike, mode: str) -> Iterator[IO[bytes]]:
+    compression = _COMPRESSIONS.get(Path(path).suffix.lower())
+    if compression is None:
+        yield file
+    else:
+        with compression(file, mode) as wrapped:
+            yield wrapped
+
+
+@contextmanager
+def opened(path: PathLike) -> Iterator[BufferedReader]:
+    """The file's uncompressed bytes."""
+    name = display_name(path)
+    if "://" in name:
+        raise KgLnnError(f"cannot read {name.partition('://')[0]}:// addresses, only files")
+    try:
+        with ExitStack() as stack:
+            file = sys.stdin.buffer if path == STANDARD_STREAM else stack.enter_context(Path(path).open("rb"))
+            plain = stack.enter_context(
+                compressed_as_named(stack.enter_context(watched(file, name)), path, "rb")
+            )
+            reader: BufferedReader = BufferedReader(plain, _BUFFER)  # type: ignore[type-var]
+            try:
+                yield reader
+            finally:
+                reader.detach()
+    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+        raise KgLnnError(f"{name}: the compressed data is damaged or cut short ({error})") from error
+    except OSError as error:
+        raise KgLnnError(f"cannot read {name}: {error.strerror or error}") from error

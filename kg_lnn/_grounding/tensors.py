@@ -1,0 +1,153 @@
+"""Grounding by PyG message passing, on any torch device.
+
+A frontier is a sparse list of (query, trie entry, node, walks). One round takes a step for all queries
+and all paths at once, so the number of tensor operations grows with the path length alone.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.nn import MessagePassing
+
+from .._arrays import Ints, offsets
+from .._devices import spans, to_device
+from .adjacency import Adjacency
+from .interface import WalkCounts
+from .queries import Queries
+from .trie import Trie
+
+# About 100 bytes each. A round with more is split between its queries.
+_MOST_MESSAGES = 20_000_000
+
+
+class _Frontier(NamedTuple):
+    """Sorted by query."""
+
+    query: Tensor
+    entry: Tensor
+    node: Tensor
+    walks: Tensor
+
+
+class _Job(NamedTuple):
+    """One call's inputs, on the device."""
+
+    child_start: Tensor
+    children: Tensor
+    step: Tensor
+    path: Tensor
+    start: Tensor
+    partner: Tensor
+    hidden: Tensor
+    wanted: Tensor  # sorted query * nodes + end, closed by a key that matches nothing
+    pair: Tensor  # of each wanted key
+
+
+class _AddWalks(MessagePassing):  # type: ignore[misc]
+    """Sums walk counts along a bipartite graph from one frontier to the next."""
+
+    def __init__(self) -> None:
+        super().__init__(aggr="sum", node_dim=0)
+
+    def forward(self, walks: Tensor, edge_index: Tensor, size: int) -> Tensor:
+        # propagate_type: (walks: Tensor)
+        summed: Tensor = self.propagate(edge_index, walks=walks, size=(len(walks), size))
+        return summed
+
+    def message(self, walks_j: Tensor) -> Tensor:
+        return walks_j
+
+
+class TensorGrounder:
+    def __init__(
+        self, adjacency: Adjacency, device: torch.device, most_messages: int = _MOST_MESSAGES
+    ) -> None:
+        self._device, self._most_messages = device, most_messages
+        self._nodes = len(adjacency.degree)
+        keys = adjacency.group_step.astype(np.int64) * self._nodes + adjacency.group_node
+        self._group_key = self._put(np.append(keys, np.iinfo(np.int64).max))
+        self._group_start = self._put(np.append(adjacency.group_start, 0))
+        self._targets = self._put(adjacency.targets)
+        self._add_walks = _AddWalks()
+
+    def count(self, trie: Trie, queries: Queries, ends: Ints) -> WalkCounts:
+        query, column = np.nonzero(ends >= 0)
+        wanted = query * self._nodes + ends[query, column]
+        by_key, by_parent = np.argsort(wanted), 1 + np.argsort(trie.parent[1:], kind="stable")
+        job = _Job(
+            *map(
+                self._put,
+                (offsets(trie.parent[by_parent], len(trie.step)), by_parent, trie.step, trie.path, *queries),
+            ),
+            wanted=self._put(np.append(wanted[by_key], np.iinfo(np.int64).max)),
+            pair=self._put((query * ends.shape[1] + column)[by_key]),
+        )
+        everyone = torch.arange(len(ends), device=self._device)
+        first = _Frontier(
+            everyone, torch.zeros_like(everyone), job.start, torch.ones_like(everyone, dtype=torch.float64)
+        )
+        found, waiting = [_collect(job, first, self._nodes)], [first]
+        while waiting:
+            frontier = waiting.pop()
+            source, entry, low, fan = self._groups(job, frontier)
+            if int(fan.sum()) > self._most_messages and (halves := _halves(frontier)):
+                waiting += halves
+            elif len(source):
+                reached = self._advance(job, frontier, source, entry, low, fan)
+                found.append(_collect(job, reached, self._nodes))
+                goes_on = (job.child_start[reached.entry + 1] > job.child_start[reached.entry]).nonzero()[
+                    :, 0
+                ]
+                waiting.append(_Frontier(*(part[goes_on] for part in reached)))
+        pair, path, walks = (torch.cat(parts) for parts in zip(*found, strict=True))
+        order = (pair * len(trie.step) + path).argsort()
+        return WalkCounts(pair[order], path[order], walks[order])
+
+    def _groups(self, job: _Job, frontier: _Frontier) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """For each frontier item and each step that may follow: the item, the next entry and its edges."""
+        first_child = job.child_start[frontier.entry]
+        source, child = spans(first_child, job.child_start[frontier.entry + 1] - first_child)
+        entry = job.children[child]
+        key = job.step[entry] * self._nodes + frontier.node[source]
+        group = torch.searchsorted(self._group_key, key)
+        low = self._group_start[group]
+        return source, entry, low, (self._group_start[group + 1] - low) * (self._group_key[group] == key)
+
+    def _advance(
+        self, job: _Job, frontier: _Frontier, source: Tensor, entry: Tensor, low: Tensor, fan: Tensor
+    ) -> _Frontier:
+        query, node, step = frontier.query[source], frontier.node[source], job.step[entry][:, None]
+        start, partner, hidden = job.start[query], job.partner[query], job.hidden[query]
+        skipped = torch.where((node == partner) & (hidden == step ^ 1).any(1), start, -1)
+        skipped = torch.where((node == start) & (hidden == step).any(1), partner, skipped)
+        group, edge = spans(low, fan)
+        target = self._targets[edge]
+        visible = (target != skipped[group]).nonzero()[:, 0]
+        group, target = group[visible], target[visible]
+        entries = len(job.step)
+        keys, receiver = ((query * entries + entry)[group] * self._nodes + target).unique(return_inverse=True)
+        walks = self._add_walks(frontier.walks, torch.stack([source[group], receiver]), len(keys))
+        item = keys // self._nodes
+        return _Frontier(item // entries, item % entries, keys % self._nodes, walks)
+
+    def _put(self, array: Ints) -> Tensor:
+        return to_device(array.astype(np.int64), self._device)
+
+
+def _collect(job: _Job, frontier: _Frontier, nodes: int) -> WalkCounts:
+    """The frontier's items that complete a path at a wanted end."""
+    key = frontier.query * nodes + frontier.node
+    place, path = torch.searchsorted(job.wanted, key), job.path[frontier.entry]
+    kept = ((job.wanted[place] == key) & (path >= 0)).nonzero()[:, 0]
+    return WalkCounts(job.pair[place[kept]], path[kept], frontier.walks[kept])
+
+
+def _halves(frontier: _Frontier) -> list[_Frontier]:
+    """Two frontiers that share no query, or none if there is only one query."""
+    first, last = int(frontier.query[0]), int(frontier.query[-1])
+    if first == last:
+        return []
+    middle = int((frontier.query <= (first + last) // 2).sum())
+    return [_Frontier(*(part[half] for part in frontier)) for half in (slice(middle, None), slice(middle))]

@@ -1,0 +1,112 @@
+"""To and from PyG's `HeteroData`.
+
+PyG's layers trip over type names that are not identifiers, and it allows a node one type. So stores
+get generated names, and the real names, full type sets and labels travel as attributes.
+"""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch_geometric.data import HeteroData
+
+from ._arrays import first_of_runs
+from ._errors import KgLnnError
+from ._indexed import GraphBuilder, IndexedGraph
+from ._names import Node
+
+_UNTYPED = "entity"
+
+
+def to_hetero_data(graph: IndexedGraph) -> HeteroData:
+    types_of: list[list[str]] = [[] for _ in graph.entities]
+    store_of = np.zeros(len(graph.entities), dtype=np.int64)
+    for type_id, entity in graph.typed.tolist():
+        types_of[entity].append(graph.types[type_id])
+        store_of[entity] = store_of[entity] or type_id + 1
+    stores = _identifiers([_UNTYPED, *graph.vocabulary.short_names(graph.types).values()])
+    edge_names = _identifiers(graph.vocabulary.short_names(graph.relations).values())
+
+    data = HeteroData()
+    position = np.empty(len(graph.entities), dtype=np.int64)
+    for store in np.unique(store_of):
+        members = np.flatnonzero(store_of == store)
+        position[members] = np.arange(len(members))
+        nodes = data[stores[store]]
+        nodes.num_nodes = len(members)
+        nodes.name = [graph.entities[i] for i in members]
+        nodes.types = [tuple(types_of[i]) for i in members]
+    relation, head, tail = graph.edges.T
+    order = np.lexsort((store_of[tail], store_of[head], relation))
+    relation, head, tail = relation[order], head[order], tail[order]
+    firsts = np.flatnonzero(first_of_runs(relation, store_of[head], store_of[tail]))
+    for first, part in zip(firsts, np.split(np.arange(len(order)), firsts[1:]), strict=True):
+        edges = data[
+            stores[store_of[head[first]]], edge_names[relation[first]], stores[store_of[tail[first]]]
+        ]
+        edges.edge_index = torch.from_numpy(np.stack([position[head[part]], position[tail[part]]]))
+        edges.relation = graph.relations[relation[first]]
+    data.display_labels = dict(graph.vocabulary.labels)
+    data.prefixes = dict(graph.vocabulary.prefixes)
+    return data
+
+
+def from_hetero_data(data: HeteroData) -> IndexedGraph:
+    builder = GraphBuilder()
+    builder.labels.update(getattr(data, "display_labels", {}))
+    builder.prefixes.update(getattr(data, "prefixes", {}))
+    sizes = {
+        store: nodes.to_dict().get("num_nodes") for store, nodes in data.node_items()
+    }
+    edge_items = [(key, edges) for key, edges in data.edge_items() if "edge_index" in edges]
+    for (source, _, target), edges in edge_items:
+        for store, ends in zip((source, target), edges.edge_index, strict=True):
+            sizes.setdefault(store, None)
+            if len(ends) and (ends.min() < 0 or (sizes[store] is not None and ends.max() >= sizes[store])):
+                raise KgLnnError(f"HeteroData: an edge points at a {store!r} node that does not exist")
+    names = {store: _add_nodes(builder, data, store) for store in sizes}
+    for (source, relation, target), edges in edge_items:
+        name = edges["relation"] if isinstance(edges.get("relation"), str) else relation
+        for head, tail in edges.edge_index.T.tolist():
+            builder.add_fact(names[source][head], name, names[target][tail])
+    return builder.build("HeteroData")
+
+
+def _add_nodes(builder: GraphBuilder, data: HeteroData, store: str) -> list[Node]:
+    # Indexing `data` with a node type that only its edges mention would add that type to the caller's object.
+    nodes = dict(data.node_items()).get(store, {})
+    if "name" in nodes and "types" in nodes:
+        names, types = list(nodes["name"]), nodes["types"]
+    else:
+        last = [
+            int(edges.edge_index[end].max())
+            for key, edges in data.edge_items()
+            for end in (0, 1)
+            if key[2 * end] == store and "edge_index" in edges and edges.edge_index.numel()
+        ]
+        count = max((nodes.num_nodes or 0) if len(nodes) else 0, max(last, default=-1) + 1)
+        names, types = [(store, i) for i in range(count)], [(store,)] * count
+    for name, its_types in zip(names, types, strict=True):
+        builder.add_entity(name)
+        for type_name in its_types:
+            builder.add_type(name, type_name)
+    return names
+
+
+def _identifiers(names: Iterable[str]) -> list[str]:
+    """Distinct Python identifiers without a double underscore, as close to the names as may be."""
+    taken: dict[str, None] = {}
+    for name in names:
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+        stem = stem if stem[:1].isalpha() else f"n{stem}"
+        identifier, copy = stem, 1
+        while (
+            identifier in taken
+            or hasattr(HeteroData, identifier)
+            or identifier in ("display_labels", "prefixes")
+        ):
+            copy += 1
+            identifier = f"{stem}_{copy}"
+        taken[identifier] = None
+    return list(taken)
