@@ -1,4 +1,4 @@
-"""The commands that look at a graph, learn from it and show the rules."""
+"""The commands that learn rules and show them."""
 
 import dataclasses
 
@@ -21,46 +21,6 @@ from ._output import (
 
 _RULES_SHOWN = 10
 _RELATIONS_SUMMARISED = 15
-_LEFT_OUT_REASONS = {
-    "duplicates": "repeats of a fact or type, which count once",
-    "literals": "literal values, which link no two entities (labels are kept for display)",
-    "triple_terms": "statements about RDF 1.2 triple terms",
-}
-
-
-@click.command()
-@source_arguments
-@json_option
-def stats(source: Source, as_json: bool) -> None:
-    """Count a graph's entities, relations and facts.
-
-    \b
-    Example:
-      kg-lnn stats family.tsv
-    """
-    graph = source.graph()
-    counts = graph.stats()
-    if as_json:
-        print_json(counts)
-        return
-    for key in ("entities", "relations", "facts"):
-        print_line(f"{key}: {counts[key]:,}")
-    for key, columns in (("by_relation", ["facts", "relation"]), ("by_type", ["entities", "type"])):
-        if counts[key]:
-            shown = graph._indexed.vocabulary.short_names(counts[key])
-            print_line()
-            print_table(
-                columns,
-                (
-                    [f"{n:,}", shown[name]]
-                    for name, n in sorted(counts[key].items(), key=lambda item: -item[1])
-                ),
-            )
-    if counts["left_out"]:
-        print_line()
-        print_table(
-            ["left out", "why"], ([f"{n:,}", _LEFT_OUT_REASONS[why]] for why, n in counts["left_out"].items())
-        )
 
 
 @click.command()

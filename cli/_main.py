@@ -9,8 +9,10 @@ from typing import Any
 import click
 
 from .._errors import KgLnnError
-from ._applying import evaluate, infer, predict, score
-from ._learning import learn, rules, stats
+from ._applying import evaluate, predict, score
+from ._inferring import infer
+from ._learning import learn, rules
+from ._stats import stats
 
 
 class _Commands(click.Group):

@@ -22,6 +22,14 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 threads_option = click.option(
     "--threads", type=click.IntRange(min=1), metavar="N", help="Default: one for each core."
 )
+output_option = click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="A .tsv, .csv or RDF file. Default: TSV on standard output.",
+)
 
 
 @dataclass(frozen=True)

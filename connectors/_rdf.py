@@ -7,8 +7,8 @@ from io import BufferedReader
 
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad, RdfFormat, parse
 
+from .._builder import GraphBuilder
 from .._errors import KgLnnError
-from .._indexed import GraphBuilder
 
 RDF_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 SYNTAXES = {

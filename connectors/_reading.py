@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .._builder import GraphBuilder
 from .._errors import KgLnnError
 from .._files import PathLike
 from .._graph import Graph
-from .._indexed import GraphBuilder
 from .._names import Triple, as_triple
 from ._rdf import RDF_TYPE, SYNTAXES, RdfReader
 from ._streams import display_name, format_suffix, opened

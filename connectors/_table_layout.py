@@ -92,9 +92,10 @@ def _roles(cells: list[str]) -> list[list[int]]:
     roles = []
     for role_words in _ROLE_WORDS:
         sure = [i for i, word in enumerate(words) if word in role_words - _WEAK_RELATION_WORDS]
-        roles.append(
-            sure or [i for i, stem in enumerate(stems) if stem in role_words or words[i] in role_words]
-        )
+        likely = [i for i, stem in enumerate(stems) if stem in role_words or words[i] in role_words]
+        # PyKEEN writes a head_id and a head_label, and only the label is a name.
+        labels = [i for i in likely if words[i] == f"{stems[i]}label"]
+        roles.append(sure or labels or likely)
     return roles
 
 

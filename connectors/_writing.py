@@ -1,7 +1,5 @@
 """Writes scored facts as a table or as RDF."""
 
-import codecs
-import csv
 import logging
 import os
 import sys
@@ -13,10 +11,11 @@ from pyoxigraph import NamedNode, RdfFormat, Triple, serialize
 
 from .._errors import KgLnnError
 from .._files import PathLike, replacing
-from .._names import Node, node_text
+from .._names import node_text
 from .._results import Fact
 from ._rdf import SYNTAXES
 from ._streams import STANDARD_STREAM, compressed_as_named, format_suffix
+from ._table_writing import write_table
 
 _log = logging.getLogger("kg_lnn")
 _TABLE_SUFFIXES = ("tsv", "csv", "txt", "")
@@ -43,33 +42,7 @@ def write(facts: Iterable[Fact], destination: PathLike) -> int:
     ):
         if syntax is not None:
             return _write_rdf(facts, file, syntax)
-        return _write_table(facts, file, for_spreadsheet=suffix == "csv")
-
-
-def _write_table(facts: Iterable[Fact], file: IO[bytes], *, for_spreadsheet: bool) -> int:
-    def cell(name: Node) -> str:
-        text = node_text(name)
-        # A spreadsheet would run such a name as a formula.
-        return f"'{text}" if for_spreadsheet and text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
-
-    # Excel needs the byte-order mark to read UTF-8.
-    text = codecs.getwriter("utf-8-sig" if for_spreadsheet else "utf-8")(file)
-    writer = csv.writer(text, delimiter="," if for_spreadsheet else "\t", lineterminator="\n")
-    writer.writerow(["head", "relation", "tail", "confidence", "score"])
-    count = 0
-    for fact in facts:
-        writer.writerow(
-            [
-                cell(fact.head),
-                cell(fact.relation),
-                cell(fact.tail),
-                f"{fact.confidence:.4f}",
-                f"{fact.score:.6f}",
-            ]
-        )
-        count += 1
-    file.flush()
-    return count
+        return write_table(facts, file, for_spreadsheet=suffix == "csv")
 
 
 def _write_rdf(facts: Iterable[Fact], file: IO[bytes], syntax: RdfFormat) -> int:

@@ -12,9 +12,11 @@ import torch
 from torch_geometric.data import HeteroData
 
 from ._arrays import first_of_runs
+from ._builder import GraphBuilder
 from ._errors import KgLnnError
-from ._indexed import GraphBuilder, IndexedGraph
+from ._indexed import IndexedGraph
 from ._names import Node
+from ._origin import Origin
 
 _UNTYPED = "entity"
 
@@ -37,9 +39,10 @@ def to_hetero_data(graph: IndexedGraph) -> HeteroData:
         nodes.num_nodes = len(members)
         nodes.name = [graph.entities[i] for i in members]
         nodes.types = [tuple(types_of[i]) for i in members]
-    relation, head, tail = graph.edges.T
+    rows, truths = graph.graded_edges()
+    relation, head, tail = rows.T
     order = np.lexsort((store_of[tail], store_of[head], relation))
-    relation, head, tail = relation[order], head[order], tail[order]
+    relation, head, tail, truths = relation[order], head[order], tail[order], truths[order]
     firsts = np.flatnonzero(first_of_runs(relation, store_of[head], store_of[tail]))
     for first, part in zip(firsts, np.split(np.arange(len(order)), firsts[1:]), strict=True):
         edges = data[
@@ -47,6 +50,9 @@ def to_hetero_data(graph: IndexedGraph) -> HeteroData:
         ]
         edges.edge_index = torch.from_numpy(np.stack([position[head[part]], position[tail[part]]]))
         edges.relation = graph.relations[relation[first]]
+        if len(graph.uncertain.rows):
+            edges.truth = torch.from_numpy(truths[part])
+    data.origin = graph.origin
     data.display_labels = dict(graph.vocabulary.labels)
     data.prefixes = dict(graph.vocabulary.prefixes)
     return data
@@ -54,11 +60,11 @@ def to_hetero_data(graph: IndexedGraph) -> HeteroData:
 
 def from_hetero_data(data: HeteroData) -> IndexedGraph:
     builder = GraphBuilder()
+    if isinstance(getattr(data, "origin", None), Origin):
+        builder.origin = data.origin
     builder.labels.update(getattr(data, "display_labels", {}))
     builder.prefixes.update(getattr(data, "prefixes", {}))
-    sizes = {
-        store: nodes.to_dict().get("num_nodes") for store, nodes in data.node_items()
-    }
+    sizes = {store: nodes.to_dict().get("num_nodes") for store, nodes in data.node_items()}
     edge_items = [(key, edges) for key, edges in data.edge_items() if "edge_index" in edges]
     for (source, _, target), edges in edge_items:
         for store, ends in zip((source, target), edges.edge_index, strict=True):
@@ -68,8 +74,11 @@ def from_hetero_data(data: HeteroData) -> IndexedGraph:
     names = {store: _add_nodes(builder, data, store) for store in sizes}
     for (source, relation, target), edges in edge_items:
         name = edges["relation"] if isinstance(edges.get("relation"), str) else relation
-        for head, tail in edges.edge_index.T.tolist():
-            builder.add_fact(names[source][head], name, names[target][tail])
+        truths = edges["truth"] if "truth" in edges else torch.ones(edges.edge_index.shape[1])
+        if truths.shape != edges.edge_index.shape[1:] or not ((truths >= 0) & (truths <= 1)).all():
+            raise KgLnnError(f"HeteroData: each {relation!r} edge needs one truth between 0 and 1")
+        for (head, tail), truth in zip(edges.edge_index.T.tolist(), truths.tolist(), strict=True):
+            builder.add_fact(names[source][head], name, names[target][tail], truth)
     return builder.build("HeteroData")
 
 
@@ -104,7 +113,7 @@ def _identifiers(names: Iterable[str]) -> list[str]:
         while (
             identifier in taken
             or hasattr(HeteroData, identifier)
-            or identifier in ("display_labels", "prefixes")
+            or identifier in ("display_labels", "prefixes", "origin")
         ):
             copy += 1
             identifier = f"{stem}_{copy}"

@@ -1,23 +1,32 @@
-"""A graph as sorted names and integer arrays, and the builder that makes one."""
+"""A graph as sorted names and integer arrays."""
 
 from __future__ import annotations
 
-from array import array
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ._arrays import Ints, offsets, unique_rows
-from ._errors import KgLnnError
-from ._names import Directory, Name, Node, Triple, Vocabulary, node_order
+from ._arrays import Floats, Ints, offsets
+from ._names import Directory, Node, Triple, Vocabulary, node_order
+from ._origin import Origin
 
 if TYPE_CHECKING:
     from ._grounding.adjacency import Adjacency
     from ._grounding.conditions import ConditionTable
+
+
+# Path rules walk the facts that are at least this true, and take the others for absent.
+LEAST_TRUTH = 0.5
+
+
+class Uncertain(NamedTuple):
+    """The facts with a truth below 1."""
+
+    rows: Ints  # sorted (relation, head, tail)
+    truths: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +36,12 @@ class IndexedGraph:
     entities: tuple[Node, ...]
     relations: tuple[str, ...]
     types: tuple[str, ...]
-    edges: Ints  # sorted, distinct rows of (relation, head, tail)
+    edges: Ints  # sorted, distinct rows of (relation, head, tail), true enough to walk
+    uncertain: Uncertain
     typed: Ints  # sorted, distinct rows of (type, entity)
     vocabulary: Vocabulary
     left_out: Mapping[str, int]  # statements read that did not become edges, by reason
+    origin: Origin
 
     @cached_property
     def entity_ids(self) -> dict[Node, int]:
@@ -82,11 +93,36 @@ class IndexedGraph:
         kept = np.array([name not in names for name in self.relations])
         if kept.all():
             return self
-        edges = self.edges[kept[self.edges[:, 0]]]
-        edges[:, 0] = (np.cumsum(kept) - 1)[edges[:, 0]]
+        new_id = np.cumsum(kept) - 1
+
+        def remaining(rows: Ints) -> Ints:
+            rows = rows[kept[rows[:, 0]]]
+            rows[:, 0] = new_id[rows[:, 0]]
+            return rows
+
+        rows, truths = self.uncertain
         return replace(
-            self, relations=tuple(name for name in self.relations if name not in names), edges=edges
+            self,
+            relations=tuple(name for name in self.relations if name not in names),
+            edges=remaining(self.edges),
+            uncertain=Uncertain(remaining(rows), truths[kept[rows[:, 0]]]),
         )
+
+    def without_facts(self, hidden: Ints) -> IndexedGraph:
+        """`hidden` has rows of (relation, head, tail). Every name keeps its id."""
+        rows, truths = self.uncertain
+        edges, uncertain = (~np.isin(self._keys(part), self._keys(hidden)) for part in (self.edges, rows))
+        return replace(self, edges=self.edges[edges], uncertain=Uncertain(rows[uncertain], truths[uncertain]))
+
+    def graded_edges(self) -> tuple[Ints, Floats]:
+        """All facts, however weak, as sorted rows, and their truths."""
+        rows = np.concatenate([self.uncertain.rows, self.edges])
+        _, first = np.unique(self._keys(rows), return_index=True)
+        return rows[first], np.concatenate([self.uncertain.truths, np.ones(len(self.edges))])[first]
+
+    def _keys(self, rows: Ints) -> Ints:
+        size = len(self.entities)
+        return (rows[:, 0].astype(np.int64) * size + rows[:, 1]) * size + rows[:, 2]
 
     def with_names(self, entities: Iterable[Node], relations: Iterable[str]) -> IndexedGraph:
         """The same edges, with ids also for names that have none. Existing ids stay."""
@@ -102,64 +138,3 @@ class IndexedGraph:
         """Rows of (relation, head, tail), in the order given."""
         rows = [(self.relation_ids[r], self.entity_ids[h], self.entity_ids[t]) for h, r, t in triples]
         return np.array(rows, dtype=np.int32).reshape(-1, 3)
-
-
-class GraphBuilder:
-    """Collects statements in any order, from any number of sources."""
-
-    def __init__(self) -> None:
-        self.labels: dict[Node, str] = {}
-        self.prefixes: dict[str, str] = {}
-        self.left_out: Counter[str] = Counter()
-        self._entities: dict[Node, int] = {}
-        self._relations: dict[str, int] = {}
-        self._types: dict[str, int] = {}
-        self._edges = array("i")
-        self._typed = array("i")
-
-    def add_entity(self, node: Node) -> int:
-        return self._entities.setdefault(node, len(self._entities))
-
-    def add_fact(self, head: Node, relation: str, tail: Node) -> None:
-        relation_id = self._relations.setdefault(relation, len(self._relations))
-        self._edges.extend((relation_id, self.add_entity(head), self.add_entity(tail)))
-
-    def add_type(self, node: Node, type_name: str) -> None:
-        self._typed.extend((self._types.setdefault(type_name, len(self._types)), self.add_entity(node)))
-
-    def build(self, origin: str) -> IndexedGraph:
-        """Raises KgLnnError, naming `origin`, if no fact was added."""
-        if not self._edges:
-            reasons = ", ".join(f"{count} {reason}" for reason, count in sorted(self.left_out.items()))
-            raise KgLnnError(
-                f"{origin}: the graph is empty: no fact links two entities"
-                + (f" (left out: {reasons})" if reasons else "")
-            )
-        entities, entity_id = _sorted(self._entities, node_order)
-        relations, relation_id = _sorted(self._relations, str)
-        types, type_id = _sorted(self._types, str)
-        edges = _renumbered(self._edges, relation_id, entity_id, entity_id)
-        typed = _renumbered(self._typed, type_id, entity_id)
-        repeats = len(self._edges) // 3 - len(edges) + len(self._typed) // 2 - len(typed)
-        labels = {
-            name: label
-            for name, label in self.labels.items()
-            if name in self._entities or name in self._relations or name in self._types
-        }
-        left_out = dict(sorted((self.left_out + Counter(duplicates=repeats)).items()))
-        return IndexedGraph(
-            entities, relations, types, edges, typed, Vocabulary(labels, dict(self.prefixes)), left_out
-        )
-
-
-def _sorted(ids: dict[Name, int], key: Callable[[Name], Any]) -> tuple[tuple[Name, ...], Ints]:
-    """The names in order, and the new id for each old one."""
-    names = tuple(sorted(ids, key=key))
-    new_id = np.empty(len(names), dtype=np.int32)
-    new_id[[ids[name] for name in names]] = np.arange(len(names))
-    return names, new_id
-
-
-def _renumbered(flat: array[int], *new_ids: Ints) -> Ints:
-    rows = np.array(flat, dtype=np.int32).reshape(-1, len(new_ids))
-    return unique_rows(np.column_stack([new_id[rows[:, i]] for i, new_id in enumerate(new_ids)]))

@@ -74,4 +74,4 @@ def learn(
         device=choose_device(device),
     )
     vocabulary = source.vocabulary.restricted_to(predicates_in(relations))
-    return Model(Learned(Settings(max_length, seed, tuple(excluded)), vocabulary, relations))
+    return Model(Learned(Settings(max_length, seed, tuple(excluded)), vocabulary, relations, source.origin))

@@ -3,10 +3,11 @@
 import bisect
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from ._names import Vocabulary
+from ._origin import Origin
 from ._tree import Body, Pred, predicates_of, truth
 
 # Deciding on single facts, ranking tails for a head, and ranking heads for a tail.
@@ -83,6 +84,7 @@ class Learned:
     settings: Settings
     vocabulary: Vocabulary
     relations: Mapping[str, PathRules]
+    origin: Origin = field(default_factory=Origin)
 
 
 def predicates_in(relations: Mapping[str, PathRules]) -> set[str]:

@@ -79,11 +79,11 @@ class Model:
         *,
         targets: str | Iterable[str] | None = None,
         min_confidence: float = DEFAULT_MIN_CONFIDENCE,
+        explain: bool = False,
         threads: int | None = None,
     ) -> Iterator[Fact]:
         """Streams the new facts, by relation, then head, then falling score."""
-        if not 0 <= min_confidence <= 1:
-            raise KgLnnError(f"min_confidence must be between 0 and 1, not {min_confidence}")
+        _check_confidence(min_confidence)
         return self._engine(graph).infer(self._targets(targets), min_confidence, threads)
 
     def score(
@@ -109,6 +109,31 @@ class Model:
         from ._inference.evaluation import evaluate
 
         return evaluate(self._engine(graph), test, known, threads)
+
+    def export(
+        self,
+        format: str,
+        *,
+        targets: str | Iterable[str] | None = None,
+        form: str | None = None,
+        min_confidence: float = DEFAULT_MIN_CONFIDENCE,
+        rule: int | None = None,
+        from_node: bool = False,
+    ) -> str:
+        """The rules as text that another system runs.
+
+        Args:
+            format: "cypher", "sparql", "shacl", "datalog" or "anyburl".
+            targets: The relations to export. By default, all.
+            form: For a query, "select" (the default), "construct" or "update".
+            min_confidence: A query leaves out the facts below this.
+            rule: Only this rule of the one target, counted from 1 in the order of `rules`.
+            from_node: The query starts from one head, which is given when it is run.
+        """
+        from ._export import export
+
+        _check_confidence(min_confidence)
+        return export(self._learned, format, self._targets(targets), form, min_confidence, rule, from_node)
 
     def save(self, path: PathLike) -> None:
         """Writes the JSON model file. If that fails, an earlier file stays as it was."""
@@ -140,6 +165,11 @@ class Model:
             engine.check_fit()
             self._last_engine = engine
         return engine
+
+
+def _check_confidence(value: float) -> None:
+    if not 0 <= value <= 1:
+        raise KgLnnError(f"min_confidence must be between 0 and 1, not {value}")
 
 
 def load(path: PathLike) -> Model:

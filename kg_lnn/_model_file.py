@@ -12,6 +12,7 @@ from ._errors import KgLnnError
 from ._files import PathLike, replacing
 from ._learned import TASKS, ConfidenceMap, Learned, PathRules, Quality, Settings, Statistics, Task
 from ._names import Vocabulary
+from ._origin import Origin
 from ._tree import ANYTHING, HEAD, TAIL, Atom, Body, Chain, Edges, Grade, Not, Pred, Same, chain_of, steps_of
 
 _FORMAT, _VERSION = "kg-lnn model", 1
@@ -26,6 +27,7 @@ def save_model(learned: Learned, path: PathLike) -> None:
         "format": _FORMAT,
         "version": _VERSION,
         "settings": asdict(learned.settings),
+        "origin": learned.origin.to_json(),
         "prefixes": learned.vocabulary.prefixes,
         "labels": learned.vocabulary.labels,
         "relations": {name: _encode_rules(rules) for name, rules in learned.relations.items()},
@@ -117,6 +119,7 @@ def _decode(document: dict[str, Any]) -> Learned:
         Settings(_count(settings["max_length"], 1), _count(settings["seed"]), exclude),
         Vocabulary(labels, prefixes),
         {name: _decode_rules(entry) for name, entry in document["relations"].items()},
+        Origin.from_json(document["origin"]),
     )
 
 

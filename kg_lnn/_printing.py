@@ -28,7 +28,7 @@ def body_text(body: Body, shown: Mapping[str, str]) -> str:
 
 
 def list_rules(relation: str, learned: PathRules, shown: Mapping[str, str]) -> list[Rule]:
-    """The bodies with a fact weight: paths that speak for a fact, in reading order, then the rest by weight."""
+    """The bodies with a fact weight: supporting paths in reading order, then the rest by weight."""
     terms: dict[Body, dict[int | None, float]] = {}
     for grade, weight in learned.preds["fact"].signed():
         terms.setdefault(grade.body, {})[grade.offset] = weight

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ._names import Node
+from ._names import Node, Triple
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +18,8 @@ class Fact:
     tail: Node
     confidence: float
     score: float
+    rule: str | None = None
+    path: tuple[Triple, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +29,13 @@ class Answer:
     entity: Node
     confidence: float
     score: float
+    rule: str | None = None
+    path: tuple[Triple, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """A body and what it adds to a fact's score. For a negated rule the counts are those of the plain body."""
+    """A body and what it adds to a fact's score. A negated rule has the counts of the plain body."""
 
     relation: str
     text: str

@@ -25,6 +25,9 @@ def map_in_threads(
     function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
 ) -> Iterator[_Result]:
     """Works only a few items ahead of the consumer, so that results do not pile up in memory."""
+    if threads == 1:
+        yield from map(function, items)
+        return
     pool = ThreadPoolExecutor(threads)
     waiting: deque[Future[_Result]] = deque()
     try:

@@ -1,11 +1,10 @@
 """Grounding by a numba kernel, the default on a CPU."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import torch
 
 from .._arrays import Floats, Ints
+from .._threads import map_in_threads
 from .adjacency import Adjacency, edge_range
 from .frontier import Frontiers, advance, new_frontiers, next_entry
 from .interface import WalkCounts
@@ -29,8 +28,7 @@ class CompiledGrounder:
             frontiers = new_frontiers(self._adjacency, trie)
             return _count(self._adjacency, trie, queries.take(part), ends[part], frontiers, first)
 
-        with ThreadPoolExecutor(self._threads) as pool:
-            parts = list(pool.map(count_from, range(0, max(len(ends), 1), _QUERIES_AT_ONCE)))
+        parts = map_in_threads(count_from, range(0, max(len(ends), 1), _QUERIES_AT_ONCE), self._threads)
         return WalkCounts(*(torch.from_numpy(np.concatenate(column)) for column in zip(*parts, strict=True)))
 
 
@@ -96,7 +94,7 @@ def _count_one(
     found_walks: Floats,
     found: Ints,
 ) -> None:
-    """A path's last step is taken backwards from the ends when that is cheaper, which skips a hub's fan-out."""
+    """A path's last step is taken backwards from the ends when that is cheaper, to skip a hub's fan-out."""
     for step in range(len(pull_costs)):
         pull_costs[step] = -1
     for column in range(len(ends)):

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -73,19 +72,13 @@ def evaluate(
 
 def _without(engine: Engine, test: list[Triple]) -> Engine:
     """Rules must never walk a test fact."""
-    graph = engine.graph
-    shape = (len(graph.relations), len(graph.entities), len(graph.entities))
-    leaked = np.isin(
-        np.ravel_multi_index(tuple(graph.edges.T), shape),
-        np.ravel_multi_index(tuple(graph.encode(test).T), shape),
-    )
-    if not leaked.any():
-        return engine
-    _log.warning(
-        "%s test facts are in the graph too. They are hidden now, but a model learned from them will look too good",
-        f"{leaked.sum():,}",
-    )
-    return Engine(engine.learned, engine.source, replace(graph, edges=graph.edges[~leaked]))
+    graph = engine.graph.without_facts(engine.graph.encode(test))
+    if leaked := len(engine.graph.edges) - len(graph.edges):
+        _log.warning(
+            "%d test facts are in the graph too. They are hidden, but a model that saw them looks too good",
+            leaked,
+        )
+    return Engine(engine.learned, engine.source, graph)
 
 
 def _ranks(engine: Engine, relation: str, asked: Ints, true: Ints) -> Floats:

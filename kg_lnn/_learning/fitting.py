@@ -50,15 +50,16 @@ def fit(
     barred = np.zeros((held_folds + 1, design.body_count), dtype=np.bool_)
     barred[:held_folds, : design.path_count] = ~chosen_without.T
     barred = np.pad(np.tile(barred.repeat(len(strengths), axis=0), len(GRADES)), ((0, 0), (0, 1)))
-    barred[:, -1] = ranking  # The last parameter is the intercept, which cannot change a ranking.
+    # The last parameter is the intercept, which cannot change a ranking.
+    barred[:, -1] = ranking
     l2 = np.tile(strengths, held_folds + 1)[:, None] * np.ones(barred.shape, dtype=np.float32)
     l1 = np.full_like(l2, _RANKING_L1 if ranking else _FACT_L1)
     l1[:, -1], l2[:, -1] = 0, 1e-3
     start = np.zeros_like(l2)
-    # A mirror is all but certain, so it starts high and is spared the penalties that would let others outvote it.
+    # A mirror is all but certain, so it starts high and is spared the penalties. Others would outvote it.
     start[:, mirrors], l1[:, mirrors], l2[:, mirrors] = _MIRROR_WEIGHT, 0, 1e-2
     if not ranking:
-        start[:, -1] = np.log(examples.weight[:, 0].sum() / (examples.weight[:, 1:].sum() + 1))
+        start[:, -1] = np.log((examples.weight[:, 0].sum() + 0.01) / (examples.weight[:, 1:].sum() + 1))
 
     def scores_of(point: Tensor) -> Tensor:
         scores = design.scores(point[:, :-1])

@@ -1,0 +1,1 @@
+"""A SPARQL endpoint as a source and a destination."""

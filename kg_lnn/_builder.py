@@ -1,0 +1,97 @@
+"""Collects statements into an `IndexedGraph`."""
+
+from __future__ import annotations
+
+from array import array
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Floats, Ints, first_of_runs, unique_rows
+from ._errors import KgLnnError
+from ._indexed import LEAST_TRUTH, IndexedGraph, Uncertain
+from ._names import Name, Node, Vocabulary, node_order
+from ._origin import Origin
+
+
+class GraphBuilder:
+    """Collects statements in any order, from any number of sources."""
+
+    def __init__(self) -> None:
+        self.labels: dict[Node, str] = {}
+        self.prefixes: dict[str, str] = {}
+        self.origin = Origin()
+        self.left_out: Counter[str] = Counter()
+        self._entities: dict[Node, int] = {}
+        self._relations: dict[str, int] = {}
+        self._types: dict[str, int] = {}
+        self._edges = array("i")
+        self._typed = array("i")
+        self._truths: dict[int, float] = {}  # of the rows of _edges that are not simply true
+
+    def add_entity(self, node: Node) -> int:
+        return self._entities.setdefault(node, len(self._entities))
+
+    def add_fact(self, head: Node, relation: str, tail: Node, truth: float = 1.0) -> None:
+        if truth != 1.0:
+            self._truths[len(self._edges) // 3] = truth
+        relation_id = self._relations.setdefault(relation, len(self._relations))
+        self._edges.extend((relation_id, self.add_entity(head), self.add_entity(tail)))
+
+    def add_type(self, node: Node, type_name: str) -> None:
+        self._typed.extend((self._types.setdefault(type_name, len(self._types)), self.add_entity(node)))
+
+    def build(self, origin: str) -> IndexedGraph:
+        """Raises KgLnnError, naming `origin`, if no fact was added."""
+        if not self._edges:
+            reasons = ", ".join(f"{count} {reason}" for reason, count in sorted(self.left_out.items()))
+            raise KgLnnError(
+                f"{origin}: the graph is empty: no fact links two entities"
+                + (f" (left out: {reasons})" if reasons else "")
+            )
+        entities, entity_id = _sorted(self._entities, node_order)
+        relations, relation_id = _sorted(self._relations, str)
+        types, type_id = _sorted(self._types, str)
+        edges, truths = self._strongest(_renumbered(self._edges, relation_id, entity_id, entity_id))
+        typed = unique_rows(_renumbered(self._typed, type_id, entity_id))
+        repeats = len(self._edges) // 3 - len(edges) + len(self._typed) // 2 - len(typed)
+        labels = {
+            name: label
+            for name, label in self.labels.items()
+            if name in self._entities or name in self._relations or name in self._types
+        }
+        left_out = dict(sorted((self.left_out + Counter(duplicates=repeats)).items()))
+        return IndexedGraph(
+            entities=entities,
+            relations=relations,
+            types=types,
+            edges=edges[truths >= LEAST_TRUTH],
+            uncertain=Uncertain(edges[truths < 1], truths[truths < 1]),
+            typed=typed,
+            vocabulary=Vocabulary(labels, dict(self.prefixes)),
+            left_out=left_out,
+            origin=self.origin,
+        )
+
+    def _strongest(self, rows: Ints) -> tuple[Ints, Floats]:
+        """The distinct rows, sorted, and the highest truth of each."""
+        truths = np.ones(len(rows))
+        truths[list(self._truths)] = list(self._truths.values())
+        order = np.lexsort(rows.T[::-1])
+        first = np.flatnonzero(first_of_runs(*rows[order].T))
+        return rows[order[first]], np.maximum.reduceat(truths[order], first)
+
+
+def _sorted(ids: dict[Name, int], key: Callable[[Name], Any]) -> tuple[tuple[Name, ...], Ints]:
+    """The names in order, and the new id for each old one."""
+    names = tuple(sorted(ids, key=key))
+    new_id = np.empty(len(names), dtype=np.int32)
+    new_id[[ids[name] for name in names]] = np.arange(len(names))
+    return names, new_id
+
+
+def _renumbered(flat: array[int], *new_ids: Ints) -> Ints:
+    rows = np.array(flat, dtype=np.int32).reshape(-1, len(new_ids))
+    return np.column_stack([new_id[rows[:, i]] for i, new_id in enumerate(new_ids)])

@@ -1,0 +1,1 @@
+"""Rules as text that other systems run."""

@@ -1,0 +1,1 @@
+"""What a person needs to check a model: explanations, decisions and the review page."""

@@ -1,0 +1,1 @@
+"""Rules of a stated shape: the language, its evaluation and its training."""
