@@ -6,7 +6,7 @@ import click
 
 import kg_lnn
 
-from .._learn import LONGEST_PATH
+from .._learned import LONGEST_PATH
 from ._options import Source, check_output, json_option, model_argument, source_arguments, threads_option
 from ._output import (
     ESTIMATE_NOTE,
@@ -121,7 +121,7 @@ def _print_summary(model: kg_lnn.Model, output: str) -> None:
         print_line()
     for name, entry in summary.items():
         if entry["no_rule"]:
-            print_line(f"No rule for {model._shown[name]}: {entry['no_rule']}.")
+            print_line(f"No rule for {model._learned.shown[name]}: {entry['no_rule']}.")
 
 
 @click.command()
@@ -152,7 +152,7 @@ def rules(model_path: str, targets: tuple[str, ...], top: int | None, as_json: b
     for i, name in enumerate(relations):
         if i:
             print_line()
-        title = f"{model._shown[name]} ({counted(summary[name]['facts'], 'fact')})"
+        title = f"{model._learned.shown[name]} ({counted(summary[name]['facts'], 'fact')})"
         if summary[name]["no_rule"]:
             print_line(f"{title} has no rule: {summary[name]['no_rule']}.")
             continue

@@ -1,14 +1,12 @@
-"""Works out from a table's first rows how it is laid out: separator, header and columns."""
+"""Works out from a table's first rows how it is laid out: header and columns."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._errors import KgLnnError
 
-_DELIMITERS = "\t,;|"
 _ROLE_WORDS = (
     {"head", "subject", "source", "from", "start", "src", "subj", "h", "s", "entity1", "node1"},
     {"relation", "predicate", "type", "label", "relationship", "property", "rel", "pred", "edge", "r", "p"},
@@ -26,24 +24,19 @@ class Layout:
     columns: tuple[int, ...]  # of the head, the relation and the tail
     width: int | None  # rows have no cells beyond this many; None if any number will do
     header: int | None  # its position among the rows that are not empty
-
-
-def find_delimiter(lines: list[str], name: str) -> str:
-    """The separator that splits most of the lines into the same number of cells, three or more."""
-    fits = {delimiter: _fit(lines, delimiter) for delimiter in _DELIMITERS}
-    best = [delimiter for delimiter, fit in fits.items() if fit == max(fits.values())]
-    if not fits[best[0]]:
-        present = (delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in lines))
-        return next(present, " " if _fit(lines, " ") else "\t")
-    if len(best) > 1 and best[0] != "\t":
-        raise KgLnnError(
-            f"{name}: both {best[0]!r} and {best[1]!r} could separate the columns; choose with --delimiter"
-        )
-    return best[0]
+    truth: int | None = None  # the column
 
 
 def find_layout(rows: list[tuple[int, list[str]]], wanted: Sequence[str | int] | None, name: str) -> Layout:
     """`rows` are the first that are not empty, with their line numbers. Any above the header are a title."""
+    if wanted is not None and len(wanted) == 4:
+        layout = find_layout(rows, wanted[:3], name)
+        truth = (
+            int(wanted[3]) - 1
+            if str(wanted[3]).isdecimal()
+            else _named_layout(rows, [str(wanted[3]).casefold()], name).columns[0]
+        )
+        return replace(layout, truth=truth)
     if wanted is not None and not all(str(column).isdecimal() for column in wanted):
         return _named_layout(rows, [str(column).strip().casefold() for column in wanted], name)
     numbered = None if wanted is None else tuple(int(column) - 1 for column in wanted)
@@ -51,7 +44,9 @@ def find_layout(rows: list[tuple[int, list[str]]], wanted: Sequence[str | int] |
     for position, (line, cells) in enumerate(rows):
         roles = _roles(cells)
         if all(roles) and (numbered or all(len(columns) == 1 for columns in roles)):
-            return Layout(numbered or tuple(columns[0] for columns in roles), len(cells), position)
+            return Layout(
+                numbered or tuple(columns[0] for columns in roles), len(cells), position, _truth_column(cells)
+            )
         looks_like_header = sum(any(len(cells[i]) > 1 for i in columns) for columns in roles) >= 2
         if looks_like_header and len(cells) >= 3 and not numbered:
             raise KgLnnError(
@@ -70,7 +65,8 @@ def find_layout(rows: list[tuple[int, list[str]]], wanted: Sequence[str | int] |
                 return Layout(filled, usual_width, None)
         raise KgLnnError(
             f"{name}:{line}: {usual_width} columns and no header that names the head, relation and tail "
-            f"(the first row begins with {first[0]!r}); name or number them with --columns, as in --columns 1,2,3"
+            f"(the first row begins with {first[0]!r}); name or number them with --columns, as in --columns 1,2,3 "
+            "(or 1,2,3,4 if the fourth is a truth value)"
         )
     return Layout((0, 1, 2), 3, None)
 
@@ -79,7 +75,9 @@ def _named_layout(rows: list[tuple[int, list[str]]], wanted: list[str], name: st
     for position, (_, cells) in enumerate(rows):
         names = [cell.casefold() for cell in cells]
         if all(column in names for column in wanted):
-            return Layout(tuple(names.index(column) for column in wanted), len(cells), position)
+            return Layout(
+                tuple(names.index(column) for column in wanted), len(cells), position, _truth_column(cells)
+            )
     raise KgLnnError(
         f"{name}: no header has the columns {', '.join(wanted)}; the first row is {', '.join(rows[0][1])}"
     )
@@ -99,9 +97,8 @@ def _roles(cells: list[str]) -> list[list[int]]:
     return roles
 
 
-def _fit(lines: list[str], delimiter: str) -> int:
-    try:
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return 0
-    return max((count for width, count in widths.items() if width >= 3), default=0)
+def _truth_column(header: list[str]) -> int | None:
+    """A column named "weight" or "confidence" may mean anything, so only --columns makes it the truth."""
+    return next(
+        (i for i, cell in enumerate(header) if re.fullmatch(r"truth([ _]?value)?", cell.casefold())), None
+    )

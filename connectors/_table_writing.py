@@ -2,34 +2,39 @@
 
 import codecs
 import csv
+import itertools
 from collections.abc import Iterable
 from typing import IO
 
-from .._names import Node, node_text
-from .._results import Fact
+from .. import _delimited
+from .._names import node_text
+from .._results import Fact, path_text
+
+FACT_COLUMNS = ("head", "relation", "tail", "confidence", "score")
 
 
 def write_table(facts: Iterable[Fact], file: IO[bytes], *, for_spreadsheet: bool) -> int:
-    def cell(name: Node) -> str:
-        text = node_text(name)
-        # A spreadsheet would run such a name as a formula.
-        return f"'{text}" if for_spreadsheet and text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
-
+    """Facts that were explained get two more columns."""
+    cell = _delimited.for_spreadsheet if for_spreadsheet else str
+    stream = iter(facts)
+    first = list(itertools.islice(stream, 1))
+    explained = bool(first) and first[0].rule is not None
     # Excel needs the byte-order mark to read UTF-8.
     text = codecs.getwriter("utf-8-sig" if for_spreadsheet else "utf-8")(file)
     writer = csv.writer(text, delimiter="," if for_spreadsheet else "\t", lineterminator="\n")
-    writer.writerow(["head", "relation", "tail", "confidence", "score"])
+    writer.writerow([*FACT_COLUMNS, *["rule", "path"] * explained])
     count = 0
-    for fact in facts:
-        writer.writerow(
-            [
-                cell(fact.head),
-                cell(fact.relation),
-                cell(fact.tail),
-                f"{fact.confidence:.4f}",
-                f"{fact.score:.6f}",
-            ]
-        )
+    for fact in itertools.chain(first, stream):
+        row = [
+            cell(node_text(fact.head)),
+            cell(fact.relation),
+            cell(node_text(fact.tail)),
+            f"{fact.confidence:.4f}",
+            f"{fact.score:.6f}",
+        ]
+        if explained:
+            row += [cell(fact.rule or ""), cell(path_text(fact.path or (), {}))]
+        writer.writerow(row)
         count += 1
     file.flush()
     return count

@@ -1,14 +1,14 @@
 """Learn readable, weighted rules from a knowledge graph and infer the links that it lacks.
 
-Only the names in `__all__` here and in `kg_lnn.connectors` are public.
+Only the names in `__all__` here and in `kg_lnn.connectors`, `kg_lnn.logic` and `kg_lnn.templates` are public.
 """
 
 from typing import TYPE_CHECKING
 
 from ._errors import KgLnnError
-from ._learn import learn
+from ._learn import Interrupted, learn
 from ._model import Model, load
-from ._results import Answer, Fact, Rule
+from ._results import Answer, Explanation, Fact, Rule
 
 if TYPE_CHECKING:
     from ._graph import Graph
@@ -23,4 +23,15 @@ else:
         return Graph
 
 
-__all__ = ["Answer", "Fact", "Graph", "KgLnnError", "Model", "Rule", "learn", "load"]
+__all__ = [
+    "Answer",
+    "Explanation",
+    "Fact",
+    "Graph",
+    "Interrupted",
+    "KgLnnError",
+    "Model",
+    "Rule",
+    "learn",
+    "load",
+]

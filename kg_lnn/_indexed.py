@@ -79,6 +79,10 @@ class IndexedGraph:
 
         return ConditionTable(self.adjacency, self.typed, len(self.types))
 
+    def build_indexes(self) -> None:
+        """Builds them now, so that threads or workers share one copy."""
+        _ = self.adjacency, self.conditions
+
     def pairs(self, relation: int) -> Ints:
         """The sorted (head, tail) rows of one relation."""
         return self.edges[self.relation_start[relation] : self.relation_start[relation + 1], 1:]

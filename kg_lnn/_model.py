@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._errors import KgLnnError
 from ._files import PathLike
-from ._learned import Learned, predicates_in
+from ._learned import Learned, PathRules
 from ._model_file import load_model, save_model
-from ._names import Directory, Node, Triple, as_names
+from ._names import TYPE_RELATIONS, Directory, Node, Triple, as_names
+from ._notebook import html_table
 from ._printing import list_rules
-from ._results import Answer, Fact, Rule
+from ._results import Answer, Explanation, Fact, Rule, RuleList
+from ._threads import thread_count
 
 if TYPE_CHECKING:
-    from torch_geometric.data import HeteroData
+    from torch_geometric.data import Data, HeteroData
 
     from ._graph import Graph
     from ._inference.engine import Engine
+    from ._reviewing.review import Review
 
-DEFAULT_MIN_CONFIDENCE = 0.5
+    AnyGraph: TypeAlias = Graph | HeteroData | Data
+
+DEFAULT_MIN_CONFIDENCE = 0.55
+FACTS_IN_REPORT = 2000
 
 
 class Model:
@@ -37,18 +42,19 @@ class Model:
 
     def rules(self, target: str | None = None) -> list[Rule]:
         """The rules of one relation, or of each in turn, the most telling first."""
-        return [
+        learned = self._learned
+        return RuleList(
             rule
-            for relation in self._targets(target)
-            for rule in list_rules(relation, self._learned.relations[relation], self._shown)
-        ]
+            for name in self._targets(target)
+            for rule in list_rules(name, learned.relations[name], learned.shown)
+        )
 
     def summary(self) -> dict[str, dict[str, Any]]:
         """For each relation: its `facts`, its `held_out_mrr`, and under `no_rule` why it has none."""
         return {
             name: {
                 "facts": rules.facts,
-                "held_out_mrr": rules.quality and rules.quality.mrr,
+                "held_out_mrr": rules.quality.mrr if isinstance(rules, PathRules) and rules.quality else None,
                 "no_rule": rules.no_rule,
             }
             for name, rules in self._learned.relations.items()
@@ -56,47 +62,115 @@ class Model:
 
     def predict(
         self,
-        graph: Graph | HeteroData,
+        graph: AnyGraph,
         *,
         relation: str,
         head: Node | None = None,
         tail: Node | None = None,
         top: int = 10,
+        explain: bool = False,
     ) -> list[Answer]:
-        """The best tails for `head`, or the best heads for `tail`, that the graph does not hold yet."""
-        start = tail if head is None else head
+        """The best tails for `head`, or the best heads for `tail`, that the graph does not hold yet.
+
+        With `explain`, each answer has its best rule and one path.
+        """
+        start, engine = tail if head is None else head, self._engine(graph)
         if start is None or (head is not None and tail is not None):
             raise KgLnnError("give either head or tail")
         if top < 1:
             raise KgLnnError(f"top must be at least 1, not {top}")
-        return self._engine(graph).predict(
-            self._directory.require(relation), start, from_tail=head is None, top=top
-        )
+        target = self._directory.require(start if relation in TYPE_RELATIONS else relation)
+        if target in engine.types and (head is not None or relation not in TYPE_RELATIONS):
+            raise KgLnnError(f"{target!r} is a type: ask with the relation rdf:type and the tail {target!r}")
+        return engine.predict(target, start, from_tail=head is None, top=top, explain=explain)
 
     def infer(
         self,
-        graph: Graph | HeteroData,
+        graph: AnyGraph,
         *,
         targets: str | Iterable[str] | None = None,
         min_confidence: float = DEFAULT_MIN_CONFIDENCE,
         explain: bool = False,
+        review: PathLike | None = None,
         threads: int | None = None,
+        ray: str | None = None,
     ) -> Iterator[Fact]:
-        """Streams the new facts, by relation, then head, then falling score."""
+        """Streams the new facts, by relation, then head, then falling score.
+
+        Args:
+            explain: Give each fact its best rule and one path.
+            review: A review file. Its rejected facts are left out, its accepted ones are given whatever
+                their confidence, and its switched-off rules are not used.
+            ray: The address of a Ray cluster to spread the relations over.
+        """
+        from ._inference.stream import infer
+
         _check_confidence(min_confidence)
-        return self._engine(graph).infer(self._targets(targets), min_confidence, threads)
+        engine, decisions = self._reviewed(graph, review)
+        return infer(
+            engine, self._targets(targets), min_confidence, decisions, explain, thread_count(threads), ray
+        )
 
     def score(
-        self, graph: Graph | HeteroData, facts: Iterable[Triple | Fact], *, threads: int | None = None
+        self, graph: AnyGraph, facts: Iterable[Triple | Fact] | None = None, *, threads: int | None = None
     ) -> list[Fact]:
-        """Scores the facts in the order given. One that the graph holds is scored with itself hidden."""
-        from ._inference.scoring import score_facts
+        """Scores the facts in the order given. One that the graph holds is scored with itself hidden.
 
-        return score_facts(self._engine(graph), facts, threads)
+        Without `facts`, it scores the graph's own, and lists the least supported first.
+        """
+        from ._inference.scoring import least_supported, score_facts
+
+        engine, workers = self._engine(graph), thread_count(threads)
+        return least_supported(engine, workers) if facts is None else score_facts(engine, facts, workers)
+
+    def explain(self, graph: AnyGraph, fact: Triple | Fact, *, paths: int = 3) -> Explanation:
+        """Splits a fact's score into the bias and each rule's contribution, with up to `paths` paths for each."""
+        from ._inference.scoring import explain_fact
+
+        if not 1 <= paths <= 10_000:
+            raise KgLnnError(f"paths must be between 1 and 10,000, not {paths}")
+        return explain_fact(self._engine(graph), fact, paths)
+
+    def report(
+        self,
+        graph: AnyGraph,
+        path: PathLike,
+        *,
+        targets: str | Iterable[str] | None = None,
+        min_confidence: float = DEFAULT_MIN_CONFIDENCE,
+        top: int = FACTS_IN_REPORT,
+        test: Iterable[Triple | Fact] = (),
+        review: PathLike | None = None,
+        threads: int | None = None,
+    ) -> None:
+        """Writes one HTML page for reviewing the rules and the inferred facts.
+
+        Args:
+            top: The most facts to show. Each relation gives its most confident ones in turn.
+            test: True facts that the graph lacks, to measure precision and recall on.
+            review: A review file whose decisions the page starts with.
+        """
+        from ._reviewing.report import write_report
+        from ._reviewing.review import read_review
+
+        _check_confidence(min_confidence)
+        if top < 1:
+            raise KgLnnError(f"top must be at least 1, not {top}")
+        engine, relations = self._engine(graph), self._targets(targets)
+        write_report(
+            engine,
+            path,
+            relations,
+            min_confidence,
+            top,
+            list(test),
+            read_review(review),
+            thread_count(threads),
+        )
 
     def evaluate(
         self,
-        graph: Graph | HeteroData,
+        graph: AnyGraph,
         test: Iterable[Triple | Fact],
         *,
         known: Iterable[Triple | Fact] = (),
@@ -108,7 +182,7 @@ class Model:
         """
         from ._inference.evaluation import evaluate
 
-        return evaluate(self._engine(graph), test, known, threads)
+        return evaluate(self._engine(graph), test, known, thread_count(threads))
 
     def export(
         self,
@@ -145,16 +219,33 @@ class Model:
     def __reduce__(self) -> tuple[type[Model], tuple[Learned]]:
         return Model, (self._learned,)
 
-    @cached_property
-    def _shown(self) -> dict[str, str]:
-        return self._learned.vocabulary.short_names(predicates_in(self._learned.relations))
+    def _repr_html_(self) -> str:
+        rows = (
+            [
+                self._learned.shown[name],
+                entry["facts"],
+                entry["held_out_mrr"],
+                entry["no_rule"] or self.rules(name)[0].text,
+            ]
+            for name, entry in self.summary().items()
+        )
+        return html_table("kg-lnn model", ["relation", "facts", "held-out MRR", "best rule"], rows)
+
+    def _reviewed(self, graph: AnyGraph, review: PathLike | None) -> tuple[Engine, Review]:
+        from ._inference.engine import Engine
+        from ._reviewing.review import read_review
+
+        decisions, engine = read_review(review), self._engine(graph)
+        if decisions.rules_off:
+            engine = Engine(decisions.applied_to(self._learned, warn=True), engine.source, engine.graph)
+        return engine, decisions
 
     def _targets(self, targets: str | Iterable[str] | None) -> list[str]:
         if targets is None:
             return list(self._learned.relations)
         return list(dict.fromkeys(self._directory.require(name) for name in as_names(targets)))
 
-    def _engine(self, graph: Graph | HeteroData) -> Engine:
+    def _engine(self, graph: AnyGraph) -> Engine:
         """Keeps the last graph's engine, so that a run of queries binds the rules once."""
         from ._graph import indexed
         from ._inference.engine import Engine

@@ -2,6 +2,7 @@
 
 import difflib
 import heapq
+import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -16,13 +17,27 @@ Node: TypeAlias = str | tuple[str, str | int]
 Triple: TypeAlias = tuple[Node, str, Node]
 Name = TypeVar("Name", bound=Node)
 
+LONGEST_NAME = 10_000
+
+# The relation of the fact that a node has a type.
+TYPE_RELATION = "rdf:type"
+TYPE_RELATIONS = frozenset({TYPE_RELATION, "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"})
+
 _IRI = re.compile(r"(?:[a-z][a-z0-9+.-]*://|urn:)(?:\S*[/#:])?([^/#:\s]+)/?", re.IGNORECASE)
+_PLAIN_NAME = re.compile(r"\w[\w/:.@-]*")
+_KEYWORDS = frozenset({"and", "or", "not", "in", "edges", "true", "false"})
 _MOST_NAMES_COMPARED = 2000
 _MOST_NAMES_LISTED = 8
 
 
 def node_text(node: Node) -> str:
     return node if isinstance(node, str) else f"{node[0]}:{node[1]}"
+
+
+def name_text(name: str) -> str:
+    """Quotes a name that could be mistaken for the rule's own punctuation."""
+    plain = _PLAIN_NAME.fullmatch(name) and name.lower() not in _KEYWORDS
+    return name if plain else json.dumps(name, ensure_ascii=not name.isprintable())
 
 
 def node_order(node: Node) -> tuple[str, bool, bool, str | int]:

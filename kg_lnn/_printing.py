@@ -1,21 +1,13 @@
-"""Rules as text."""
+"""A relation's rules as a list for people to read."""
 
-import json
-import re
 from collections.abc import Mapping
 
-from ._learned import PathRules, typical_weight
+from ._learned import PathRules, Rules, Statistics, TemplateRules, typical_weight
+from ._names import name_text
 from ._results import Rule
+from ._templates.forms import branches
+from ._templates.text import branch_texts, plain, weighted_text
 from ._tree import HEAD, TAIL, Atom, Body, Chain, Edges, is_path
-
-_PLAIN_NAME = re.compile(r"[\w/:.@-]+")
-_KEYWORDS = frozenset({"and", "or", "not", "in", "edges"})
-
-
-def name_text(name: str) -> str:
-    """Quotes a name that could be mistaken for the rule's own punctuation."""
-    plain = _PLAIN_NAME.fullmatch(name) and name.lower() not in _KEYWORDS
-    return name if plain else json.dumps(name, ensure_ascii=not name.isprintable())
 
 
 def body_text(body: Body, shown: Mapping[str, str]) -> str:
@@ -27,30 +19,54 @@ def body_text(body: Body, shown: Mapping[str, str]) -> str:
     return f"edges({body.variable})" if isinstance(body, Edges) else f"{HEAD} = {TAIL}"
 
 
-def list_rules(relation: str, learned: PathRules, shown: Mapping[str, str]) -> list[Rule]:
-    """The bodies with a fact weight: supporting paths in reading order, then the rest by weight."""
+def rule_text(relation: str, body: Body, shown: Mapping[str, str], *, negated: bool = False) -> str:
+    text = body_text(body, shown)
+    if negated:
+        text = f"not ({text})" if is_path(body) else f"not {text}"
+    return f"{body_text(Atom(relation, (HEAD, TAIL)), shown)} <- {text}"
+
+
+def listed_bodies(learned: PathRules) -> list[tuple[Body, float]]:
+    """The bodies with a fact weight, signed: supporting paths in reading order, then the rest by weight."""
     terms: dict[Body, dict[int | None, float]] = {}
     for grade, weight in learned.preds["fact"].signed():
         terms.setdefault(grade.body, {})[grade.offset] = weight
-    head = body_text(Atom(relation, (HEAD, TAIL)), shown)
-    leading, rest = [], []
-    for body, counts in learned.bodies.items():
-        weight = typical_weight(terms.get(body, {}), counts.count)
-        if not weight:
-            continue
-        text = body_text(body, shown)
-        if weight < 0:
-            text = f"not ({text})" if is_path(body) else f"not {text}"
-        rule = Rule(
+    weighted = [
+        (body, typical_weight(terms[body], s.count)) for body, s in learned.bodies.items() if body in terms
+    ]
+    return sorted(
+        (pair for pair in weighted if pair[1]),
+        key=lambda pair: (0, 0.0) if pair[1] > 0 and is_path(pair[0]) else (1, -abs(pair[1])),
+    )
+
+
+def listed_branches(learned: TemplateRules) -> list[int]:
+    """The branches that amount to a rule."""
+    return [i for i, (_, branch) in enumerate(branches(learned.formula)) if plain(branch) is not False]
+
+
+def list_rules(relation: str, learned: Rules, shown: Mapping[str, str]) -> list[Rule]:
+    def rule(text: str, weight: float, counts: Statistics, formula: str | None = None) -> Rule:
+        return Rule(
             relation=relation,
-            text=f"{head} <- {text}",
+            text=text,
             weight=round(abs(weight), 4),
             negated=weight < 0,
             support=counts.support,
             confidence=counts.support / max(1, counts.support + counts.absent),
             pca_confidence=counts.support / max(1, counts.support + counts.absent_pca),
-            head_coverage=counts.support / learned.facts,
+            head_coverage=counts.support / max(1, learned.facts),
             estimated=counts.estimated,
+            importance=counts.importance,
+            examples=counts.examples,
+            formula=formula,
         )
-        (leading if weight > 0 and is_path(body) else rest).append(rule)
-    return leading + sorted(rest, key=lambda rule: -rule.weight)
+
+    if isinstance(learned, PathRules):
+        return [
+            rule(rule_text(relation, body, shown, negated=weight < 0), weight, learned.bodies[body])
+            for body, weight in listed_bodies(learned)
+        ]
+    texts, formula = branch_texts(learned.definitions, shown), weighted_text(learned.definitions, shown)
+    weights = [weight for weight, _ in branches(learned.formula)]
+    return [rule(texts[i], weights[i], learned.branches[i], formula) for i in listed_branches(learned)]

@@ -1,15 +1,18 @@
 """The rule tree. The model file, printing and inference all read it, and it needs neither torch nor numpy.
 
-In every rule X is the head of the fact and Y its tail.
+A path rule is a `Pred` over graded bodies, in which X is the head of the fact and Y its tail. A template
+is a list of `Definition`s, each with a `Formula` for its body.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Generic, TypeAlias, TypeVar
 
 HEAD, TAIL, ANYTHING = "X", "Y", "_"
+
+_Operand = TypeVar("_Operand", covariant=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,10 +54,10 @@ class Grade:
 
 
 @dataclass(frozen=True, slots=True)
-class Not:
+class Not(Generic[_Operand]):
     """1 − x."""
 
-    operand: Grade
+    operand: _Operand
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +66,7 @@ class Pred:
 
     beta: float
     weights: tuple[float, ...]
-    operands: tuple[Grade | Not, ...]
+    operands: tuple[Grade | Not[Grade], ...]
 
     @classmethod
     def from_signed(cls, intercept: float, weights: dict[Grade, float]) -> Pred:
@@ -80,6 +83,65 @@ class Pred:
     def intercept(self) -> float:
         """The score of a pair for which no body holds."""
         return 1 - self.beta - sum(weight for _, weight in self.signed() if weight < 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A PRED that chooses among predicates: relu1(1 − β + Σ wᵢ xᵢ). Slots of one name share their weights."""
+
+    name: str
+    variables: tuple[str, ...]
+    beta: float
+    weights: tuple[float, ...]
+    operands: tuple[Atom | Not[Atom], ...]  # over `variables`, which an inverse has the other way round
+
+
+@dataclass(frozen=True, slots=True)
+class And:
+    """relu1(β − Σ wᵢ (1 − xᵢ)) on the tuples that all operands generate. One without a name is not learned."""
+
+    name: str
+    beta: float
+    weights: tuple[float, ...]
+    operands: tuple[Formula, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Or:
+    """relu1(1 − β + Σ wᵢ xᵢ) on the tuples that any operand generates."""
+
+    name: str
+    beta: float
+    weights: tuple[float, ...]
+    operands: tuple[Formula, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Exists:
+    """Drops variables by taking the maximum over their values."""
+
+    variables: tuple[str, ...]
+    operand: Formula
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """An intermediate predicate, which a `Definition` gives."""
+
+    name: str
+    variables: tuple[str, ...]
+
+
+# A formula has truth 0 on a tuple that it does not generate. A negation, or a slot with a negated choice,
+# generates whatever tuples the rest of the rule binds.
+Formula: TypeAlias = Atom | Slot | Use | And | Or | Exists | Not["Formula"]
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    head: Atom
+    body: Formula  # without `Exists`: a variable that the head lacks is dropped where it is last needed
+    universes: tuple[Atom, ...] = ()  # types that variables range over
 
 
 def truth(offset: int | None, count: float) -> float:

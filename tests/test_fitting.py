@@ -72,7 +72,7 @@ def test_the_optimizer_finds_the_minimum_with_non_negative_weights(seed):
         return float(loss_and_gradient(point)[0] + 2 * both.sum() + 0.5 * (point**2).sum())
 
     ones = torch.ones(1, 8, dtype=torch.float64)
-    found = minimise(loss_and_gradient, 0 * ones, 30 * ones, 2 * ones, ones, 40)[0].numpy()
+    found = minimise(loss_and_gradient, 0 * ones, 30 * ones, 2 * ones, ones, 40)[0][0].numpy()
     best = scipy.optimize.minimize(objective, np.zeros(16), bounds=[(0, None)] * 16).x
     np.testing.assert_allclose(found, best[:8] - best[8:], atol=1e-3)
 

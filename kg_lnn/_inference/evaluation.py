@@ -11,21 +11,18 @@ from .._errors import KgLnnError
 from .._names import Triple
 from .._progress import track
 from .._results import Fact
-from .._threads import map_in_threads, thread_count
-from .._weights import Weights
+from .._threads import map_in_threads
 from .engine import Engine
 from .given import matched
 from .ranking import filtered_ranks
-from .scorer import Scorer
 
 _log = logging.getLogger("kg_lnn")
 _CONFIDENCES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def evaluate(
-    engine: Engine, test: Iterable[Triple | Fact], known: Iterable[Triple | Fact], threads: int | None
+    engine: Engine, test: Iterable[Triple | Fact], known: Iterable[Triple | Fact], threads: int
 ) -> dict[str, Any]:
-    workers = thread_count(threads)
     test_triples = matched(engine, test)
     known_triples = matched(engine, known, warn_of_entities=False, warn_of_relations=False)
     if not test_triples:
@@ -39,20 +36,18 @@ def evaluate(
         return rows[rows[:, 0] == graph.relation_ids[relation], 1:]
 
     def rank(relation: str) -> Floats:
-        true = np.concatenate(
-            [graph.pairs(graph.relation_ids[relation]), pairs(asked, relation), pairs(others, relation)]
-        )
+        true = np.concatenate([engine.known_pairs(relation), pairs(asked, relation), pairs(others, relation)])
         return _ranks(engine, relation, pairs(asked, relation), true)
 
     ranks, counts = {}, np.zeros((2, len(_CONFIDENCES)), dtype=np.int64)
     with track("Evaluating", 2 * len(relations)) as advance:
-        for relation, its_ranks in zip(relations, map_in_threads(rank, relations, workers), strict=True):
+        for relation, its_ranks in zip(relations, map_in_threads(rank, relations, threads), strict=True):
             ranks[relation] = its_ranks
             advance(1)
         for relation in relations:
             if relation in engine.learned.relations:
                 counts += _inferred_counts(
-                    engine, relation, pairs(asked, relation), pairs(others, relation), workers
+                    engine, relation, pairs(asked, relation), pairs(others, relation), threads
                 )
             advance(1)
     return {
@@ -72,29 +67,30 @@ def evaluate(
 
 def _without(engine: Engine, test: list[Triple]) -> Engine:
     """Rules must never walk a test fact."""
-    graph = engine.graph.without_facts(engine.graph.encode(test))
-    if leaked := len(engine.graph.edges) - len(graph.edges):
+    before, engine = engine.graph, engine.without(test)
+    if leaked := len(before.edges) + len(before.typed) - len(engine.graph.edges) - len(engine.graph.typed):
         _log.warning(
             "%d test facts are in the graph too. They are hidden, but a model that saw them looks too good",
             leaked,
         )
-    return Engine(engine.learned, engine.source, graph)
+    return engine
 
 
 def _ranks(engine: Engine, relation: str, asked: Ints, true: Ints) -> Floats:
-    """Without rules for the relation, all entities tie."""
-    rules = engine.learned.relations.get(relation)
-    if rules is None:
-        scorers = [Scorer(engine.graph, Weights((None,)))] * 2
-    else:
-        scorers = [engine.bind(relation, "tail", False), engine.bind(relation, "head", True)]
-    self_loops = rules is None or rules.self_loops
-    return np.concatenate(
-        [
-            filtered_ranks(scorer, asked[:, ::order], true[:, ::order], self_loops=self_loops)
-            for scorer, order in zip(scorers, (1, -1), strict=True)
-        ]
-    )
+    """Without rules for the relation, all entities tie. For a type, only its nodes are ranked."""
+    rules, nodes = engine.learned.relations.get(relation), len(engine.graph.entities)
+
+    def ranks(from_tail: bool) -> Floats:
+        def rankings(starts: Ints) -> Floats:
+            if rules is None:
+                return np.zeros((len(starts), nodes))
+            return engine.predictor(relation).rankings(starts, from_tail=from_tail)
+
+        order = -1 if from_tail else 1
+        loops = rules is None or rules.self_loops
+        return filtered_ranks(rankings, nodes, asked[:, ::order], true[:, ::order], self_loops=loops)
+
+    return ranks(True) if relation in engine.types else np.concatenate([ranks(False), ranks(True)])
 
 
 def _inferred_counts(engine: Engine, relation: str, asked: Ints, others: Ints, threads: int) -> Ints:

@@ -1,11 +1,17 @@
 """Facts that a caller passes in, matched to a graph's names."""
 
-import logging
-from collections.abc import Iterable
+from __future__ import annotations
 
-from .._names import Directory, Name, Node, Triple, as_triple
+import logging
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
+
+from .._indexed import IndexedGraph
+from .._names import TYPE_RELATIONS, Directory, Name, Node, Triple, as_triple
 from .._results import Fact
-from .engine import Engine
+
+if TYPE_CHECKING:
+    from .engine import Engine
 
 _log = logging.getLogger("kg_lnn")
 
@@ -17,17 +23,40 @@ def matched(
     warn_of_entities: bool = True,
     warn_of_relations: bool = True,
 ) -> list[Triple]:
-    """Names that nothing matches stay as typed, and one warning for each kind gives the nearest."""
-    triples = [
+    return match_facts(
+        engine.source, facts, engine.learned.relations, engine.types, warn_of_entities, warn_of_relations
+    )
+
+
+def match_facts(
+    graph: IndexedGraph,
+    facts: Iterable[Triple | Fact],
+    targets: Collection[str],
+    types: Collection[str],
+    warn_of_entities: bool = True,
+    warn_of_relations: bool = True,
+) -> list[Triple]:
+    """Names that nothing matches stay as typed, and one warning for each kind gives the nearest.
+
+    That a node has one of the `types`, T, becomes (node, T, T). Facts about other types are left out.
+    """
+    given = [
         (fact.head, fact.relation, fact.tail) if isinstance(fact, Fact) else as_triple(fact) for fact in facts
     ]
-    source = engine.source
-    relations = Directory("relation", {*source.relations, *engine.learned.relations}, source.vocabulary)
-    relation = _meanings(relations, [triple[1] for triple in triples], warn_of_relations)
-    entity = _meanings(
-        source.entity_directory, [node for triple in triples for node in triple[::2]], warn_of_entities
-    )
-    return [(entity.get(h, h), relation.get(r, r), entity.get(t, t)) for h, r, t in triples]
+    links = [triple for triple in given if triple[1] not in TYPE_RELATIONS]
+    typings = [triple for triple in given if triple[1] in TYPE_RELATIONS and types]
+    relations = Directory("relation", {*graph.relations, *targets}, graph.vocabulary)
+    relation = _meanings(relations, [triple[1] for triple in links], warn_of_relations)
+    kind = _meanings(Directory("type", types, graph.vocabulary), [triple[2] for triple in typings], False)
+    nodes = [*(node for triple in links for node in triple[::2]), *(triple[0] for triple in typings)]
+    entity = _meanings(graph.entity_directory, nodes, warn_of_entities)
+    return [
+        (entity.get(h, h), kind[t], kind[t])
+        if r in TYPE_RELATIONS
+        else (entity.get(h, h), relation.get(r, r), entity.get(t, t))
+        for h, r, t in given
+        if r not in TYPE_RELATIONS or t in kind
+    ]
 
 
 def _meanings(directory: Directory[Name], typed: Iterable[Node], warn: bool) -> dict[Node, Name]:

@@ -1,15 +1,17 @@
 """Filtered ranks of test facts."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._arrays import Floats, Ints
-from .._grounding.queries import hiding_nothing
-from .scorer import Scorer
 
 _SCORES_AT_ONCE = 500_000
 
 
-def filtered_ranks(scorer: Scorer, asked: Ints, known: Ints, *, self_loops: bool) -> Floats:
+def filtered_ranks(
+    rankings: Callable[[Ints], Floats], nodes: int, asked: Ints, known: Ints, *, self_loops: bool
+) -> Floats:
     """The rank of each (start, answer) row of `asked` among all entities, without the `known` rows.
 
     `known` includes `asked`.
@@ -21,9 +23,9 @@ def filtered_ranks(scorer: Scorer, asked: Ints, known: Ints, *, self_loops: bool
         _by_start(start_of, len(starts)),
         _by_start(np.searchsorted(starts, known[:, 0]), len(starts)),
     )
-    batch = max(1, _SCORES_AT_ONCE // len(scorer.graph.entities))
+    batch = max(1, _SCORES_AT_ONCE // nodes)
     for first in range(0, len(starts), batch):
-        for i, row in enumerate(scorer.rows(hiding_nothing(starts[first : first + batch])), first):
+        for i, row in enumerate(rankings(starts[first : first + batch]), first):
             if not self_loops:
                 row[starts[i]] = -np.inf
             own = row[asked[answers[i], 1]]

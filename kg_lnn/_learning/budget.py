@@ -1,10 +1,11 @@
 """How much work learning may spend. It is counted in edges followed, never in seconds, so a run repeats."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._indexed import IndexedGraph
+from .._learned import Settings
 
 
 @dataclass(frozen=True)
@@ -13,33 +14,46 @@ class Budget:
     most_facts: int  # sampled from one relation
     mining_work: float  # for each sampled fact
     query_work: float  # for grounding and fitting one query's paths
+    counting_work: float  # for one path's statistics
     most_paths: int  # for one relation and direction
+    rivals: int  # absent pairs sampled for one query
     fit_steps: int
 
 
-_TOTAL_WORK = 2.5e9
-_LEAST_QUERY_WORK = 60_000
-_TOTAL_MINING_WORK = 1.5e8
-_LEAST_MINING_WORK = 3000
-_TOTAL_FACTS = 150_000
-_MOST_FACTS = 6000
-_LEAST_FACTS = 500
-_MOST_PATHS = 1500
-_FIT_STEPS = 32
+@dataclass(frozen=True)
+class _Effort:
+    """A small graph gets more than `least` for each fact, until the totals are spent."""
+
+    least: Budget
+    most_facts: int
+    total_facts: int
+    total_mining_work: float
+    total_query_work: float
 
 
-def plan_budget(graph: IndexedGraph, max_length: int) -> Budget:
+_EFFORTS = {
+    "quick": _Effort(Budget(6, 200, 1500, 12_000, 10_000, 200, 24, 14), 2000, 40_000, 3e7, 3e8),
+    "normal": _Effort(Budget(6, 500, 3000, 60_000, 100_000, 1500, 48, 32), 6000, 150_000, 1.5e8, 2.5e9),
+    "thorough": _Effort(Budget(6, 2000, 8000, 250_000, 200_000, 3000, 64, 48), 30_000, 300_000, 1e9, 3e10),
+}
+
+
+def plan_budget(graph: IndexedGraph, settings: Settings) -> Budget:
     """Shares a fixed amount of work among all the graph's relations, whichever of them are targets."""
-    sizes = np.diff(graph.relation_start)
-    most_facts = _MOST_FACTS
-    while most_facts > _LEAST_FACTS and np.minimum(sizes, most_facts).sum() > _TOTAL_FACTS:
+    effort, sizes = _EFFORTS[settings.effort], np.diff(graph.relation_start)
+    least, most_facts = effort.least, effort.most_facts
+    while most_facts > least.most_facts and np.minimum(sizes, most_facts).sum() > effort.total_facts:
         most_facts -= 100
-    facts = int(np.minimum(sizes, most_facts).sum())
-    return Budget(
-        max_length=max_length,
+    facts = max(1, int(np.minimum(sizes, most_facts).sum()))
+    return replace(
+        least,
+        max_length=min(settings.max_length, _longest_minable(len(graph.relations))),
         most_facts=most_facts,
-        mining_work=max(_LEAST_MINING_WORK, _TOTAL_MINING_WORK / facts),
-        query_work=max(_LEAST_QUERY_WORK, _TOTAL_WORK / facts),
-        most_paths=_MOST_PATHS,
-        fit_steps=_FIT_STEPS,
+        mining_work=max(least.mining_work, effort.total_mining_work / facts),
+        query_work=max(least.query_work, effort.total_query_work / facts),
     )
+
+
+def _longest_minable(relations: int) -> int:
+    """Mining writes a path as one number of 63 bits, with a digit for each step."""
+    return int(63 / np.log2(2 * max(1, relations) + 1))

@@ -12,14 +12,17 @@ _DOUBT = 1.5
 
 
 def confidence_map(examples: Examples, held_out: Floats) -> ConfidenceMap:
-    """Isotonic regression of being a known fact on the score, joined up through each block's middle."""
     query, column = examples.pairs
     used = ~np.isnan(held_out)
-    weight = examples.weight[query, column].astype(np.float64)[used]
-    scores, rank = np.unique(held_out[used].round(4), return_inverse=True)
+    return fit_confidence(held_out[used], 1.0 * (column[used] == 0), examples.weight[query, column][used])
+
+
+def fit_confidence(pair_scores: Floats, truth: Floats, weight: Floats) -> ConfidenceMap:
+    """Isotonic regression of being a known fact on the score, joined up through each block's middle."""
+    scores, rank = np.unique(pair_scores.astype(np.float64).round(4), return_inverse=True)
     if not len(scores):
         return ConfidenceMap()
-    total, known = np.bincount(rank, weight), np.bincount(rank, weight * (column[used] == 0))
+    total, known = np.bincount(rank, weight), np.bincount(rank, weight * truth)
     mass = total * scores
     total[-1] += _DOUBT
     mass[-1] += _DOUBT * scores[-1]

@@ -8,10 +8,12 @@ from .._arrays import Floats, Ints
 from .._grounding.adjacency import step_fans, step_sources
 from .._grounding.queries import Queries, hiding_nothing, joined
 from .._inference.scorer import Scorer
-from .sampling import RIVALS, mixed, sample_nodes, sample_rivals
+from .sampling import mixed, sample_nodes, sample_rivals
 from .target import Target, strands_partner
 
 _LEAST_STARTS = 300
+# A pair that someone found false says more than one that is merely absent, and may be missing.
+FALSE_WEIGHT = 4.0
 
 
 @dataclass(frozen=True)
@@ -30,38 +32,47 @@ class Examples:
         return query, column
 
 
-def ranking_examples(target: Target, direction: int, guide: Scorer, random: np.random.Generator) -> Examples:
+def ranking_examples(
+    target: Target, direction: int, guide: Scorer, width: int, random: np.random.Generator
+) -> Examples:
     queries, fold = _known_facts(target, target.fold(direction))
     queries = queries.turned() if direction else queries
     fair = ~strands_partner(target.graph, queries)
     queries, fold = queries.take(fair), fold[fair]
     step = 2 * target.relation + direction
-    rivals, weights = sample_rivals(guide, queries, step, target.self_loops, random)
+    rivals, weights = sample_rivals(guide, queries, step, target.self_loops, width, random)
     return Examples(
         queries=queries,
         ends=np.column_stack([queries.partner, rivals]),
         weight=np.column_stack([np.ones(len(fold), np.float32), weights]),
-        fold=np.broadcast_to(fold[:, None], (len(fold), 1 + RIVALS)),
+        fold=np.broadcast_to(fold[:, None], (len(fold), 1 + width)),
     )
 
 
-def fact_examples(target: Target, guide: Scorer, random: np.random.Generator) -> Examples:
-    """Known facts, each hidden in turn, against a sample of all the absent pairs of the whole graph."""
+def fact_examples(
+    target: Target, guide: Scorer, width: int, negatives: Ints, random: np.random.Generator
+) -> Examples:
+    """Known facts, each hidden in turn, against a sample of all absent pairs and the pairs known to be false."""
     known, known_fold = _known_facts(target, target.fact_fold)
     fair = ~strands_partner(target.graph, known) & ~strands_partner(target.graph, known.turned())
     known, known_fold = known.take(fair), known_fold[fair]
     starts, start_weights = sample_nodes(_appeal(target, guide), max(_LEAST_STARTS, target.sampled), random)
     absent = hiding_nothing(starts, known.hidden.shape[1])
-    rivals, weights = sample_rivals(guide, absent, 2 * target.relation, target.self_loops, random)
+    rivals, weights = sample_rivals(guide, absent, 2 * target.relation, target.self_loops, width, random)
+    false = negatives[random.permutation(len(negatives))[: max(_LEAST_STARTS, target.sampled)]]
 
-    count = len(known_fold)
-    ends = np.full((count + len(starts), 1 + RIVALS), -1, dtype=np.int32)
+    count, last = len(known_fold), len(known_fold) + len(starts)
+    ends = np.full((last + len(false), 1 + width), -1, dtype=np.int32)
     weight, fold = np.zeros(ends.shape, dtype=np.float32), random.integers(target.folds, size=ends.shape)
     ends[:count, 0], fold[:count, 0] = known.partner, known_fold
     weight[:count, 0] = 1
-    ends[count:, 1:] = rivals
-    weight[count:, 1:] = weights * start_weights[:, None] * target.sampled / target.size
-    return Examples(joined(known, absent), ends, weight, fold)
+    ends[count:last, 1:] = rivals
+    weight[count:last, 1:] = weights * start_weights[:, None] * target.sampled / target.size
+    ends[last:, 1] = false[:, 1]
+    weight[last:, 1] = FALSE_WEIGHT * len(negatives) / max(1, len(false)) * target.sampled / target.size
+    return Examples(
+        joined(joined(known, absent), hiding_nothing(false[:, 0], known.hidden.shape[1])), ends, weight, fold
+    )
 
 
 def _known_facts(target: Target, fold: Ints) -> tuple[Queries, Ints]:

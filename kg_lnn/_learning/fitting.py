@@ -1,23 +1,21 @@
-"""Fits one PRED and chooses its regularisation on held-out folds, all in one batch of models."""
+"""Fits one PRED, choosing its regularisation on held-out folds and, if asked, its few best paths."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from .._arrays import Bools, Floats
-from .._devices import to_device
-from .design import GRADES, Design
-from .examples import Examples
-from .losses import FactLoss, RankingLoss
-from .optimizer import minimise
+from .design import GRADES
+from .objective import Objective
 
-_RANKING_L2 = (0.25, 1.5, 9.0, 54.0)
-_FACT_L2 = (2, 8, 32, 128)
-_RANKING_L1 = 0.1
-_FACT_L1 = 0.3
-_MIRROR_WEIGHT = 12.0
+# L1 and L2, from the sparsest fit to the most evenly spread.
+_RANKING_PENALTIES = ((0.1, 0.25), (0.1, 1.5), (0.1, 9.0), (0.1, 54.0))
+_FACT_PENALTIES = ((1.2, 0.3), (0.5, 6.0), (0.3, 24.0), (0.3, 100.0))
+# The sparsest fit is taken unless another's held-out loss is lower by more than this share.
+_WORTH_MORE_RULES = 0.01
+_TRIALS_AT_ONCE = 8
+_SELECTION_ROUNDS = 10
+_TRIAL_STEPS = 7
 
 
 @dataclass(frozen=True)
@@ -27,68 +25,66 @@ class Fit:
     intercepts: Floats
     weights: Floats  # [model, body, grade], signed
     held_out: Floats  # [pair]: its score under the model that left its fold out, or NaN
+    importance: Floats  # [body]: its share of the gap in score between known facts and absent pairs
 
 
-def fit(
-    design: Design,
-    examples: Examples,
-    chosen_without: Bools,
-    mirrors: list[int],
-    steps: int,
-    *,
-    ranking: bool,
-) -> Fit:
-    """A model that leaves a fold out may use only the paths that were `chosen_without` that fold."""
-    device = design.device
-    strengths = np.array(_RANKING_L2 if ranking else _FACT_L2, dtype=np.float32)
-    held_folds = chosen_without.shape[1]
-    strengths = strengths if held_folds else strengths[1:2]
-    # Models are numbered [fold, strength], and those of the last fold leave nothing out.
-    left_out = np.repeat([*range(held_folds), -1], len(strengths))
-    loss = (RankingLoss if ranking else FactLoss)(examples, left_out, device)
+def fit(objective: Objective, chosen_without: Bools, steps: int) -> Fit:
+    """All folds and penalties are one batch of models.
 
-    barred = np.zeros((held_folds + 1, design.body_count), dtype=np.bool_)
-    barred[:held_folds, : design.path_count] = ~chosen_without.T
-    barred = np.pad(np.tile(barred.repeat(len(strengths), axis=0), len(GRADES)), ((0, 0), (0, 1)))
-    # The last parameter is the intercept, which cannot change a ranking.
-    barred[:, -1] = ranking
-    l2 = np.tile(strengths, held_folds + 1)[:, None] * np.ones(barred.shape, dtype=np.float32)
-    l1 = np.full_like(l2, _RANKING_L1 if ranking else _FACT_L1)
-    l1[:, -1], l2[:, -1] = 0, 1e-3
-    start = np.zeros_like(l2)
-    # A mirror is all but certain, so it starts high and is spared the penalties. Others would outvote it.
-    start[:, mirrors], l1[:, mirrors], l2[:, mirrors] = _MIRROR_WEIGHT, 0, 1e-2
-    if not ranking:
-        start[:, -1] = np.log((examples.weight[:, 0].sum() + 0.01) / (examples.weight[:, 1:].sum() + 1))
-
-    def scores_of(point: Tensor) -> Tensor:
-        scores = design.scores(point[:, :-1])
-        return scores if ranking else scores.add_(point[:, -1])
-
-    def totals_of(values: Tensor, power: int) -> Tensor:
-        return torch.cat([design.totals(values, power), values.sum(0)[:, None]], dim=1)
-
-    def loss_and_gradient(point: Tensor) -> tuple[Tensor, Tensor]:
-        terms, slope = loss.terms(scores_of(point))
-        return terms.mul_(loss.trained).sum(0), totals_of(slope, 1)
-
-    point, is_barred, penalties = (
-        to_device(start, device),
-        to_device(barred, device),
-        to_device(np.stack([l1, l2]), device),
+    A model that leaves a fold out may use only the paths that were `chosen_without` that fold.
+    """
+    design, examples, held_folds = objective.design, objective.examples, chosen_without.shape[1]
+    penalties = _penalties(objective) if held_folds else _penalties(objective)[1:2]
+    allowed = np.tile(objective.allowed, (held_folds + 1, 1))
+    allowed[:held_folds, : design.path_count] &= chosen_without.T
+    # Models are numbered [fold, penalty], and those of the last fold leave nothing out.
+    left_out = np.repeat([*range(held_folds), -1], len(penalties))
+    solution = objective.minimise(
+        left_out, allowed.repeat(len(penalties), axis=0), np.tile(penalties, (held_folds + 1, 1)), steps
     )
-    curvature = totals_of(loss.curvature(scores_of(point)), 2).masked_fill_(is_barred, torch.inf)
-    point = minimise(loss_and_gradient, point, curvature, penalties[0], penalties[1], steps)
+    held_loss = solution.held_loss.reshape(-1, len(penalties)).sum(axis=0)
+    held_loss[0] *= 1 - _WORTH_MORE_RULES * (not objective.ranking)
+    best = slice(int(held_loss.argmin()), None, len(penalties))
 
-    scores = scores_of(point)
-    held_loss = (loss.terms(scores.clone())[0] * (1 - loss.trained)).sum(0).view(-1, len(strengths)).sum(0)
-    best = int(held_loss.cpu().argmin())
-    by_fold = scores[:, best :: len(strengths)].cpu().numpy()
-    fold = examples.fold[examples.pairs]
+    fold, by_fold = examples.fold[examples.pairs], solution.scores[:, best].cpu().numpy()
     held_out = np.where(
         fold < held_folds, by_fold[np.arange(len(fold)), np.minimum(fold, held_folds)], np.nan
     )
-    chosen = point[best :: len(strengths)].cpu().numpy().astype(np.float64).round(4)
-    return Fit(
-        chosen[:, -1], chosen[:, :-1].reshape(len(chosen), len(GRADES), -1).transpose(0, 2, 1), held_out
+    points = solution.points[best].astype(np.float64).round(4)
+    weights = points[:, :-1].reshape(len(points), len(GRADES), -1).transpose(0, 2, 1)
+    gaps = (
+        np.zeros(design.body_count)
+        if objective.ranking
+        else (objective.truth_gaps() * weights[-1]).sum(axis=1).clip(0)
     )
+    return Fit(points[:, -1], weights, held_out, gaps / max(gaps.sum(), 1e-9))
+
+
+def best_together(objective: Objective, most: int) -> Bools:
+    """Marks the bodies to keep: all conditions, and up to `most` paths, found by forward selection.
+
+    Each round fits a model for each of the paths with the steepest slope, and keeps those that gain most.
+    """
+    paths, penalty = objective.design.path_count, _penalties(objective)[1:2]
+    kept = objective.allowed & (np.arange(len(objective.allowed)) >= paths)
+    kept[objective.mirrors[:most]] = True
+    nothing = np.full(_TRIALS_AT_ONCE, -1)
+    point = objective.minimise(nothing[:1], kept[None], penalty, 2 * _TRIAL_STEPS).points[0]
+    while (room := most - int(kept[:paths].sum())) > 0:
+        promise = objective.promise(point, penalty[0]) * (objective.allowed & ~kept)
+        each = -(-min(room, -(-most // _SELECTION_ROUNDS)) // 2)
+        tried = np.argsort(-promise, kind="stable")[: min(np.count_nonzero(promise), each * _TRIALS_AT_ONCE)]
+        if not len(tried):
+            break
+        allowed = np.tile(kept, (_TRIALS_AT_ONCE, 1))
+        allowed[np.arange(len(tried)) % _TRIALS_AT_ONCE, tried] = True
+        trials = objective.minimise(
+            nothing, allowed, penalty.repeat(_TRIALS_AT_ONCE, axis=0), _TRIAL_STEPS, point
+        )
+        best = int(trials.value[: len(tried)].argmin())
+        kept, point = allowed[best], trials.points[best]
+    return kept
+
+
+def _penalties(objective: Objective) -> Floats:
+    return np.array(_RANKING_PENALTIES if objective.ranking else _FACT_PENALTIES, dtype=np.float32)

@@ -1,63 +1,106 @@
-"""Runs the relations' learners side by side on the chosen device."""
+"""Runs the targets' learners side by side, until they are done or it is time to stop."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import math
+import time
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing, suppress
+from functools import partial
 
 import numpy as np
 import torch
 
-from .._grounding.compiled import CompiledGrounder
-from .._grounding.interface import Grounder
-from .._indexed import IndexedGraph
-from .._learned import PathRules
+from .._errors import KgLnnError
+from .._job import Job
+from .._learned import Rules
 from .._progress import track
-from .._threads import map_in_threads
+from .._templates.chains import chain_template
+from .._templates.joins import TooLargeError
+from .._templates.learning import learn_template
 from .budget import plan_budget
-from .mining import longest_minable
-from .mirrors import distinct_steps
-from .relation import Context, learn_relation
+from .candidates import find_candidates
+from .context import Context
+from .relation import learn_relation, without_rules
+from .target import sample_target
 
 
-def learn_path_rules(
-    graph: IndexedGraph,
-    targets: Sequence[str],
-    *,
-    max_length: int,
-    seed: int,
-    threads: int,
-    device: torch.device,
-) -> dict[str, PathRules]:
-    adjacency = graph.adjacency
-    grounder: Grounder
-    if device.type == "cpu":
-        grounder = CompiledGrounder(adjacency, threads=max(1, threads // len(targets)))
-    else:
-        from .._grounding.tensors import TensorGrounder
-
-        grounder = TensorGrounder(adjacency, device)
-    budget = plan_budget(graph, min(max_length, longest_minable(adjacency)))
-    context = Context(graph, grounder, distinct_steps(adjacency), budget, seed)
-    work = np.minimum(np.diff(graph.relation_start), budget.most_facts) + 100
+def learn_targets(
+    job: Job, targets: Sequence[str], device: str, threads: int, deadline: float, ray: str | None
+) -> Generator[tuple[str, Rules], None, None]:
+    """Yields each target as it is finished. `deadline` is on the clock of `time.monotonic`."""
+    graph = job.graph
+    graph.build_indexes()
+    sizes = np.minimum(np.diff(graph.relation_start), plan_budget(graph, job.settings).most_facts)
+    work = {
+        name: 100 + int(sizes[graph.relation_ids[name]] if name in graph.relation_ids else 0)
+        for name in targets
+    }
     # The largest go first, so that no thread is left with one at the end.
-    relations = sorted((graph.relation_ids[name] for name in targets), key=lambda relation: -work[relation])
+    ordered = sorted(targets, key=lambda name: -work[name])
+    if ray is None:
+        results = _in_threads(
+            Context(job, device, max(1, threads // len(targets))), ordered, threads, deadline
+        )
+    else:
+        from .._cluster import map_on_cluster
 
-    def learn_one(relation: int) -> PathRules:
-        torch.set_num_threads(1)
-        return learn_relation(context, relation)
-
-    learned = {}
-    with _restoring_torch_threads(), track("Learning", int(work[relations].sum())) as advance:
-        for relation, rules in zip(relations, map_in_threads(learn_one, relations, threads), strict=True):
-            learned[graph.relations[relation]] = rules
-            advance(int(work[relation]))
-    return dict(sorted(learned.items()))
+        prepare = partial(Context, job, "cuda" if device == "cuda" else "cpu")
+        results = map_on_cluster(
+            ray, prepare, learn_target, ordered, ordered=False, gpu=device == "cuda", deadline=deadline
+        )
+    with closing(results), track("Learning", sum(work.values())) as advance:
+        for name, rules in results:
+            advance(work[name])
+            yield name, rules
 
 
-@contextmanager
-def _restoring_torch_threads() -> Iterator[None]:
-    """Each fit runs on one thread, since the order of a parallel sum would change the last digits."""
-    before = torch.get_num_threads()
+def learn_target(context: Context, name: str) -> Rules:
+    # The order of a parallel sum would change the last digits.
+    torch.set_num_threads(1)
     try:
-        yield
+        return _learn(context, name)
+    except TooLargeError as error:
+        parsed = context.job.parsed
+        raise (parsed.error(str(error), *error.place) if parsed else KgLnnError(f"{name}: {error}")) from None
+
+
+def _learn(context: Context, name: str) -> Rules:
+    job, random = context.job, context.random(name)
+    if name in job.templates:
+        return learn_template(context, job.templates[name], random)
+    relation = context.graph.relation_ids[name]
+    if not len(context.graph.pairs(relation)):
+        return without_rules(0, "none of its facts is at least half true")
+    target = sample_target(context.graph, relation, context.budget.most_facts, random)
+    candidates = find_candidates(context, target, random)
+    if not job.chains:
+        return learn_relation(context, target, candidates, random)
+    chains = chain_template(context, target, candidates, random)
+    if chains is None:
+        return without_rules(
+            target.size, candidates.why_none() or "no path predicts its facts better than chance"
+        )
+    return learn_template(context, [chains], random, seeded=True)
+
+
+def _in_threads(
+    context: Context, targets: list[str], threads: int, deadline: float
+) -> Generator[tuple[str, Rules], None, None]:
+    torch_threads = torch.get_num_threads()
+    try:
+        if threads == 1 and deadline == math.inf:
+            yield from ((name, learn_target(context, name)) for name in targets)
+            return
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                names = {pool.submit(learn_target, context, name): name for name in targets}
+                with suppress(TimeoutError):
+                    for done in as_completed(
+                        names, None if deadline == math.inf else deadline - time.monotonic()
+                    ):
+                        yield names[done], done.result()
+            finally:
+                context.stop.set()
+                pool.shutdown(cancel_futures=True)
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(torch_threads)

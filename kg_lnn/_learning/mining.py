@@ -56,11 +56,6 @@ class _Table(NamedTuple):
     used: Ints  # paths, entries
 
 
-def longest_minable(adjacency: Adjacency) -> int:
-    """The most steps whose code fits in 63 bits."""
-    return int(63 / np.log2(len(adjacency.directory) + 1))
-
-
 def decode(code: int, adjacency: Adjacency) -> Path:
     steps = []
     while code:

@@ -20,10 +20,10 @@ def minimise(
     l1: Tensor,
     l2: Tensor,
     steps: int,
-) -> Tensor:
+) -> tuple[Tensor, Tensor]:
     """Minimises `loss(z) + Σ l1·|z| + ½ Σ l2·z²` for each model. Tensors are [models, parameters].
 
-    `curvature` estimates the loss's second derivatives, and where it is infinite the parameter stays
+    Returns the points and their values. `curvature` estimates the loss's second derivatives, and where it is infinite the parameter stays
     at zero. Nothing branches on a tensor's value, so a GPU never waits for the host.
     """
     scale = (curvature + l2).rsqrt()
@@ -57,7 +57,7 @@ def minimise(
         gradient = torch.where(better, trial_gradient, gradient)
         value = torch.where(better, trial_value, value)
         stride = torch.where(better, (2 * stride).clamp_(max=1.0), 0.4 * stride)
-    return point * scale
+    return point * scale, value[:, 0]
 
 
 def _inverse_hessian_times(slope: Tensor, moves: Tensor, changes: Tensor) -> Tensor:

@@ -1,29 +1,28 @@
-"""Learns one relation: mine paths, fit a ranking for each direction, then fit the fact weights."""
+"""Learns one relation's path rules: a ranking for each direction, and then the fact weights."""
 
-import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from .._arrays import Bools, Floats
 from .._grounding.bodies import condition_body, path_body
-from .._grounding.interface import Grounder
 from .._grounding.trie import Path, build_trie, reverse
-from .._indexed import IndexedGraph
-from .._learned import ConfidenceMap, PathRules, Quality, Statistics, Task, typical_weight
-from .._tree import HEAD, TAIL, Body
+from .._learned import TASKS, ConfidenceMap, PathRules, Quality, Statistics, Task, typical_weight
+from .._tree import HEAD, TAIL, Body, Pred
 from .._weights import Weights, pred_of
-from .budget import Budget
 from .calibration import confidence_map
+from .candidates import Candidates
+from .context import Context
 from .design import GRADES, Design
 from .examples import Examples, fact_examples, ranking_examples
-from .fitting import fit
-from .mining import Evidence, mine_paths
+from .fitting import best_together, fit
+from .objective import Objective
 from .quality import held_out_reciprocal_ranks
 from .sampling import make_guide
-from .selection import LEAST_SUPPORT, affordable, select_paths
-from .statistics import PathCounts, beyond_chance, count_conditions, count_paths, reading_order
-from .target import Target, sample_target
+from .selection import affordable, select_paths
+from .statistics import PathCounts, beyond_chance, count_conditions, count_paths, example_names, reading_order
+from .target import LEAST_SUPPORT, Target
 
 _GUESSED_PATHS = 20
 _PILOT_FACTS = 150
@@ -31,166 +30,149 @@ _PILOT_STEPS = 15
 _PILOT_PATHS = 80
 
 
-@dataclass(frozen=True)
-class Context:
-    """What all relations of one run share."""
-
-    graph: IndexedGraph
-    grounder: Grounder
-    usable: Bools  # the steps that paths may take
-    budget: Budget
-    seed: int
+class _Fitted(NamedTuple):
+    models: list[Weights]  # without each held fold, and last with all
+    held_out: Floats
+    importance: dict[Path | tuple[str, int], float]
 
 
-def learn_relation(context: Context, relation: int) -> PathRules:
-    graph, budget = context.graph, context.budget
-    # Seeded by name, so that neither the order of the work nor the choice of targets matters.
-    name = int.from_bytes(
-        hashlib.blake2b(graph.relations[relation].encode(errors="replace"), digest_size=8).digest()
-    )
-    random = np.random.default_rng([context.seed, name])
-    target = sample_target(graph, relation, budget.most_facts, random)
-    work = budget.mining_work * target.sampled
-    evidence = mine_paths(
-        graph.adjacency, target.facts, context.usable, budget.max_length, work, int(random.integers(2**31))
-    )
-
-    tail, tail_ranks = _fit_ranking(context, target, evidence, 0, random)
-    head, head_ranks = _fit_ranking(context, target, evidence, 1, random)
+def learn_relation(
+    context: Context, target: Target, candidates: Candidates, random: np.random.Generator
+) -> PathRules:
+    tail, tail_ranks = _fit_ranking(context, target, candidates, 0, random)
+    head, head_ranks = _fit_ranking(context, target, candidates, 1, random)
     paths = list(tail.paths | head.paths)
-    counts = count_paths(target, context.grounder, paths, random)
-    fact, confidence = _fit_facts(context, target, evidence, paths, counts, tail, random)
+    counts = count_paths(context, target, paths, random)
+    fact, confidence = _fit_facts(context, target, candidates, paths, counts, tail, random)
 
-    fitted: dict[Task, Weights] = {"fact": fact, "tail": tail, "head": head}
-    ranks = tail_ranks + head_ranks
-    bodies = _bodies(target, paths, counts, fitted)
+    weights: dict[Task, Weights] = {"fact": fact.models[-1], "tail": tail, "head": head}
+    bodies, ranks = _bodies(target, paths, counts, weights, fact.importance), tail_ranks + head_ranks
+    judged = ranks and target.size >= target.folds
     return PathRules(
         facts=target.size,
         self_loops=target.self_loops,
         bodies=bodies,
-        preds={task: pred_of(graph, weights, bodies) for task, weights in fitted.items()},
+        preds={task: pred_of(context.graph, one, bodies) for task, one in weights.items()},
         confidence=confidence,
-        quality=Quality(len(ranks), round(float(np.mean(ranks)), 4))
-        if ranks and target.size >= target.folds
-        else None,
-        no_rule=_why_no_rule(target, evidence, fact, budget),
+        quality=Quality(len(ranks), round(float(np.mean(ranks)), 4)) if judged else None,
+        no_rule=_why_no_rule(target, candidates, weights["fact"]),
     )
 
 
+def without_rules(facts: int, reason: str) -> PathRules:
+    return PathRules(facts, False, {}, dict.fromkeys(TASKS, Pred(1.0, (), ())), ConfidenceMap(), None, reason)
+
+
 def _fit_ranking(
-    context: Context, target: Target, evidence: Evidence, direction: int, random: np.random.Generator
+    context: Context, target: Target, candidates: Candidates, direction: int, random: np.random.Generator
 ) -> tuple[Weights, list[float]]:
     """A quick pilot fit guides the sampling of rivals for the real one, which then meets the hard ones."""
     task: Task = "head" if direction else "tail"
-    selection = select_paths(target, evidence, direction, context.usable, context.budget)
-    work = dict(zip(selection.paths, selection.work.tolist(), strict=True))
-    promising = zip(selection.paths[:_GUESSED_PATHS], selection.promise, strict=False)
+    selection, rivals = select_paths(context, target, candidates, direction), context.budget.rivals
+    paths, work = selection.paths, dict(zip(selection.paths, selection.work.tolist(), strict=True))
+
+    def examples(of: Target, guess: Weights) -> Examples:
+        guide = make_guide(context.graph, guess, work, from_tail=bool(direction))
+        return ranking_examples(of, direction, guide, rivals, random)
+
+    promising = zip(paths[:_GUESSED_PATHS], selection.promise, strict=False)
     guess = Weights(
         GRADES, paths={path: np.sqrt(promise) * np.array([2.0, 2, 0, 0]) for path, promise in promising}
     )
     few = replace(target, facts=target.facts.take(slice(_PILOT_FACTS + target.sampled // 10)))
-    guide = make_guide(context.graph, guess, work, from_tail=bool(direction))
-    examples = ranking_examples(few, direction, guide, random)
-    (pilot,), _ = _fit(
-        context,
-        target,
-        task,
-        examples,
-        selection.paths[:_PILOT_PATHS],
-        selection.chosen_without[:_PILOT_PATHS, :0],
-        _PILOT_STEPS,
-    )
-
-    guide = make_guide(context.graph, pilot, work, from_tail=bool(direction))
-    examples = ranking_examples(target, direction, guide, random)
-    models, _ = _fit(
-        context, target, task, examples, selection.paths, selection.chosen_without, context.budget.fit_steps
-    )
+    no_folds = selection.chosen_without[:_PILOT_PATHS, :0]
+    pilot = _fit(context, target, task, examples(few, guess), paths[:_PILOT_PATHS], no_folds)
+    models = _fit(
+        context, target, task, examples(target, pilot.models[-1]), paths, selection.chosen_without
+    ).models
     return models[-1], held_out_reciprocal_ranks(target, direction, models[0])
 
 
 def _fit_facts(
     context: Context,
     target: Target,
-    evidence: Evidence,
+    candidates: Candidates,
     paths: list[Path],
     counts: PathCounts,
     ranking: Weights,
     random: np.random.Generator,
-) -> tuple[Weights, ConfidenceMap]:
+) -> tuple[_Fitted, ConfidenceMap]:
     """Fits on the paths that a ranking uses, as far as they beat chance and can be walked from the head."""
-    met = np.bincount(evidence.lengths, minlength=context.budget.max_length + 1)
-    real = beyond_chance(target, counts, met[[len(path) for path in paths]])
+    real = beyond_chance(target, counts, candidates.rivals(paths))
     listed = np.flatnonzero(real[:, -1])
     kept, work = affordable(target, [paths[i] for i in listed], 0, context.budget)
     chosen = [paths[i] for i in listed[kept]]
     guide = make_guide(context.graph, ranking, dict(zip(chosen, work.tolist(), strict=True)), from_tail=False)
-    examples = fact_examples(target, guide, random)
-    models, held_out = _fit(
-        context, target, "fact", examples, chosen, real[listed[kept], :-1], context.budget.fit_steps
-    )
-    return models[-1], confidence_map(examples, held_out)
+    examples = fact_examples(target, guide, context.budget.rivals, context.false_pairs(target.name), random)
+    fitted = _fit(context, target, "fact", examples, chosen, real[listed[kept], :-1])
+    return fitted, confidence_map(examples, fitted.held_out)
 
 
 def _fit(
-    context: Context,
-    target: Target,
-    task: Task,
-    examples: Examples,
-    paths: list[Path],
-    chosen_without: Bools,
-    steps: int,
-) -> tuple[list[Weights], Floats]:
+    context: Context, target: Target, task: Task, examples: Examples, paths: list[Path], chosen_without: Bools
+) -> _Fitted:
+    """A fit that holds no fold out is a pilot."""
+    graph, most, is_pilot = context.graph, context.job.settings.max_rules, not chosen_without.shape[1]
     trie = build_trie([reverse(path) for path in paths] if task == "head" else paths)
-    design = Design(context.graph, context.grounder, trie, examples, both_ends=task == "fact")
-    mirrors = [i for i, path in enumerate(paths) if target.is_mirror(path)]
-    result = fit(design, examples, chosen_without, mirrors, steps, ranking=task != "fact")
+    design = Design(graph, context.grounder, trie, examples, both_ends=task == "fact")
     variables = (HEAD, TAIL) if task == "head" else (TAIL, HEAD)
     conditions = [
         (variable, int(i)) for variable, ids in zip(variables, design.conditions, strict=False) for i in ids
     ]
+    off = context.job.switched_off.get(target.name, set())
+    allowed = np.array(
+        [True] * len(paths) + [not off or condition_body(graph, i, v) not in off for v, i in conditions],
+        np.bool_,
+    )
+    mirrors = [i for i, path in enumerate(paths) if target.is_mirror(path)]
+    objective = Objective(design, examples, task != "fact", mirrors, allowed, context.check_stop)
+    if most is not None and len(paths) > most and not is_pilot:
+        objective = replace(objective, allowed=best_together(objective, most))
+    steps = context.budget.fit_steps
+    result = fit(objective, chosen_without, min(steps, _PILOT_STEPS) if is_pilot else steps)
     models = []
     for intercept, rows in zip(result.intercepts.tolist(), result.weights, strict=True):
         used = np.flatnonzero(rows.any(axis=1)).tolist()
         by_path = {paths[i]: rows[i] for i in used if i < len(paths)}
         by_condition = {conditions[i - len(paths)]: rows[i] for i in used if i >= len(paths)}
         models.append(Weights(GRADES, intercept, by_path, by_condition))
-    return models, result.held_out
+    importance = zip([*paths, *conditions], result.importance.round(4).tolist(), strict=True)
+    return _Fitted(models, result.held_out, dict(importance))
 
 
 def _bodies(
-    target: Target, paths: list[Path], counts: PathCounts, fitted: dict[Task, Weights]
+    target: Target,
+    paths: list[Path],
+    counts: PathCounts,
+    fitted: dict[Task, Weights],
+    importance: dict[Path | tuple[str, int], float],
 ) -> dict[Body, Statistics]:
     """Paths that speak for a fact come first, then the other paths by weight, then the conditions."""
-    graph = target.graph
-    none = np.zeros(len(GRADES))
-
-    def weight(row: Floats, statistics: Statistics) -> float:
-        return typical_weight(dict(zip(GRADES, row.tolist(), strict=True)), statistics.count)
-
-    weights = np.array(
-        [
-            weight(fitted["fact"].paths.get(path, none), s)
-            for path, s in zip(paths, counts.statistics, strict=True)
-        ]
-    )
+    graph, covers, weights = target.graph, counts.covers, np.zeros(len(paths))
+    statistics, pairs = list(counts.statistics), np.column_stack(target.facts[:2])
+    for i, path in enumerate(paths):
+        if (row := fitted["fact"].paths.get(path)) is not None:
+            weights[i] = typical_weight(dict(zip(GRADES, row.tolist(), strict=True)), statistics[i].count)
+            covered = pairs[covers.indices[covers.indptr[i] : covers.indptr[i + 1]]]
+            examples = example_names(graph, covered) if weights[i] > 0 else ()
+            statistics[i] = replace(statistics[i], importance=importance[path], examples=examples)
     order = [
         *reading_order(counts, paths, np.flatnonzero(weights > 0)),
         *np.argsort(-weights, kind="stable").tolist(),
     ]
-    bodies = {path_body(graph, paths[i]): counts.statistics[i] for i in dict.fromkeys(order)}
+    bodies = {path_body(graph, paths[i]): statistics[i] for i in dict.fromkeys(order)}
     for variable in (TAIL, HEAD):
         used = sorted({i for one in fitted.values() for name, i in one.conditions if name == variable})
-        statistics = count_conditions(target, used, on_head=variable == HEAD)
-        bodies |= {condition_body(graph, i, variable): s for i, s in zip(used, statistics, strict=True)}
+        for i, counted in zip(used, count_conditions(target, used, on_head=variable == HEAD), strict=True):
+            bodies[condition_body(graph, i, variable)] = replace(
+                counted, importance=importance.get((variable, i), 0.0)
+            )
     return bodies
 
 
-def _why_no_rule(target: Target, evidence: Evidence, fact: Weights, budget: Budget) -> str | None:
+def _why_no_rule(target: Target, candidates: Candidates, fact: Weights) -> str | None:
     if any((row > 0).any() for row in fact.paths.values()):
         return None
     if target.size < LEAST_SUPPORT:
         return "it has only one fact"
-    if np.bincount(evidence.path, minlength=1).max() < LEAST_SUPPORT:
-        return f"no path of up to {budget.max_length} steps joins the ends of more than one of its facts"
-    return "no path predicts its facts better than chance"
+    return candidates.why_none() or "no path predicts its facts better than chance"

@@ -20,8 +20,6 @@ from .._inference.scorer import Scorer
 from .._scoring import PathWeights, Sums, sum_paths
 from .._weights import Weights
 
-RIVALS = 48
-_BLIND_DRAWS = 16
 _GUIDE_WORK = 5000.0
 _GRADE_SHARES = np.array([1, 0.5, 0.2, 0.05])
 # Below 1, so that a rival which the guide underrates is still drawn now and then.
@@ -54,9 +52,9 @@ def make_guide(
 
 
 def sample_rivals(
-    guide: Scorer, queries: Queries, step: int, self_loops: bool, random: np.random.Generator
+    guide: Scorer, queries: Queries, step: int, self_loops: bool, most: int, random: np.random.Generator
 ) -> tuple[Ints, Floats]:
-    """[query, RIVALS]: nodes that `step` does not reach from each start, padded with -1, and their weights.
+    """[query, most]: nodes that `step` does not reach from each start, padded with -1, and their weights.
 
     Nodes that the guide's paths reach are drawn by its scores, and the rest by one prior for all queries.
     """
@@ -66,12 +64,12 @@ def sample_rivals(
     liking = np.exp(_SHARPNESS * np.maximum(guide.end_scores - guide.end_scores.max(), -50))
     prior = mixed((0.6, liking), (0.3, popularity), (0.1, np.sqrt(adjacency.degree + 1.0)))
     blind_chance = prior.copy()
-    _to_chances(blind_chance, RIVALS if len(prior) <= RIVALS else _BLIND_DRAWS)
+    _to_chances(blind_chance, most if len(prior) <= most else most // 3)
     count = len(queries.start)
     blind = _systematic(blind_chance, random.random(count))
     rivals, weights = (
-        np.full((count, RIVALS), -1, dtype=np.int32),
-        np.zeros((count, RIVALS), dtype=np.float32),
+        np.full((count, most), -1, dtype=np.int32),
+        np.zeros((count, most), dtype=np.float32),
     )
     scratch = *guide.scratch(), np.empty(len(prior)), np.empty(len(prior), np.int32)
     draws = blind, blind_chance, prior, liking, random.random(count)

@@ -1,21 +1,20 @@
-"""Chooses which of the mined paths are worth grounding for one direction of a relation."""
+"""Chooses which of the candidate paths are worth grounding for one direction of a relation."""
 
 import heapq
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from .._arrays import Bools, Floats, Ints
-from .._grounding.adjacency import step_fans, step_sources
+from .._grounding.bodies import path_body
 from .._grounding.jit import kernel
 from .._grounding.reach import measure_reach
 from .._grounding.trie import Path, Trie, build_trie, path_entries, reverse
 from .budget import Budget
-from .mining import Evidence, decode
-from .target import Target
+from .candidates import Candidates
+from .context import Context
+from .target import LEAST_SUPPORT, Target
 
-LEAST_SUPPORT = 2
 _PROBES = 24
 # Fitting a path's weight on one sampled pair costs as much as following this many edges.
 _PAIR_WORK = 40
@@ -23,8 +22,6 @@ _PAIRS_FOR_QUERY = 16
 _LEAST_PATH_WORK = 150
 _LARGEST_SHARE = 0.15
 _SHORTLIST = 6
-_LENGTH_DISCOUNT = 0.9
-_POWER = 0.5
 _LEAST_PATHS = 100
 _PATHS_FOR_FACT = 2
 
@@ -39,66 +36,44 @@ class Selection:
     chosen_without: Bools  # [path, held fold]: the other folds' facts would have chosen it too
 
 
-def select_paths(
-    target: Target, evidence: Evidence, direction: int, usable: Bools, budget: Budget
-) -> Selection:
+def select_paths(context: Context, target: Target, candidates: Candidates, direction: int) -> Selection:
     """Direction 0 asks for tails and 1 for heads."""
+    budget = context.budget
     most = min(
         budget.most_paths,
         int(budget.query_work / _LEAST_PATH_WORK),
         _LEAST_PATHS + _PATHS_FOR_FACT * target.sampled,
     )
-    codes, values = _shortlist(target, evidence, direction, _SHORTLIST * most)
-    everything = np.ones(evidence.facts, dtype=np.bool_)
-    chosen = _cover(values.indptr, values.indices, values.data, everything, most)
-    chosen_without = np.zeros((len(codes), target.held_folds), dtype=np.bool_)
-    for fold in range(target.held_folds):
-        others = target.fold(direction)[: evidence.facts] != fold
-        chosen_without[_cover(values.indptr, values.indices, values.data, others, most), fold] = True
+    path_at, values = candidates.shortlist(direction, _SHORTLIST * most)
+    covers, fold = (
+        (values.indptr.astype(np.int32), values.indices.astype(np.int32), values.data),
+        target.fold(direction)[: values.shape[1]],
+    )
+    chosen = _cover(*covers, fold >= 0, most)
+    chosen_without = np.zeros((values.shape[0], target.held_folds), dtype=np.bool_)
+    for held in range(target.held_folds):
+        chosen_without[_cover(*covers, fold != held, most), held] = True
     precision = (values.sum(axis=1) / np.diff(values.indptr)) ** 2
 
-    mined = [decode(int(code), target.graph.adjacency) for code in codes[chosen]]
-    promise = dict(zip(mined, precision[chosen], strict=True))
-    folds = dict(zip(mined, chosen_without[chosen], strict=True))
-    given = [(mirror,) for mirror in target.mirrors] + [()] * target.self_loops
-    paths = list(dict.fromkeys([*given, *_parallel_steps(target, usable), *mined]))
+    found = [path_at(i) for i in chosen.tolist()]
+    promise = dict(zip(found, precision[chosen], strict=True))
+    folds = dict(zip(found, chosen_without[chosen], strict=True))
+    paths = found
+    if target.name not in context.job.given_paths:
+        certain = [(mirror,) for mirror in target.mirrors] + [()] * target.self_loops
+        paths = list(dict.fromkeys([*certain, *_parallel_steps(target, context.usable), *found]))
+    if off := context.job.switched_off.get(target.name):
+        paths = [path for path in paths if path_body(target.graph, path) not in off]
     kept, work = affordable(target, paths, direction, budget)
     paths = [paths[i] for i in kept]
     always = np.ones(target.held_folds, dtype=np.bool_)
+    by_fold = np.array([folds[path] if len(path) > 1 else always for path in paths], dtype=np.bool_)
     return Selection(
-        paths=paths,
-        promise=np.array([promise.get(path, 0.1) for path in paths]),
-        work=work,
-        chosen_without=np.array(
-            [folds[path] if len(path) > 1 else always for path in paths], dtype=np.bool_
-        ).reshape(len(paths), target.held_folds),
+        paths,
+        np.array([promise.get(path, 0.1) for path in paths]),
+        work,
+        by_fold.reshape(len(paths), target.held_folds),
     )
-
-
-def _shortlist(
-    target: Target, evidence: Evidence, direction: int, most: int
-) -> tuple[Ints, sparse.csr_array]:
-    """The best paths by support × √precision, and [path, fact]: each fact's share of that figure.
-
-    A random walk's chance of arriving, times the number of right answers, stands in for precision.
-    """
-    adjacency, step = target.graph.adjacency, 2 * target.relation + direction
-    starts = target.facts.partner if direction else target.facts.start
-    answers = step_fans(adjacency, step)[np.searchsorted(step_sources(adjacency, step), starts)]
-    value = (
-        np.minimum(1.0, evidence.chance[:, direction] * answers.astype(np.float32)[evidence.fact]) ** _POWER
-    )
-    discount = _LENGTH_DISCOUNT**evidence.lengths
-    total = np.bincount(evidence.path, value, len(evidence.codes)) * discount
-    total[np.bincount(evidence.path, minlength=len(total)) < LEAST_SUPPORT] = 0
-    listed = np.flatnonzero(total)
-    listed = listed[np.lexsort((evidence.codes[listed], -total[listed]))[:most]]
-    row = np.full(len(total), -1, dtype=np.int32)
-    row[listed] = np.arange(len(listed))
-    entries = np.flatnonzero(row[evidence.path] >= 0)
-    path = evidence.path[entries]
-    parts = value[entries] * discount[path], (row[path], evidence.fact[entries])
-    return evidence.codes[listed], sparse.csr_array(parts, shape=(len(listed), evidence.facts))
 
 
 @kernel

@@ -11,12 +11,14 @@ from .._grounding.interface import Grounder
 from .._grounding.queries import Queries
 from .._grounding.reach import measure_reach
 from .._grounding.trie import Path, build_trie, path_entries
+from .._indexed import IndexedGraph
 from .._learned import Statistics
+from .._names import node_text
+from .context import Context
 from .sampling import sample_nodes
-from .selection import LEAST_SUPPORT
-from .target import Target
+from .target import LEAST_SUPPORT, Target
 
-_COUNTING_WORK = 100_000  # for one path
+_EXAMPLES = 3
 _LEAST_STARTS = 24
 
 
@@ -27,9 +29,10 @@ class PathCounts:
 
 
 def count_paths(
-    target: Target, grounder: Grounder, paths: list[Path], random: np.random.Generator
+    context: Context, target: Target, paths: list[Path], random: np.random.Generator
 ) -> PathCounts:
     """Absent pairs are counted from every start if that is cheap, and otherwise from a sample."""
+    grounder = context.grounder
     covers = _covers(grounder, paths, target.facts)
     is_mirror = np.array([target.is_mirror(path) for path in paths], dtype=np.bool_)
     if is_mirror.any():
@@ -57,7 +60,7 @@ def count_paths(
                 target=2 * target.relation,
                 self_loops=target.self_loops,
             )
-            growth = _COUNTING_WORK * len(group) / reach.work.sum()
+            growth = context.budget.counting_work * len(group) / reach.work.sum()
             if size >= len(nodes) or growth < 2:
                 break
             size = int(size * min(growth, 32))
@@ -130,6 +133,14 @@ def reading_order(counts: PathCounts, paths: list[Path], eligible: Ints) -> list
         still_better = worth[row] > best[fact]
         row, fact = row[still_better], fact[still_better]
     return order
+
+
+def example_names(graph: IndexedGraph, facts: Ints) -> tuple[tuple[str, ...], ...]:
+    """The display names of the first few rows of nodes."""
+    labels, rows = graph.vocabulary.labels, facts[:_EXAMPLES].tolist()
+    return tuple(
+        tuple(labels.get(graph.entities[i]) or node_text(graph.entities[i]) for i in row) for row in rows
+    )
 
 
 def _covers(grounder: Grounder, paths: list[Path], facts: Queries) -> sparse.csr_array:

@@ -10,6 +10,7 @@ from .._grounding.trie import Path
 from .._indexed import IndexedGraph
 from .mirrors import find_mirrors
 
+LEAST_SUPPORT = 2
 # With fewer facts than this, one fold is too small to judge by and every fold is held out in turn.
 _ENOUGH_FOR_ONE_FOLD = 400
 
@@ -24,6 +25,10 @@ class Target:
     facts: Queries  # in random order, each hiding itself (column 0) and its mirrors
     folds: int
     held_folds: int
+
+    @property
+    def name(self) -> str:
+        return self.graph.relations[self.relation]
 
     @property
     def sampled(self) -> int:

@@ -1,0 +1,99 @@
+"""The paths that a relation's rules are chosen from: mined ones, or the user's."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from .._arrays import Ints
+from .._grounding.adjacency import step_fans, step_sources
+from .._grounding.trie import Path
+from .context import Context
+from .mining import decode, mine_paths
+from .statistics import count_paths
+from .target import LEAST_SUPPORT, Target
+
+_LENGTH_DISCOUNT = 0.9
+_POWER = 0.5
+
+
+class Shortlist(NamedTuple):
+    path: Callable[[int], Path]
+    values: sparse.csr_array  # [path, fact]: each fact's share of the path's support × √precision
+
+
+class Candidates(Protocol):
+    def shortlist(self, direction: int, most: int) -> Shortlist: ...
+
+    def rivals(self, paths: list[Path]) -> Ints:
+        """For each path, among how many it was picked."""
+        ...
+
+    def why_none(self) -> str | None:
+        """The reason, if no path joins enough facts to be a rule."""
+        ...
+
+
+def find_candidates(context: Context, target: Target, random: np.random.Generator) -> Candidates:
+    given = context.job.given_paths.get(target.name)
+    return _Mined(context, target, random) if given is None else _Given(context, target, given, random)
+
+
+class _Mined:
+    def __init__(self, context: Context, target: Target, random: np.random.Generator) -> None:
+        self._target, self._longest = target, context.budget.max_length
+        work, seed = context.budget.mining_work * target.sampled, int(random.integers(2**31))
+        self._evidence = mine_paths(
+            target.graph.adjacency, target.facts, context.usable, self._longest, work, seed
+        )
+        self._supported = np.bincount(self._evidence.path) >= LEAST_SUPPORT
+
+    def shortlist(self, direction: int, most: int) -> Shortlist:
+        """A random walk's chance of arriving, times the number of right answers, stands in for precision."""
+        target, evidence = self._target, self._evidence
+        adjacency, step = target.graph.adjacency, 2 * target.relation + direction
+        starts = target.facts.partner if direction else target.facts.start
+        answers = step_fans(adjacency, step)[np.searchsorted(step_sources(adjacency, step), starts)]
+        precision = evidence.chance[:, direction] * answers.astype(np.float32)[evidence.fact]
+        value = np.minimum(1.0, precision) ** _POWER
+        discount = _LENGTH_DISCOUNT**evidence.lengths
+        total = np.bincount(evidence.path, value, len(evidence.codes)) * discount * self._supported
+        listed = np.flatnonzero(total)
+        listed = listed[np.lexsort((evidence.codes[listed], -total[listed]))[:most]]
+        row = np.full(len(total), -1, dtype=np.int32)
+        row[listed] = np.arange(len(listed))
+        entries = np.flatnonzero(row[evidence.path] >= 0)
+        path = evidence.path[entries]
+        parts = value[entries] * discount[path], (row[path], evidence.fact[entries])
+        values = sparse.csr_array(parts, shape=(len(listed), evidence.facts))
+        return Shortlist(lambda i: decode(int(evidence.codes[listed[i]]), adjacency), values)
+
+    def rivals(self, paths: list[Path]) -> Ints:
+        met = np.bincount(self._evidence.lengths, minlength=self._longest + 1)
+        return met[[len(path) for path in paths]]
+
+    def why_none(self) -> str | None:
+        if self._supported.any():
+            return None
+        return f"no path of up to {self._longest} steps joins the ends of more than one of its facts"
+
+
+class _Given:
+    def __init__(
+        self, context: Context, target: Target, paths: list[Path], random: np.random.Generator
+    ) -> None:
+        counts = count_paths(context, target, paths, random)
+        precision = np.array([s.support / (s.support + s.absent + 2) for s in counts.statistics])
+        values = sparse.csr_array((counts.covers > 0) * np.sqrt(precision)[:, None])
+        self._listed = np.flatnonzero(np.diff(values.indptr) >= LEAST_SUPPORT)
+        self._paths, self._values = paths, values[self._listed]
+
+    def shortlist(self, direction: int, most: int) -> Shortlist:
+        return Shortlist(lambda i: self._paths[self._listed[i]], self._values)
+
+    def rivals(self, paths: list[Path]) -> Ints:
+        return np.full(len(paths), len(self._paths))
+
+    def why_none(self) -> str | None:
+        return None if len(self._listed) else "no given rule holds for more than one of its facts"

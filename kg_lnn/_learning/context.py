@@ -1,0 +1,55 @@
+"""What the relations of one run share."""
+
+import hashlib
+import threading
+from functools import cached_property
+
+import numpy as np
+
+from .._arrays import Ints, unique_rows
+from .._devices import choose_device
+from .._grounding.compiled import CompiledGrounder
+from .._grounding.interface import Grounder
+from .._job import Job
+from .._templates.tuples import Facts
+from .budget import plan_budget
+from .mirrors import distinct_steps
+
+
+class StoppedError(Exception):
+    """Unwinds a relation whose result is no longer wanted."""
+
+
+class Context:
+    def __init__(self, job: Job, device: str, threads: int = 1) -> None:
+        """`threads` is for the grounding of one relation."""
+        self.job, self.graph, self.device = job, job.graph, choose_device(device)
+        self.budget = plan_budget(job.graph, job.settings)
+        self.usable = distinct_steps(job.graph.adjacency)  # the steps that paths may take
+        self.stop = threading.Event()
+        self.grounder: Grounder
+        if self.device.type == "cpu":
+            self.grounder = CompiledGrounder(job.graph.adjacency, threads)
+        else:
+            from .._grounding.tensors import TensorGrounder
+
+            self.grounder = TensorGrounder(job.graph.adjacency, self.device)
+
+    @cached_property
+    def facts(self) -> Facts:
+        return Facts(self.graph, self.device)
+
+    def random(self, target: str) -> np.random.Generator:
+        """Seeded by name, so that neither the order of the work nor the choice of targets matters."""
+        digest = hashlib.blake2b(target.encode(errors="replace"), digest_size=8).digest()
+        return np.random.default_rng([self.job.settings.seed, int.from_bytes(digest)])
+
+    def false_pairs(self, target: str) -> Ints:
+        given = (
+            by_target[target] for by_target in (self.job.negatives, self.job.rejected) if target in by_target
+        )
+        return unique_rows(np.concatenate([np.empty((0, 2), np.int32), *given]))
+
+    def check_stop(self) -> None:
+        if self.stop.is_set():
+            raise StoppedError
