@@ -4,26 +4,28 @@ import click
 
 import kg_lnn
 
-from .._model import DEFAULT_MIN_CONFIDENCE
 from .._progress import hidden_if_printing
-from ._options import Source, check_output, model_argument, output_option, source_arguments, threads_option
+from ._options import (
+    Source,
+    check_output,
+    min_confidence_option,
+    model_argument,
+    output_option,
+    rdf_output_options,
+    source_arguments,
+    target_option,
+    threads_option,
+)
 from ._output import counted
 
 
 @click.command()
 @model_argument
 @source_arguments
-@click.option(
-    "--target", "targets", multiple=True, metavar="RELATION", help="Infer only this relation. Repeatable."
-)
-@click.option(
-    "--min-confidence",
-    type=click.FloatRange(0, 1),
-    default=DEFAULT_MIN_CONFIDENCE,
-    metavar="C",
-    help=f"Leave out facts below this. Default: {DEFAULT_MIN_CONFIDENCE}.",
-)
+@target_option
+@min_confidence_option
 @output_option
+@rdf_output_options
 @threads_option
 def infer(
     model_path: str,
@@ -31,6 +33,9 @@ def infer(
     targets: tuple[str, ...],
     min_confidence: float,
     output: str,
+    output_format: str | None,
+    output_graph: str | None,
+    provenance: bool,
     threads: int | None,
 ) -> None:
     """Write the new facts that the rules support.
@@ -39,16 +44,24 @@ def infer(
     Example:
       kg-lnn infer rules.json family.tsv --min-confidence 0.7 -o new.tsv
     """
-    from ..connectors import write
+    from ..connectors._writing import output_syntax, write
 
     if output != "-":
         check_output(output, [model_path, *source.paths])
-    model = kg_lnn.load(model_path)
+    output_syntax(output, output_format, output_graph, provenance)
+    model, graph = kg_lnn.load(model_path), source.graph()
     facts = model.infer(
-        source.graph(), targets=targets or None, min_confidence=min_confidence, threads=threads
+        graph, targets=targets or None, min_confidence=min_confidence, explain=provenance, threads=threads
     )
     with hidden_if_printing(output == "-"):
-        count = write(facts, output)
+        count = write(
+            facts,
+            output,
+            format=output_format,
+            prefixes=graph.prefixes,
+            graph=output_graph,
+            provenance=provenance,
+        )
     click.echo(
         f"Inferred {counted(count, 'new fact')} with a confidence of at least {min_confidence}.", err=True
     )

@@ -10,6 +10,8 @@ import click
 
 from .._errors import KgLnnError
 from ._applying import evaluate, predict, score
+from ._enriching import enrich, undo
+from ._exporting import export
 from ._inferring import infer
 from ._learning import learn, rules
 from ._stats import stats
@@ -37,14 +39,15 @@ class _Commands(click.Group):
 @click.group(
     "kg-lnn",
     cls=_Commands,
-    commands=[stats, learn, rules, predict, infer, score, evaluate],
+    commands=[stats, learn, rules, predict, infer, score, evaluate, export, enrich, undo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="kg-lnn")
 def commands() -> None:
     """Learn readable, weighted rules from a knowledge graph and infer the links that it lacks.
 
-    SOURCE is one or more triple tables or RDF files, compressed or not, or - for standard input.
+    SOURCE is one or more triple tables or RDF files, compressed or not, or - for standard input; or
+    else a Neo4j URI (by default NEO4J_URI) or the URL of a SPARQL endpoint.
 
     \b
     Example:
@@ -55,6 +58,9 @@ def commands() -> None:
 
 def main() -> None:
     logging.basicConfig(format="Warning: %(message)s")
+    # They log each retry, and the last failure is reported anyway.
+    for library in ("neo4j", "urllib3"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
     # Unwinding, unlike dying on the spot, removes a half-written file.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     commands()

@@ -10,10 +10,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .._errors import KgLnnError
+from .._model import DEFAULT_MIN_CONFIDENCE
+from .._model_file import load_model
 from .._names import Triple
+from .._origin import DEFAULT_TIMEOUT
 
 if TYPE_CHECKING:
     from .._graph import Graph
+    from ..connectors._stores import StoreOptions
+    from ..connectors._tables import TableOptions
 
 Command = Callable[..., None]
 
@@ -32,59 +37,136 @@ output_option = click.option(
 )
 
 
+def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
+
+
+target_option = click.option(
+    "--target", "targets", multiple=True, metavar="RELATION", help="Only this relation. Repeatable."
+)
+min_confidence_option = click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    default=DEFAULT_MIN_CONFIDENCE,
+    metavar="C",
+    help=f"Leave out facts below this. Default: {DEFAULT_MIN_CONFIDENCE}.",
+)
+rdf_output_options = options(
+    click.option(
+        "--output-format", metavar="SUFFIX", help="Write tsv, csv, ttl, nt, nq, trig, rdf or jsonld."
+    ),
+    click.option("--output-graph", metavar="IRI", help="RDF output: put everything in this named graph."),
+    click.option(
+        "--provenance", is_flag=True, help="RDF output: add confidence, rule and PROV-O provenance."
+    ),
+)
+connection_options = options(
+    click.option("--database", metavar="NAME", help="Neo4j: default NEO4J_DATABASE, or the home database."),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0, min_open=True),
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help=f"Endpoint: the wait for each answer. Default: {DEFAULT_TIMEOUT:.0f}.",
+    ),
+)
+_reading_options = options(
+    click.argument("paths", metavar="SOURCE...", nargs=-1, required=True, envvar="NEO4J_URI"),
+    click.option(
+        "--input-format", metavar="SUFFIX", help="Read SOURCE as tsv, csv, ttl, nt, nq, trig, rdf or jsonld."
+    ),
+    click.option(
+        "--columns", metavar="H,R,T", help="A table's head, relation and tail: names, or numbers from 1."
+    ),
+    click.option("--delimiter", metavar="CHAR", help="What separates a table's columns; 'tab' for a tab."),
+    click.option("--encoding", metavar="NAME", help="A table's encoding. Default: UTF-8."),
+    click.option(
+        "--graph",
+        "graphs",
+        multiple=True,
+        metavar="IRI",
+        help="RDF: read this graph, or 'default'. Repeatable.",
+    ),
+    click.option("--base", metavar="IRI", help="RDF: what relative IRIs are relative to."),
+    click.option("--lenient", is_flag=True, help="RDF: skip and count bad statements."),
+    click.option(
+        "--key",
+        "keys",
+        multiple=True,
+        metavar="[LABEL=]NAME",
+        help="Neo4j: the property that identifies nodes. Repeatable.",
+    ),
+    click.option(
+        "--type",
+        "types",
+        multiple=True,
+        metavar="TYPE",
+        help="Neo4j: read this relationship type. Repeatable.",
+    ),
+    click.option(
+        "--label",
+        "labels",
+        multiple=True,
+        metavar="LABEL",
+        help="Neo4j: read nodes with this label. Repeatable.",
+    ),
+    click.option(
+        "--truth-property", metavar="NAME", help="Neo4j: the relationship property with a truth from 0 to 1."
+    ),
+    connection_options,
+)
+
+
 @dataclass(frozen=True)
 class Source:
     """The SOURCE arguments, and how to read them and any other file of facts."""
 
-    paths: tuple[str, ...]
+    paths: tuple[str, ...]  # a database's address may hold a password
     format: str | None
-    columns: list[str] | None
-    delimiter: str | None
-    encoding: str | None
+    tables: "TableOptions"
+    store: "StoreOptions"
+    base: str | None
 
     def graph(self) -> "Graph":
-        from ..connectors import read
+        from ..connectors._reading import read_sources
 
-        return read(
-            *self.paths,
-            format=self.format,
-            columns=self.columns,
-            delimiter=self.delimiter,
-            encoding=self.encoding,
-        )
+        return read_sources(self.paths, self.format, self.tables, self.store, self.base)
 
     def facts(self, paths: Iterable[str]) -> list[Triple]:
         from ..connectors._reading import read_facts
-        from ..connectors._tables import TableOptions
 
-        options = TableOptions(self.columns, self.delimiter, self.encoding)
-        return [fact for path in paths for fact in read_facts(path, options)]
+        return [fact for path in paths for fact in read_facts(path, self.tables, base=self.base)]
 
 
 def source_arguments(command: Command) -> Command:
     """Adds SOURCE and the options for reading it, which the command receives as one `source`."""
 
-    @click.argument("paths", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(allow_dash=True))
-    @click.option(
-        "--input-format", metavar="SUFFIX", help="Read SOURCE as tsv, csv, ttl, nt, nq, trig, rdf or jsonld."
-    )
-    @click.option(
-        "--columns", metavar="H,R,T", help="A table's head, relation and tail: names, or numbers from 1."
-    )
-    @click.option("--delimiter", metavar="CHAR", help="What separates a table's columns; 'tab' for a tab.")
-    @click.option("--encoding", metavar="NAME", help="A table's encoding. Default: UTF-8.")
+    @_reading_options
     @functools.wraps(command)
-    def with_source(
-        paths: tuple[str, ...],
-        input_format: str | None,
-        columns: str | None,
-        delimiter: str | None,
-        encoding: str | None,
-        **others: Any,
-    ) -> None:
-        listed = None if columns is None else [column.strip() for column in columns.split(",")]
-        delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
-        command(source=Source(paths, input_format, listed, delimiter, encoding), **others)
+    def with_source(paths: tuple[str, ...], **given: Any) -> None:
+        from ..connectors._stores import StoreOptions, is_store, parse_keys, sorted_names
+        from ..connectors._tables import TableOptions
+
+        columns, delimiter = given.pop("columns"), given.pop("delimiter")
+        tables = TableOptions(
+            None if columns is None else [column.strip() for column in columns.split(",")],
+            "\t" if delimiter in ("tab", "\\t") else delimiter,
+            given.pop("encoding"),
+        )
+        store = StoreOptions(
+            database=given.pop("database"),
+            keys=parse_keys(given.pop("keys")),
+            types=sorted_names(given.pop("types")),
+            labels=sorted_names(given.pop("labels")),
+            truth_property=given.pop("truth_property"),
+            graphs=sorted_names(given.pop("graphs")),
+            lenient=given.pop("lenient"),
+            timeout=given.pop("timeout"),
+        )
+        if given.get("model_path") and is_store(paths[0]):
+            store = store.or_as_learned(load_model(given["model_path"]).origin, paths[0])
+        source = Source(paths, given.pop("input_format"), tables, store, given.pop("base"))
+        command(source=source, **given)
 
     return with_source
 

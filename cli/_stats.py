@@ -12,7 +12,9 @@ from ._output import (
 _LEFT_OUT_REASONS = {
     "duplicates": "repeats of a fact or type, which count once",
     "literals": "literal values, which link no two entities (labels are kept for display)",
-    "triple_terms": "statements about RDF 1.2 triple terms",
+    "filtered": "outside the graphs read, or about RDF 1.2 triple terms",
+    "bad": "statements that --lenient skipped",
+    "changed": "relationships whose node came or went during the read",
 }
 
 
@@ -33,6 +35,13 @@ def stats(source: Source, as_json: bool) -> None:
         return
     for key in ("entities", "relations", "facts"):
         print_line(f"{key}: {counts[key]:,}")
+    if "triples" in counts:
+        parts = {"used": counts["used"], "types": counts["types"]} | {
+            why: counts["left_out"].get(why, 0) for why in ("literals", "duplicates", "filtered", "bad")
+        }
+        print_line(
+            f"triples: {counts['triples']:,} = {' + '.join(f'{n:,} {part}' for part, n in parts.items())}"
+        )
     for key, columns in (("by_relation", ["facts", "relation"]), ("by_type", ["entities", "type"])):
         if counts[key]:
             shown = graph._indexed.vocabulary.short_names(counts[key])

@@ -1,92 +1,155 @@
-"""Reads RDF with pyoxigraph, which never touches the network."""
+"""Turns RDF statements into a graph's facts, types and labels, and accounts for the rest."""
 
-import codecs
-import re
-from collections.abc import Iterable
-from io import BufferedReader
+import hashlib
+import io
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any
 
-from pyoxigraph import BlankNode, Literal, NamedNode, Quad, RdfFormat, parse
+from pyoxigraph import BlankNode, DefaultGraph, Literal, NamedNode, Quad, RdfFormat
 
 from .._builder import GraphBuilder
 from .._errors import KgLnnError
+from .._export.sparql_text import LABEL_RANKS, RDF_TYPE, WELL_KNOWN_PREFIXES
+from .._marks import JOB_IRI
+from .._names import Directory, Vocabulary
+from .._origin import DEFAULT_GRAPH
+from ._rdf_parsing import Document
 
-RDF_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
-SYNTAXES = {
-    "ttl": RdfFormat.TURTLE,
-    "nt": RdfFormat.N_TRIPLES,
-    "nq": RdfFormat.N_QUADS,
-    "trig": RdfFormat.TRIG,
-    "n3": RdfFormat.N3,
-    "rdf": RdfFormat.RDF_XML,
-    "owl": RdfFormat.RDF_XML,
-    "xml": RdfFormat.RDF_XML,
-    "jsonld": RdfFormat.JSON_LD,
-    "json": RdfFormat.JSON_LD,
-}
-# Relative IRIs resolve against this and not against the file's place, so that names survive a move.
-_BASE = "http://relative.invalid/"
-_LABEL_RANKS = {
-    "http://www.w3.org/2004/02/skos/core#prefLabel": 0,
-    "http://www.w3.org/2000/01/rdf-schema#label": 1,
-}
-_NESTED_ENTITY = re.compile(rb"""<!ENTITY\s[^"'>]*(?:"[^"]*|'[^']*)&(?!#|amp;|lt;|gt;|quot;|apos;)""")
+_Statement = tuple[str, str, str]
+_BLANK = "_:"
 
 
 class RdfReader:
-    """Adds any number of documents to one builder."""
+    """Adds any number of documents to one builder. Call `finish` after the last."""
 
-    def __init__(self, builder: GraphBuilder) -> None:
-        self._builder = builder
+    def __init__(
+        self,
+        builder: GraphBuilder,
+        graphs: Collection[str] = (),
+        base: str | None = None,
+        lenient: bool = False,
+    ) -> None:
+        self._builder, self._graphs, self._base, self._lenient = builder, graphs, base, lenient
         self._blank_nodes = 0
         self._best_labels: dict[str, tuple[bool, int, str]] = {}
+        self._graphs_met: dict[str, bool] = {}  # whether each is read
+        self._used = False
 
-    def read(self, file: BufferedReader, name: str, syntax: RdfFormat) -> None:
-        beginning = file.peek()
-        if beginning.startswith(codecs.BOM_UTF8):
-            file.read(len(codecs.BOM_UTF8))
-        if syntax == RdfFormat.RDF_XML and _NESTED_ENTITY.search(beginning):
-            raise KgLnnError(
-                f"{name}: an XML entity is defined through another, which can expand without bound"
-            )
-        try:
-            parser = parse(file, syntax, base_iri=_BASE)
-            self._add(parser)
-        except SyntaxError as error:
-            place = f"{name}:{error.lineno}" if error.lineno else name
-            cause = re.sub(r"^Parser error (at|between) .*?: ", "", error.msg)
-            raise KgLnnError(f"{place}: not valid {syntax.name}: {cause}") from error
-        for prefix, iri in parser.prefixes.items():
+    def read(self, file: io.BufferedReader, name: str, syntax: RdfFormat) -> None:
+        """Blank nodes are numbered by first appearance: the parser's own ids are random, or clash between files."""
+        document = Document(file, name, syntax, self._base, lenient=self._lenient)
+        self._add(document.quads(), None)
+        self._builder.left_out["bad"] += document.bad
+        for prefix, iri in document.prefixes.items():
             self._builder.prefixes.setdefault(prefix, iri)
 
-    def _add(self, quads: Iterable[Quad]) -> None:
+    def read_rdflib(self, graph: Any) -> None:
+        """By way of N-Quads, so that literals, types and labels are treated exactly as in a file."""
+        try:
+            text = graph.serialize(format="nquads" if graph.context_aware else "nt", encoding="utf-8")
+        except Exception as error:  # rdflib raises a bare Exception for a bad IRI.
+            raise KgLnnError(f"cannot read the rdflib graph: {error}") from error
+        text = text.replace(b" <urn:x-rdflib:default> .\n", b" .\n")
+        file = io.BufferedReader(io.BytesIO(text))
+        document = Document(file, "the rdflib graph", RdfFormat.N_QUADS, None, lenient=self._lenient)
+        with_blanks: list[_Statement] = []
+        self._add(document.quads(), with_blanks)
+        self.add_unordered(with_blanks)
+        self._builder.left_out["bad"] += document.bad
+        for prefix, iri in graph.namespaces():
+            if f"<{iri}".encode() in text:  # rdflib binds dozens of its own.
+                self._builder.prefixes.setdefault(prefix, str(iri))
+
+    def add_link(self, subject: str, predicate: str, value: str) -> None:
+        self._used = True
+        if predicate == RDF_TYPE:
+            self._builder.add_type(subject, value)
+        else:
+            self._builder.add_fact(subject, predicate, value)
+
+    def add_unordered(self, statements: list[_Statement]) -> None:
+        """For a source without an order: numbers its blank nodes, named "_:…", by what surrounds them."""
+        marks = {node: "" for statement in statements for node in statement[::2] if node.startswith(_BLANK)}
+        distinct = 0
+        for _ in range(20):
+            around: dict[str, list[str]] = {node: [mark] for node, mark in marks.items()}
+            for subject, predicate, value in statements:
+                around.get(subject, []).append(f">{predicate} {marks.get(value, value)}")
+                around.get(value, []).append(f"<{predicate} {marks.get(subject, subject)}")
+            marks = {
+                node: hashlib.sha256("\n".join(sorted(seen)).encode()).hexdigest()
+                for node, seen in around.items()
+            }
+            if distinct == (distinct := len(set(marks.values()))):
+                break
+        names = {
+            node: f"_:b{i}" for i, node in enumerate(sorted(marks, key=marks.__getitem__), self._blank_nodes)
+        }
+        self._blank_nodes += len(names)
+        for subject, predicate, value in statements:
+            self.add_link(names.get(subject, subject), predicate, names.get(value, value))
+
+    def offer_label(self, node: str, predicate: str, text: str, language: str | None) -> None:
+        """English or untagged wins, then skos:prefLabel, then the alphabet: never the order of the file."""
+        foreign = (language or "en").lower().partition("-")[0] != "en"
+        offer = (foreign, LABEL_RANKS[predicate], " ".join(text.split()))
+        if offer[2] and offer <= self._best_labels.get(node, offer):
+            self._best_labels[node] = offer
+            self._builder.labels[node] = offer[2]
+
+    def admits(self, graph: str) -> bool:
+        """Whether a graph is read. Those that kg-lnn keeps in a store are read only if asked for."""
+        if graph not in self._graphs_met:
+            self._graphs_met[graph] = graph in self._graphs if self._graphs else not graph.startswith(JOB_IRI)
+        return self._graphs_met[graph]
+
+    def finish(self) -> None:
         builder = self._builder
-        blank_names: dict[str, str] = {}
+        for graph in self._graphs:
+            if graph not in self._graphs_met:
+                raise KgLnnError(Directory("graph", sorted(self._graphs_met), Vocabulary()).unknown(graph))
+        if not self._used or builder.origin.kind == "neo4j":
+            return
+        named = any(read and graph != DEFAULT_GRAPH for graph, read in self._graphs_met.items())
+        builder.origin = replace(
+            builder.origin, kind="rdf", graphs=tuple(self._graphs), has_named_graphs=named
+        )
+        for prefix, iri in WELL_KNOWN_PREFIXES.items():
+            if iri not in builder.prefixes.values() and builder.uses_namespace(iri):
+                builder.prefixes.setdefault(prefix, iri)
+
+    def _add(self, quads: Iterable[Quad], with_blanks: list[_Statement] | None) -> None:
+        """`with_blanks` takes the links of blank nodes, if they are to be numbered later."""
+        self._used = True
+        builder, blank_names = self._builder, dict[str, str]()
+        literals = filtered = 0
+        last_graph: object = None
+        admitted = False
 
         def name_of(node: NamedNode | BlankNode) -> str:
             if type(node) is NamedNode:
                 return node.value
-            # Numbered by first appearance, since the parser's own ids are random or clash between files.
             return blank_names.setdefault(node.value, f"_:b{self._blank_nodes + len(blank_names)}")
 
-        for subject, predicate, value, _ in quads:
-            relation = predicate.value
-            if type(value) is Literal:
-                builder.left_out["literals"] += 1
-                if relation in _LABEL_RANKS:
-                    self._offer_label(name_of(subject), value, _LABEL_RANKS[relation])
-            elif not isinstance(value, NamedNode | BlankNode) or not isinstance(
-                subject, NamedNode | BlankNode
-            ):
-                builder.left_out["triple_terms"] += 1
+        for subject, predicate, value, graph in quads:
+            if graph != last_graph:
+                last_graph = graph
+                admitted = self.admits(DEFAULT_GRAPH if type(graph) is DefaultGraph else graph.value)
+            relation, kind = predicate.value, type(value)
+            if not admitted:
+                filtered += 1
+            elif kind is Literal:
+                literals += 1
+                if relation in LABEL_RANKS and (with_blanks is None or type(subject) is NamedNode):
+                    self.offer_label(name_of(subject), relation, value.value, value.language)
+            elif kind is not NamedNode and kind is not BlankNode:
+                filtered += 1  # an RDF 1.2 triple term
+            elif with_blanks is not None and BlankNode in (type(subject), kind):
+                with_blanks.append((name_of(subject), relation, name_of(value)))
             elif relation == RDF_TYPE:
                 builder.add_type(name_of(subject), name_of(value))
             else:
                 builder.add_fact(name_of(subject), relation, name_of(value))
-        self._blank_nodes += len(blank_names)
-
-    def _offer_label(self, node: str, label: Literal, rank: int) -> None:
-        """English or untagged wins, then skos:prefLabel, then the alphabet: never the order of the file."""
-        offer = ((label.language or "en").partition("-")[0] != "en", rank, " ".join(label.value.split()))
-        if offer[2] and offer <= self._best_labels.get(node, offer):
-            self._best_labels[node] = offer
-            self._builder.labels[node] = offer[2]
+        builder.left_out.update(literals=literals, filtered=filtered)
+        self._blank_nodes += len(blank_names) if with_blanks is None else 0

@@ -2,24 +2,40 @@
 
 from __future__ import annotations
 
-import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from .._builder import GraphBuilder
 from .._errors import KgLnnError
+from .._export.sparql_text import RDF_TYPE
 from .._files import PathLike
 from .._graph import Graph
-from .._names import Triple, as_triple
-from ._rdf import RDF_TYPE, SYNTAXES, RdfReader
-from ._streams import display_name, format_suffix, opened
+from .._indexed import LEAST_TRUTH
+from .._names import Node, Triple, as_triple
+from .._origin import DEFAULT_TIMEOUT
+from ._rdf import RdfReader
+from ._rdf_parsing import SYNTAXES, syntax_of_opening
+from ._stores import (
+    Keys,
+    Names,
+    StoreOptions,
+    is_store,
+    open_store,
+    parse_keys,
+    sorted_names,
+)
+from ._streams import display_name, format_suffix, is_rdflib, opened
 from ._tables import TableOptions, read_table
 
 if TYPE_CHECKING:
     from typing import TypeAlias
 
-    Source: TypeAlias = PathLike | Iterable[PathLike] | Iterable[Triple]
+    from neo4j import Driver
+
+    Row: TypeAlias = Triple | tuple[Node, str, Node, float]
+    Source: TypeAlias = PathLike | Driver | Iterable[PathLike] | Iterable[Row]
 
 _TABLE_FORMATS = ("tsv", "csv")
 _TYPE_RELATIONS = frozenset({RDF_TYPE, "rdf:type"})
@@ -32,51 +48,100 @@ def read(
     columns: Sequence[str | int] | None = None,
     delimiter: str | None = None,
     encoding: str | None = None,
+    graphs: Names = (),
+    base: str | None = None,
+    lenient: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+    database: str | None = None,
+    keys: Keys = (),
+    types: Names = (),
+    labels: Names = (),
+    truth_property: str | None = None,
 ) -> Graph:
-    """Reads one graph from all the sources together.
+    """Reads one graph from all the sources together. What `enrich` wrote to a database is left out.
 
     Args:
-        sources: Paths of triple tables or RDF files, "-" for standard input, rdflib graphs, or
-            iterables of paths or of (head, relation, tail).
+        sources: Paths of triple tables or RDF files, "-" for standard input, rdflib graphs, or iterables
+            of paths or of (head, relation, tail) with an optional truth. Or one database: a Neo4j URI or
+            driver, or the URL of a SPARQL endpoint.
         format: The suffix that the files should be read as, such as "tsv" or "ttl". By default their own.
         columns: A table's head, relation and tail columns, by name or by number from 1.
         delimiter: What separates a table's columns. By default it is worked out from the first rows.
         encoding: A table's encoding, by default UTF-8.
+        graphs: The RDF graphs to read, as IRIs or "default". By default, all.
+        base: What an RDF file's relative IRIs are relative to.
+        lenient: Skip and count bad RDF statements.
+        timeout: The seconds to wait for each answer of an endpoint.
+        database: The Neo4j database. By default NEO4J_DATABASE, or else the user's home database.
+        keys: The property that identifies Neo4j nodes: "name" for all, or {"Person": "id"} by label.
+            By default, those of the uniqueness constraints.
+        types: The Neo4j relationship types to read. By default, all.
+        labels: Read only the Neo4j nodes that have one of these.
+        truth_property: The Neo4j relationship property that holds a truth between 0 and 1.
 
     Raises:
-        KgLnnError: A file is missing or malformed (the message gives file and line), or there is no fact.
+        KgLnnError: A file is missing or malformed (the message gives file and line), a database fails,
+            or there is no fact.
     """
-    options = TableOptions(columns, delimiter, encoding)
+    options = StoreOptions(
+        database=database,
+        keys=parse_keys(keys),
+        types=sorted_names(types),
+        labels=sorted_names(labels),
+        truth_property=truth_property,
+        graphs=sorted_names(graphs),
+        lenient=lenient,
+        timeout=timeout,
+    )
+    return read_sources(sources, format, TableOptions(columns, delimiter, encoding), options, base)
+
+
+def read_sources(
+    sources: Sequence[Any], format: str | None, tables: TableOptions, options: StoreOptions, base: str | None
+) -> Graph:
+    options.check_use(sources)
     builder = GraphBuilder()
-    rdf, names = RdfReader(builder), []
+    if any(map(is_store, sources)):
+        if len(sources) > 1:
+            raise KgLnnError("a database must be the only source")
+        with open_store(sources[0], options) as store:
+            store.read(builder)
+        return Graph(builder.build(store.name))
+    rdf, names = RdfReader(builder, options.graphs, base, options.lenient), []
     for source in sources:
-        if type(source).__module__.startswith("rdflib."):
-            _add_rdflib(builder, rdf, source)
+        if is_rdflib(source):
+            rdf.read_rdflib(source)
             continue
         if not isinstance(source, str | os.PathLike | Iterable) or hasattr(source, "columns"):
             raise KgLnnError(f"cannot read a {type(source).__name__}: give paths, an rdflib graph or triples")
         for item in [source] if isinstance(source, str | os.PathLike) else source:
             if not isinstance(item, str | os.PathLike):
-                _add(builder, [as_triple(item)])
+                _add(builder, [_as_row(item)])
                 continue
             names.append(display_name(item))
-            syntax = SYNTAXES.get(_format_of(item, format))
+            suffix = _format_of(item, format)
             with opened(item) as file:
+                syntax = SYNTAXES.get(suffix) if suffix else syntax_of_opening(file.peek())
                 if syntax is None:
-                    _add(builder, read_table(file, names[-1], options))
+                    _add(builder, read_table(file, names[-1], tables))
                 else:
                     rdf.read(file, names[-1], syntax)
+    rdf.finish()
     return Graph(builder.build(", ".join(names) or "the source"))
 
 
-def read_facts(path: PathLike, options: TableOptions, format: str | None = None) -> Iterator[Triple]:
+def read_facts(
+    path: PathLike, options: TableOptions, format: str | None = None, base: str | None = None
+) -> Iterator[Triple]:
     """A file's facts. A table's keep their order and repeats."""
     if _format_of(path, format) in SYNTAXES:
-        yield from read(path, format=format)
+        yield from read(path, format=format, base=base)
         return
     with opened(path) as file:
         yield from (
-            fact for fact in read_table(file, display_name(path), options) if fact[1] not in _TYPE_RELATIONS
+            fact[:3]
+            for fact in read_table(file, display_name(path), options)
+            if fact[1] not in _TYPE_RELATIONS
         )
 
 
@@ -92,17 +157,17 @@ def _format_of(path: PathLike, given: str | None) -> str:
     return given.lower()
 
 
-def _add(builder: GraphBuilder, triples: Iterable[Triple]) -> None:
-    for head, relation, tail in triples:
-        if relation in _TYPE_RELATIONS and isinstance(tail, str):
-            builder.add_type(head, tail)
-        else:
-            builder.add_fact(head, relation, tail)
+def _as_row(item: Any) -> Row:
+    if not isinstance(item, Sequence) or len(item) != 4:
+        return as_triple(item)
+    if not isinstance(item[3], Real) or not 0 <= float(item[3]) <= 1:
+        raise KgLnnError(f"a truth must be a number between 0 and 1, not {item[3]!r} as in {item!r}")
+    return *as_triple(item[:3]), float(item[3])
 
 
-def _add_rdflib(builder: GraphBuilder, rdf: RdfReader, graph: Any) -> None:
-    """By way of N-Quads, so that literals, types and labels are treated exactly as in a file."""
-    text = graph.serialize(format="nquads" if graph.context_aware else "nt", encoding="utf-8")
-    rdf.read(io.BufferedReader(io.BytesIO(text)), "the rdflib graph", SYNTAXES["nq"])
-    for prefix, iri in graph.namespaces():
-        builder.prefixes.setdefault(prefix, str(iri))
+def _add(builder: GraphBuilder, rows: Iterable[Row]) -> None:
+    for row in rows:
+        if row[1] not in _TYPE_RELATIONS or not isinstance(row[2], str):
+            builder.add_fact(*row)
+        elif len(row) == 3 or row[3] >= LEAST_TRUTH:
+            builder.add_type(row[0], row[2])

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -25,6 +26,12 @@ _COMPRESSIONS: dict[str, Callable[[IO[bytes], Any], Any]] = {
     ".bz2": bz2.BZ2File,
     ".xz": lzma.LZMAFile,
 }
+_SIGNATURES = {".gz": rb"\x1f\x8b", ".bz2": rb"BZh[1-9]1AY&SY", ".xz": rb"\xfd7zXZ\x00"}
+
+
+def is_rdflib(source: object) -> bool:
+    """Without importing rdflib, which need not be installed."""
+    return any(kind.__module__ == "rdflib.graph" for kind in type(source).__mro__)
 
 
 def display_name(path: PathLike) -> str:
@@ -52,19 +59,27 @@ def opened(path: PathLike) -> Iterator[BufferedReader]:
     """The file's uncompressed bytes."""
     name = display_name(path)
     if "://" in name:
-        raise KgLnnError(f"cannot read {name.partition('://')[0]}:// addresses, only files")
+        raise KgLnnError(f"cannot read a {name.partition('://')[0]}:// address as a file")
     try:
         with ExitStack() as stack:
             file = sys.stdin.buffer if path == STANDARD_STREAM else stack.enter_context(Path(path).open("rb"))
-            plain = stack.enter_context(
-                compressed_as_named(stack.enter_context(watched(file, name)), path, "rb")
+            reader = stack.enter_context(_buffered(stack.enter_context(watched(file, name))))
+            # A pipe has no suffix to tell by.
+            found = (
+                f"piped{suffix}" for suffix, start in _SIGNATURES.items() if re.match(start, reader.peek())
             )
-            reader: BufferedReader = BufferedReader(plain, _BUFFER)  # type: ignore[type-var]
-            try:
-                yield reader
-            finally:
-                reader.detach()
+            plain = stack.enter_context(compressed_as_named(reader, next(found, path), "rb"))
+            yield reader if plain is reader else stack.enter_context(_buffered(plain))
     except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
         raise KgLnnError(f"{name}: the compressed data is damaged or cut short ({error})") from error
     except OSError as error:
         raise KgLnnError(f"cannot read {name}: {error.strerror or error}") from error
+
+
+@contextmanager
+def _buffered(file: IO[bytes]) -> Iterator[BufferedReader]:
+    reader: BufferedReader = BufferedReader(file, _BUFFER)  # type: ignore[type-var]
+    try:
+        yield reader
+    finally:
+        reader.detach()

@@ -1,73 +1,88 @@
 """Writes scored facts as a table or as RDF."""
 
-import logging
+from __future__ import annotations
+
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from typing import IO
+from typing import TYPE_CHECKING
 
-from pyoxigraph import NamedNode, RdfFormat, Triple, serialize
+from pyoxigraph import RdfFormat
 
 from .._errors import KgLnnError
 from .._files import PathLike, replacing
-from .._names import node_text
 from .._results import Fact
-from ._rdf import SYNTAXES
-from ._streams import STANDARD_STREAM, compressed_as_named, format_suffix
+from ._rdf_parsing import SYNTAXES, checked_iri
+from ._rdf_writing import RdfOutput
+from ._stores import is_store
+from ._streams import STANDARD_STREAM, compressed_as_named, format_suffix, is_rdflib
 from ._table_writing import write_table
 
-_log = logging.getLogger("kg_lnn")
+if TYPE_CHECKING:
+    import rdflib
+
 _TABLE_SUFFIXES = ("tsv", "csv", "txt", "")
 
 
-def write(facts: Iterable[Fact], destination: PathLike) -> int:
-    """Streams facts to a file, in the format that its suffix names, and returns how many it wrote.
+def write(
+    facts: Iterable[Fact],
+    destination: PathLike | rdflib.Graph,
+    *,
+    format: str | None = None,
+    prefixes: Mapping[str, str] | None = None,
+    graph: str | None = None,
+    provenance: bool = False,
+) -> int:
+    """Streams facts to a file, or adds them to an rdflib graph, and returns how many it wrote.
 
-    "-" is TSV on standard output. If writing fails, an earlier file stays as it was.
+    If writing fails, an earlier file stays as it was. RDF leaves out facts about blank nodes.
+
+    Args:
+        destination: A path, "-" for standard output, or an rdflib graph or dataset.
+        format: A suffix such as "tsv" or "ttl". By default the file's own, or TSV.
+        prefixes: For RDF, usually the source's `Graph.prefixes`.
+        graph: For RDF, the IRI of a named graph to put everything in.
+        provenance: For RDF, also describe each fact: its confidence, score, rule and PROV-O activity.
 
     Raises:
         KgLnnError: The suffix is unknown, the file cannot be written, or RDF needs an IRI that a name is not.
     """
-    suffix = format_suffix(destination)
-    # Plain JSON is not what someone who names a file .json expects JSON-LD to look like.
-    syntax = None if suffix == "json" else SYNTAXES.get(suffix)
-    if syntax is None and suffix not in _TABLE_SUFFIXES:
-        raise KgLnnError(
-            f"cannot write {os.fspath(destination)}: use .tsv, .csv or an RDF suffix such as .ttl"
-        )
+    rdf = RdfOutput(facts, graph, provenance)
+    if is_rdflib(destination):
+        rdf.to_rdflib(destination, prefixes or {})
+        return rdf.counts["written"]
+    if is_store(destination) or not isinstance(destination, str | os.PathLike):
+        raise KgLnnError("write takes a path or an rdflib graph; enrich writes to a database")
+    syntax = output_syntax(destination, format, graph, provenance)
     with (
         nullcontext(sys.stdout.buffer) if destination == STANDARD_STREAM else replacing(destination) as raw,
         compressed_as_named(raw, destination, "wb") as file,
     ):
-        if syntax is not None:
-            return _write_rdf(facts, file, syntax)
-        return write_table(facts, file, for_spreadsheet=suffix == "csv")
+        if syntax is None:
+            return write_table(
+                facts, file, for_spreadsheet=(format or format_suffix(destination)).lower() == "csv"
+            )
+        rdf.to_file(file, syntax, prefixes or {})
+        file.flush()
+        return rdf.counts["written"]
 
 
-def _write_rdf(facts: Iterable[Fact], file: IO[bytes], syntax: RdfFormat) -> int:
-    written = blank = 0
-
-    def triples() -> Iterator[Triple]:
-        nonlocal written, blank
-        for fact in facts:
-            names = node_text(fact.head), fact.relation, node_text(fact.tail)
-            if any(name.startswith("_:") for name in names):
-                blank += 1
-            else:
-                written += 1
-                yield Triple(*map(_iri, names))
-
-    serialize(triples(), file, syntax)
-    if blank:
-        _log.warning("left out %d facts about blank nodes, which another file cannot refer to", blank)
-    return written
-
-
-def _iri(name: str) -> NamedNode:
-    try:
-        return NamedNode(name)
-    except ValueError as error:
+def output_syntax(
+    path: PathLike, format: str | None, graph: str | None, provenance: bool
+) -> RdfFormat | None:
+    """None for a table. Raises KgLnnError if the options do not go together."""
+    suffix = format_suffix(path) if format is None else format.lower()
+    # Plain JSON is not what someone who names a file .json expects JSON-LD to look like.
+    syntax = None if suffix == "json" else SYNTAXES.get(suffix)
+    if syntax is None and suffix not in _TABLE_SUFFIXES:
         raise KgLnnError(
-            f"cannot write {name!r} as RDF, since it is not an IRI; write a .tsv or .csv file"
-        ) from error
+            f"cannot write {format or os.fspath(path)}: use .tsv, .csv or an RDF suffix such as .ttl"
+        )
+    if syntax is None and (graph is not None or provenance):
+        raise KgLnnError("a named graph and provenance need RDF output, such as .trig")
+    if syntax is not None and graph is not None:
+        checked_iri(graph, "the output graph")
+        if not syntax.supports_datasets:
+            raise KgLnnError(f"{syntax.name} has no named graphs; write TriG, N-Quads or JSON-LD")
+    return syntax

@@ -43,10 +43,13 @@ class GraphBuilder:
     def add_type(self, node: Node, type_name: str) -> None:
         self._typed.extend((self._types.setdefault(type_name, len(self._types)), self.add_entity(node)))
 
+    def uses_namespace(self, iri: str) -> bool:
+        return any(name.startswith(iri) for name in (*self._relations, *self._types))
+
     def build(self, origin: str) -> IndexedGraph:
         """Raises KgLnnError, naming `origin`, if no fact was added."""
         if not self._edges:
-            reasons = ", ".join(f"{count} {reason}" for reason, count in sorted(self.left_out.items()))
+            reasons = ", ".join(f"{count} {reason}" for reason, count in sorted((+self.left_out).items()))
             raise KgLnnError(
                 f"{origin}: the graph is empty: no fact links two entities"
                 + (f" (left out: {reasons})" if reasons else "")

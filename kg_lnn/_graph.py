@@ -49,18 +49,29 @@ class Graph:
     def relations(self) -> tuple[str, ...]:
         return self._indexed.relations
 
+    @property
+    def prefixes(self) -> dict[str, str]:
+        """The IRI prefixes that the source declared."""
+        return dict(self._indexed.vocabulary.prefixes)
+
     def label(self, name: Node) -> str:
         """The display label of an entity, relation or type, or its name if it has none."""
         return self._indexed.vocabulary.labels.get(name) or node_text(name)
 
     def stats(self) -> dict[str, Any]:
-        """Counts of what the graph holds, and of what reading left out, by reason."""
+        """Counts of what the graph holds, and of what reading left out, by reason.
+
+        For RDF, `triples` read = `used` + `types` + all that is under `left_out`.
+        """
         graph = self._indexed
         by_type = np.bincount(graph.typed[:, 0], minlength=len(graph.types))
+        accounts = {"used": len(graph.edges), "types": len(graph.typed)}
+        triples = sum(accounts.values()) + sum(graph.left_out.values())
         return {
             "entities": len(graph.entities),
             "relations": len(graph.relations),
             "facts": len(graph.edges),
+            **({"triples": triples, **accounts} if graph.origin.kind == "rdf" else {}),
             "by_relation": dict(zip(graph.relations, np.diff(graph.relation_start).tolist(), strict=True)),
             "by_type": dict(zip(graph.types, by_type.tolist(), strict=True)),
             "left_out": dict(graph.left_out),

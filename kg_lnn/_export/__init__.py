@@ -1,1 +1,51 @@
-"""Rules as text that other systems run."""
+"""Rules as text that another system runs. Nothing here needs numpy."""
+
+import logging
+import math
+
+from .._errors import KgLnnError
+from .._learned import Learned
+from .cypher import export_cypher
+from .shacl import export_shacl
+from .sparql import export_sparql
+from .targets import Target, single_rule, whole_relation
+
+_log = logging.getLogger("kg_lnn")
+FORMS = ("select", "construct", "update")
+FORMATS = {"cypher": ("select", "update"), "sparql": FORMS, "shacl": ()}
+
+
+def export(
+    learned: Learned,
+    format: str,
+    targets: list[str],
+    form: str | None,
+    min_confidence: float,
+    rule: int | None,
+    from_node: bool,
+) -> str:
+    if format not in FORMATS:
+        raise KgLnnError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
+    if form is not None and form not in FORMATS[format]:
+        forms = " and ".join(FORMATS[format])
+        raise KgLnnError(f"{format} has no form {form!r}" + (f", only {forms}" if forms else ""))
+    if from_node and format != "cypher":
+        raise KgLnnError("only a Cypher query can start from a given node")
+    if rule is not None and len(targets) != 1:
+        raise KgLnnError("a single rule needs exactly one target")
+    if format == "shacl":
+        return export_shacl(learned, targets, min_confidence, rule)
+    queried = _queried(learned, targets, min_confidence, rule)
+    if format == "cypher":
+        return export_cypher(learned, queried, form or "select", from_node)
+    return export_sparql(learned, queried, form or "select", name_relation=len(targets) > 1)
+
+
+def _queried(learned: Learned, relations: list[str], min_confidence: float, rule: int | None) -> list[Target]:
+    if rule is not None:
+        return [single_rule(learned, relations[0], rule)]
+    targets = (whole_relation(learned, relation, min_confidence) for relation in relations)
+    able = [target for target in targets if target.cutoff < math.inf]
+    if not able:
+        _log.warning("no rule reaches a confidence of %s, so the query finds nothing", min_confidence)
+    return able

@@ -1,0 +1,67 @@
+"""The command that turns rules into another system's language."""
+
+import click
+
+import kg_lnn
+
+from .._export import FORMATS, FORMS
+from .._files import replacing
+from ._options import check_output, min_confidence_option, model_argument, target_option
+
+
+@click.command()
+@model_argument
+@click.option(
+    "--format", "language", required=True, type=click.Choice(list(FORMATS)), help="The language to write."
+)
+@target_option
+@click.option("--form", type=click.Choice(FORMS), help="What a query does with the facts. Default: select.")
+@min_confidence_option
+@click.option(
+    "--rule",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Only the target's Nth rule, as `kg-lnn rules` lists them.",
+)
+@click.option(
+    "--from-node", is_flag=True, help="Cypher: start from the node whose key is the parameter $head."
+)
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="Default: standard output.",
+)
+def export(
+    model_path: str,
+    language: str,
+    targets: tuple[str, ...],
+    form: str | None,
+    min_confidence: float,
+    rule: int | None,
+    from_node: bool,
+    output: str,
+) -> None:
+    """Write the rules as a query that runs without kg-lnn.
+
+    \b
+    Example:
+      kg-lnn export rules.json --format cypher --target uncle
+    """
+    if output != "-":
+        check_output(output, [model_path])
+    text = kg_lnn.load(model_path).export(
+        language,
+        targets=targets or None,
+        form=form,
+        min_confidence=min_confidence,
+        rule=rule,
+        from_node=from_node,
+    )
+    if output == "-":
+        click.echo(text.encode(), nl=False)
+        return
+    with replacing(output) as file:
+        file.write(text.encode())

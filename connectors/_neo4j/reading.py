@@ -1,0 +1,137 @@
+"""Streams a database's nodes and relationships into a builder."""
+
+import logging
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from neo4j import ManagedTransaction, Record
+
+from ..._builder import GraphBuilder
+from ..._errors import KgLnnError
+from ..._export import cypher_text as cypher
+from ..._marks import FORMAT, OWNER, RUN
+from ..._names import Directory, Node, Vocabulary
+from ..._origin import Origin
+from ..._progress import track
+from .._stores import StoreOptions
+from .keys import DUPLICATE, MISSING, Identities, NodeRow, Schema, choose_keys, identify, key_properties
+
+_log = logging.getLogger("kg_lnn")
+# Where neosemantics keeps its own settings.
+_HOUSEKEEPING = ("_GraphConfig", "_MapDef", "_MapNs", "_NsPrefDef")
+
+
+@dataclass
+class Snapshot:
+    """Nodes are numbered here, since an element id means nothing once its transaction has ended."""
+
+    numbers: dict[str, int] = field(default_factory=dict)
+    nodes: dict[int, NodeRow] = field(default_factory=dict)
+    types: dict[str, int] = field(default_factory=dict)
+    heads: "array[int]" = field(default_factory=lambda: array("i"))
+    edge_types: "array[int]" = field(default_factory=lambda: array("i"))
+    tails: "array[int]" = field(default_factory=lambda: array("i"))
+    truths: list[Any] = field(default_factory=list)
+    marked: list[Record] = field(default_factory=list)
+
+
+def choose_origin(options: StoreOptions, schema: Schema) -> Origin:
+    """The server answers a mistyped name with no rows, so names are checked here."""
+    for kind, given, known in (
+        ("relationship type", options.types, schema.types),
+        ("label", options.labels, schema.labels),
+    ):
+        for name in given:
+            if name not in known:
+                raise KgLnnError(Directory(kind, known, Vocabulary()).unknown(name))
+    return Origin(
+        kind="neo4j",
+        keys=choose_keys(options.keys, schema),
+        types=options.types,
+        labels=options.labels,
+        ignored_labels=tuple(name for name in _HOUSEKEEPING if name in schema.labels),
+        truth_property=options.truth_property or "",
+    )
+
+
+def take_snapshot(transaction: ManagedTransaction, origin: Origin, owner: str | None) -> Snapshot:
+    found = Snapshot()
+    numbers, types = found.numbers, found.types
+    with track("Reading Neo4j", None) as advance:
+        for element, labels, values, edge_types, tails, *truths in transaction.run(_graph_query(origin)):
+            head = numbers.setdefault(element, len(numbers))
+            found.nodes[head] = NodeRow(labels, values)
+            found.heads.extend([head] * len(tails))
+            found.edge_types.extend([types.setdefault(name, len(types)) for name in edge_types])
+            found.tails.extend([numbers.setdefault(tail, len(numbers)) for tail in tails])
+            found.truths.extend(truths[0] if truths else ())
+            advance(len(tails))
+    if owner is not None:
+        query = f"""MATCH (h)-[r]->(t) WHERE r.{OWNER} = $owner
+            RETURN elementId(h) AS head, type(r) AS type, elementId(t) AS tail, elementId(r) AS id,
+              r.confidence AS confidence, r.score AS score, r.rule AS rule, r.{RUN} AS run, r.{FORMAT} AS version"""
+        found.marked = list(transaction.run(query, owner=owner))
+    return found
+
+
+def _graph_query(origin: Origin) -> str:
+    """One row for each node: the driver spends far longer on a row than on an item of a list."""
+    values = ", ".join(f"n.{cypher.name(key)}" for key in key_properties(origin.keys))
+    columns = {"types": "type(r)", "tails": "elementId(m)"}
+    if origin.truth_property:
+        columns["truths"] = cypher.truth("r", origin)
+    return f"""MATCH (n){cypher.where(cypher.node_conditions("n", origin))}
+        CALL (n) {{
+          MATCH (n)-[r{cypher.any_of(origin.types)}]->(m){cypher.where(cypher.edge_conditions("r", "m", origin))}
+          RETURN {", ".join(f"collect({value}) AS {column}" for column, value in columns.items())}
+        }}
+        RETURN elementId(n), labels(n), [{values}], {", ".join(columns)}"""
+
+
+def fill(builder: GraphBuilder, snapshot: Snapshot, origin: Origin) -> tuple[Identities, dict[int, Node]]:
+    """Also returns the node behind each of the snapshot's numbers."""
+    builder.origin = origin
+    identities = identify(snapshot.nodes.values(), origin.keys)
+    nodes = dict(zip(snapshot.nodes, identities.nodes, strict=True))
+    for number, node in nodes.items():
+        builder.add_entity(node)
+        for label in snapshot.nodes[number].labels:
+            builder.add_type(node, label)
+    names = list(snapshot.types)
+    truths = snapshot.truths or [1.0] * len(snapshot.heads)
+    for head, kind, tail, truth in zip(
+        snapshot.heads, snapshot.edge_types, snapshot.tails, truths, strict=True
+    ):
+        if not isinstance(truth, int | float) or not 0 <= truth <= 1:
+            raise KgLnnError(
+                f"a {names[kind]!r} relationship has {origin.truth_property} = {truth!r:.60}, "
+                "and a truth must be between 0 and 1"
+            )
+        if tail in nodes:
+            builder.add_fact(nodes[head], names[kind], nodes[tail], truth)
+        else:  # Reads have no snapshot isolation.
+            builder.left_out["changed"] += 1
+    if identities.flaws:
+        linked = sorted({*snapshot.heads, *snapshot.tails}.intersection(nodes))
+        for flaw in (MISSING, DUPLICATE):
+            _report(flaw, [snapshot.nodes[n] for n in linked if identities.flaws.get(nodes[n]) == flaw])
+    return identities, nodes
+
+
+def _report(flaw: str, rows: list[NodeRow]) -> None:
+    if not rows:
+        return
+    kinds = _listed(sorted({":".join(sorted(row.labels)) or "no label" for row in rows}))
+    if flaw == MISSING:
+        _log.warning(
+            "nodes without a key: %d (%s); give --key, or add a uniqueness constraint", len(rows), kinds
+        )
+    else:
+        example = next(value for value in rows[0].values if type(value) in (str, int))
+        _log.warning("nodes with a duplicate key: %d (%s), such as %r", len(rows), kinds, example)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, list(names)[:5]))

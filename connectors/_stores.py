@@ -1,0 +1,150 @@
+"""What `enrich` and `undo` need of a database, and which one a source is."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+from .._errors import KgLnnError
+from .._marks import VERSION
+from .._names import as_names
+from .._origin import DEFAULT_TIMEOUT, Origin
+
+if TYPE_CHECKING:
+    from .._builder import GraphBuilder
+    from .._plan import Plan, Written
+    from .._results import Fact
+
+Names: TypeAlias = str | Iterable[str]
+Keys: TypeAlias = Names | Mapping[str, str]
+
+_NEO4J_URI = re.compile(r"(bolt|neo4j)(\+s|\+ssc)?://", re.IGNORECASE)
+_HTTP_URL = re.compile(r"https?://", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class StoreOptions:
+    database: str | None = None
+    keys: tuple[tuple[str | None, str], ...] = ()  # None stands for every label
+    types: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    truth_property: str | None = None
+    same_type: bool = False
+    graphs: tuple[str, ...] = ()
+    lenient: bool = False
+    timeout: float = DEFAULT_TIMEOUT
+    update_url: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.timeout < 1e6:
+            raise KgLnnError(f"the time-out must be between 0 and a million seconds, not {self.timeout}")
+
+    def or_as_learned(self, origin: Origin, source: object) -> StoreOptions:
+        """Whatever is not given is as it was when the model was learned from that kind of store."""
+        if is_endpoint(source):
+            return replace(self, graphs=self.graphs or origin.graphs)
+        if not is_neo4j(source):
+            return self
+        return replace(
+            self,
+            keys=self.keys or origin.keys,
+            types=self.types or origin.types,
+            labels=self.labels or origin.labels,
+            truth_property=self.truth_property or origin.truth_property,
+        )
+
+    def check_use(self, sources: Iterable[object]) -> None:
+        """An option that nothing heeds would pass for one that worked."""
+        for_neo4j = self.database or self.keys or self.types or self.labels or self.truth_property
+        if (for_neo4j or self.same_type) and not any(map(is_neo4j, sources)):
+            raise KgLnnError("options about a database, keys, types, labels or properties are for Neo4j only")
+        if self.graphs and any(map(is_neo4j, sources)):
+            raise KgLnnError("named graphs are for RDF only")
+
+
+def parse_keys(keys: Keys) -> tuple[tuple[str | None, str], ...]:
+    pairs: list[tuple[str | None, str]]
+    if isinstance(keys, Mapping):
+        pairs = list(keys.items())
+    else:
+        parts = (text.rpartition("=") for text in as_names(keys))
+        pairs = [(label if equals else None, key) for label, equals, key in parts]
+    if not all(key for _, key in pairs):
+        raise KgLnnError("a key is a property, or Label=property")
+    return tuple(pairs)
+
+
+def sorted_names(names: Names) -> tuple[str, ...]:
+    return tuple(sorted(set(map(str, as_names(names)))))
+
+
+class Store(Protocol):
+    name: str  # free of credentials
+
+    def read(self, builder: GraphBuilder, owner: str | None = None) -> list[Written]:
+        """Adds the user's own facts to the builder, and returns those that `owner` wrote."""
+
+    def obstacle(self, fact: Fact) -> str | None:
+        """Why the fact cannot be written, as a key of the summary's `skipped`."""
+
+    def check(self, plan: Plan) -> None:
+        """Warns of what will be slow, and refuses what would take too long."""
+
+    def apply(self, plan: Plan, owner: str, run: str) -> Counter[str]:
+        """Returns how many of the "added", "updated" and "retracted" were not there to be changed."""
+
+    def runs(self) -> dict[str, dict[str, int]]:
+        """By owner and run, how many facts kg-lnn wrote."""
+
+    def remove(self, owner: str, run: str | None) -> None:
+        """Takes out one run's facts, or all of a job's."""
+
+
+def is_neo4j(source: object) -> bool:
+    if isinstance(source, str):
+        return bool(_NEO4J_URI.match(source))
+    return any(kind.__module__.startswith("neo4j.") for kind in type(source).__mro__)
+
+
+def is_endpoint(source: object) -> bool:
+    return isinstance(source, str) and bool(_HTTP_URL.match(source))
+
+
+def is_store(source: object) -> bool:
+    return is_neo4j(source) or is_endpoint(source)
+
+
+def public_address(address: str) -> str:
+    """Without a user, a password, or a query string that could hold a token."""
+    scheme, _, rest = address.partition("://")
+    return f"{scheme}://{re.split('[?#]', rest.rpartition('@')[2])[0]}"
+
+
+def check_version(version: object, store: str) -> None:
+    if version not in (None, VERSION):
+        raise KgLnnError(
+            f"{store}: the job's marks have format version {version}, which needs a newer kg-lnn"
+        )
+
+
+@contextmanager
+def open_store(source: object, options: StoreOptions) -> Iterator[Store]:
+    """Inside, a failure of the database or of the connection is a KgLnnError."""
+    if is_neo4j(source):
+        from ._neo4j.connection import connected
+        from ._neo4j.store import Neo4jStore
+
+        with connected(source, options.database) as (session, name):
+            yield Neo4jStore(session, name, options)
+    elif is_endpoint(source):
+        from ._sparql.client import Client
+        from ._sparql.store import SparqlStore
+
+        with Client(str(source), options.update_url, options.timeout) as client:
+            yield SparqlStore(client, options)
+    else:
+        raise KgLnnError("expected a Neo4j URI or driver, or the URL of a SPARQL endpoint")

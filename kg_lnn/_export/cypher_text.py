@@ -1,0 +1,59 @@
+"""Names and values as Cypher, and the conditions under which a node or relationship is read."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from .._marks import OWNER
+from .._origin import Origin
+
+# Cypher decodes \uXXXX anywhere in a query, so a backslash is safe only in that form itself.
+_UNSAFE = re.compile(r"[\\\x00-\x1f]")
+
+
+def name(text: str) -> str:
+    return f"`{_decoded_once(text).replace('`', '``')}`"
+
+
+def string(text: str) -> str:
+    escaped = re.sub(r"['\\]", r"\\\g<0>", text)
+    return "'" + re.sub(r"[\x00-\x1f]", _as_code, escaped) + "'"
+
+
+def _decoded_once(text: str) -> str:
+    return _UNSAFE.sub(_as_code, text)
+
+
+def _as_code(character: re.Match[str]) -> str:
+    return f"\\u{ord(character[0]):04X}"
+
+
+def number(value: float) -> str:
+    return repr(float(value)).replace("e+", "e")
+
+
+def numbers(values: Iterable[float]) -> str:
+    return f"[{', '.join(map(number, values))}]"
+
+
+def any_of(names: Iterable[str]) -> str:
+    """What follows a variable that may have any of these labels or types, or any at all if there are none."""
+    listed = "|".join(map(name, names))
+    return listed and f":{listed}"
+
+
+def where(conditions: Sequence[str]) -> str:
+    return f" WHERE {' AND '.join(conditions)}" if conditions else ""
+
+
+def node_conditions(node: str, origin: Origin) -> list[str]:
+    wanted = [node + any_of(origin.labels)] if origin.labels else []
+    return wanted + ([f"NOT {node}{any_of(origin.ignored_labels)}"] if origin.ignored_labels else [])
+
+
+def edge_conditions(edge: str, far_end: str, origin: Origin) -> list[str]:
+    """Leaves out what any job inferred."""
+    return [f"{edge}.{OWNER} IS NULL", *node_conditions(far_end, origin)]
+
+
+def truth(edge: str, origin: Origin) -> str:
+    return f"coalesce({edge}.{name(origin.truth_property)}, 1.0)" if origin.truth_property else "1.0"

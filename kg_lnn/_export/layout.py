@@ -1,0 +1,17 @@
+"""Queries are built as lists of lines."""
+
+from collections.abc import Iterable
+
+
+def block(opening: str, lines: Iterable[str], closing: str = "}") -> list[str]:
+    return [opening, *(f"  {line}" for line in lines), closing]
+
+
+def listing(opening: str, items: Iterable[str], closing: str) -> list[str]:
+    """One item on a line, with commas between them."""
+    lines = list(items)
+    return block(opening, [*(f"{line}," for line in lines[:-1]), *lines[-1:]], closing)
+
+
+def joined(separator: str, parts: Iterable[list[str]]) -> list[str]:
+    return [line for part in parts for line in [separator, *part]][1:]

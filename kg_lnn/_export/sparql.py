@@ -1,0 +1,37 @@
+"""One SPARQL 1.1 query or update for the inferred facts of any number of relations."""
+
+import math
+
+from .._learned import Learned
+from .._marks import EXPORT_OWNER, INFERRED_GRAPH, job_graph
+from . import sparql_text as sparql
+from .layout import block, joined
+from .sparql_graph import SparqlGraph
+from .sparql_paths import score_paths
+from .targets import Target
+
+
+def export_sparql(learned: Learned, targets: list[Target], form: str, *, name_relation: bool) -> str:
+    graph = SparqlGraph(learned.origin, learned.settings.exclude, sparql.Terms(learned.vocabulary.prefixes))
+    where = joined("UNION", (_facts(graph, target) for target in targets)) or ["FILTER(1 = 0)"]
+    if form == "select":
+        lines = block(f"SELECT ?head ?tail ?score{' ?relation' * name_relation} WHERE {{", where)
+    elif form == "construct":
+        lines = block("CONSTRUCT { ?head ?relation ?tail } WHERE {", where)
+    else:
+        facts, marks = (sparql.iri(job_graph(EXPORT_OWNER, part)) for part in ("facts", "marks"))
+        kind = sparql.iri(INFERRED_GRAPH)
+        template = [
+            f"GRAPH {facts} {{ ?head ?relation ?tail }}",
+            f"GRAPH {marks} {{ {facts} a {kind} . {marks} a {kind} }}",
+        ]
+        lines = [*block("INSERT {", template), *block("WHERE {", where)]
+    return "\n".join(["# Rules learned by kg-lnn.", *graph.term.declarations(), *lines]) + "\n"
+
+
+def _facts(graph: SparqlGraph, target: Target) -> list[str]:
+    relation = graph.term(target.relation)
+    passes = [f"FILTER(?score >= {sparql.number(target.cutoff)})"] * (target.cutoff > -math.inf)
+    scored = block("{ SELECT ?head ?tail ?score WHERE {", [*score_paths(graph, target.rules), *passes], "} }")
+    known = block("MINUS {", graph.stated(f"?head {relation} ?tail"))
+    return block("{", [*scored, *known, f"BIND({relation} AS ?relation)"])

@@ -1,0 +1,153 @@
+"""What a job should add, update and retract. It knows no particular store: each only carries it out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ._names import Node, Triple, node_order
+from ._results import Fact
+
+if TYPE_CHECKING:
+    from ._indexed import IndexedGraph
+
+DIGITS = 6  # of a stored confidence or score
+_FEWEST_IN_A_MASS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """A fact that the job wrote earlier."""
+
+    fact: Fact
+    run: str
+    misplaced: bool = False  # stored in another way than this run would store it
+    handle: object = None  # what the store needs to find it again
+
+
+@dataclass
+class Plan:
+    added: list[Fact] = field(default_factory=list)
+    updated: list[Written] = field(default_factory=list)  # each with its new values
+    retracted: list[Written] = field(default_factory=list)
+    unchanged: list[Written] = field(default_factory=list)
+    asserted: int = 0  # how many of the retracted the user now states
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.added or self.updated or self.retracted)
+
+    @property
+    def is_mass_retraction(self) -> bool:
+        """Whether most of the job's facts are lost, as after a failed import or with the wrong model."""
+        lost = len(self.retracted) - self.asserted
+        moved = {triple_of(old.fact) for old in self.retracted}.intersection(map(triple_of, self.added))
+        lost -= len(moved)
+        return lost >= _FEWEST_IN_A_MASS and lost > len(self.updated) + len(self.unchanged) + len(moved)
+
+
+def triple_of(fact: Fact) -> Triple:
+    return fact.head, fact.relation, fact.tail
+
+
+def make_plan(
+    wanted: Iterable[Fact],
+    written: Iterable[Written],
+    stated: Iterable[Triple],
+    *,
+    keep: Collection[Triple] = (),
+    relations: Collection[str] | None = None,
+) -> Plan:
+    """The changes that turn what was `written` into what is `wanted`.
+
+    Args:
+        stated: The user's own facts.
+        keep: Facts that stay although they no longer follow, until the user states them.
+        relations: Facts of any other relation stay as they are.
+    """
+    plan, missing = Plan(), {triple_of(fact): fact for fact in wanted}
+    unwanted = []
+    for old in sorted(written, key=lambda old: old.run):
+        triple = triple_of(old.fact)
+        if relations is not None and old.fact.relation not in relations:
+            plan.unchanged.append(old)
+        elif old.misplaced and triple in missing:
+            plan.retracted.append(old)
+        elif (new := missing.pop(triple, None)) is None:
+            unwanted.append(old)
+        elif _values(new) == _values(old.fact):
+            plan.unchanged.append(old)
+        else:
+            plan.updated.append(Written(new, old.run, handle=old.handle))
+    plan.added = list(missing.values())
+    asserted = {triple_of(old.fact) for old in unwanted}.intersection(stated if unwanted else ())
+    for old in unwanted:
+        triple = triple_of(old.fact)
+        plan.asserted += triple in asserted
+        (plan.unchanged if triple in keep and triple not in asserted else plan.retracted).append(old)
+    return plan
+
+
+def _values(fact: Fact) -> tuple[float, float, str | None]:
+    return round(fact.confidence, DIGITS), round(fact.score, DIGITS), fact.rule
+
+
+def best_first(facts: Iterable[Fact]) -> list[Fact]:
+    """Ties go by name, so that a cap picks the same facts in every run."""
+
+    def rank(fact: Fact) -> tuple[object, ...]:
+        confidence, score, _ = _values(fact)
+        return -confidence, -score, fact.relation, node_order(fact.head), node_order(fact.tail)
+
+    return sorted(facts, key=rank)
+
+
+def capped(facts: list[Fact], per_node: int | None, total: int | None) -> list[Fact]:
+    """The best facts that leave no node at either end of more than `per_node`."""
+    if per_node is None and total is None:
+        return facts
+    kept, uses = [], Counter[Node]()
+    for fact in best_first(facts):
+        ends = {fact.head, fact.tail}
+        if per_node is None or all(uses[node] < per_node for node in ends):
+            uses.update(ends)
+            kept.append(fact)
+    return kept[:total]
+
+
+def fitting(facts: Iterable[Fact], graph: IndexedGraph) -> list[Fact]:
+    """The facts whose ends are typed like those of some known fact of the relation.
+
+    Two nodes are typed alike if neither has a type, or if one's types include the other's.
+    """
+    listed: dict[int, list[int]] = {}
+    for type_id, entity in graph.typed.tolist():
+        listed.setdefault(entity, []).append(type_id)
+    kinds = {frozenset[int](): 0}
+    kind_of = [kinds.setdefault(frozenset(listed.get(i, ())), len(kinds)) for i in range(len(graph.entities))]
+    types_of = list(kinds)
+
+    @cache
+    def seen(relation: int) -> set[tuple[int, int]]:
+        return {(kind_of[head], kind_of[tail]) for head, tail in graph.pairs(relation).tolist()}
+
+    def alike(kind: int, other: int) -> bool:
+        fewer, more = sorted((types_of[kind], types_of[other]), key=len)
+        return fewer <= more if fewer else not more
+
+    @cache
+    def fits(relation: int, head: int, tail: int) -> bool:
+        known = seen(relation)
+        return not known or (head, tail) in known or any(alike(head, h) and alike(tail, t) for h, t in known)
+
+    ids, relations = graph.entity_ids, graph.relation_ids
+    return [
+        fact
+        for fact in facts
+        if fact.relation not in relations
+        or fact.tail not in ids
+        or fits(relations[fact.relation], kind_of[ids[fact.head]], kind_of[ids[fact.tail]])
+    ]
