@@ -146,17 +146,13 @@ def enrich_store(
                 raise KgLnnError(f"{objection}; nothing was written")
             _log.warning("%s", objection)
         opened.check(plan)
-        run = (
-            f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
-            if write and not plan.is_empty
-            else None
-        )
-        missed = opened.apply(plan, owner, run) if run else Counter()
+        run = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+        missed = opened.apply(plan, owner, run) if write else Counter()
     skipped += Counter(vanished=missed["added"] + missed["updated"])
     summary = job.summary(graph, model, plan, skipped)
     for change in CHANGES:
         summary[change] -= missed[change]
-    return {"written": write, "owner": owner, "run": run, **summary}
+    return {"written": write, "owner": owner, "run": run if write and not plan.is_empty else None, **summary}
 
 
 def undo(

@@ -133,16 +133,16 @@ def read_sources(
 def read_facts(
     path: PathLike, options: TableOptions, format: str | None = None, base: str | None = None
 ) -> Iterator[Triple]:
-    """A file's facts. A table's keep their order and repeats."""
-    if _format_of(path, format) in SYNTAXES:
-        yield from read(path, format=format, base=base)
-        return
+    """A file's facts, with each type as `x rdf:type T`. A table's keep their order and repeats."""
+    name, suffix = display_name(path), _format_of(path, format)
     with opened(path) as file:
-        yield from (
-            fact[:3]
-            for fact in read_table(file, display_name(path), options)
-            if fact[1] not in _TYPE_RELATIONS
-        )
+        syntax = SYNTAXES.get(suffix) if suffix else syntax_of_opening(file.peek())
+        if syntax is None:
+            yield from (fact[:3] for fact in read_table(file, name, options))
+            return
+        builder = GraphBuilder()
+        RdfReader(builder, base=base).read(file, name, syntax)
+    yield from builder.statements()
 
 
 def _format_of(path: PathLike, given: str | None) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from ._arrays import Floats, Ints, first_of_runs, unique_rows
 from ._errors import KgLnnError
 from ._indexed import LEAST_TRUTH, IndexedGraph, Uncertain
-from ._names import Name, Node, Vocabulary, node_order
+from ._names import Name, Node, Triple, Vocabulary, node_order
 from ._origin import Origin
 
 
@@ -45,6 +45,15 @@ class GraphBuilder:
 
     def uses_namespace(self, iri: str) -> bool:
         return any(name.startswith(iri) for name in (*self._relations, *self._types))
+
+    def statements(self) -> list[Triple]:
+        """The distinct facts in the order added, and then the types as `x rdf:type T`."""
+        entities, relations, types = list(self._entities), list(self._relations), list(self._types)
+        edges, typed = np.reshape(self._edges, (-1, 3)).tolist(), np.reshape(self._typed, (-1, 2)).tolist()
+        facts = [(entities[head], relations[relation], entities[tail]) for relation, head, tail in edges]
+        return list(
+            dict.fromkeys([*facts, *((entities[node], "rdf:type", types[kind]) for kind, node in typed)])
+        )
 
     def build(self, origin: str) -> IndexedGraph:
         """Raises KgLnnError, naming `origin`, if no fact was added."""

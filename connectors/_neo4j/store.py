@@ -48,7 +48,8 @@ class Neo4jStore:
         def written(edge: Record) -> Written:
             check_version(edge["version"], self.name)
             kind = edge["type"]
-            relation = kind if kind in snapshot.types else kind.removeprefix(TYPE_PREFIX)
+            is_plain = self._options.same_type and kind in snapshot.types
+            relation = kind if is_plain else kind.removeprefix(TYPE_PREFIX)
             confidence, score = (
                 edge[key] if isinstance(edge[key], float) else 0.0 for key in ("confidence", "score")
             )

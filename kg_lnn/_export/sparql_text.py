@@ -27,15 +27,21 @@ _PLAIN_PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9_-]*)?")
 _PLAIN_LOCAL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 
 
+def is_iri(name: str) -> bool:
+    return bool(_IRI.fullmatch(name))
+
+
 def iri(name: str) -> str:
-    if not _IRI.fullmatch(name):
+    if not is_iri(name):
         raise KgLnnError(f"{name!r} is not an IRI, so SPARQL cannot name it; was the model learned from RDF?")
     return f"<{name}>"
 
 
 def string(text: str) -> str:
     escapes = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
-    return f'"{text.translate(str.maketrans(escapes))}"'
+    escaped = text.translate(str.maketrans(escapes))
+    # Some servers decode \uXXXX before they parse, even after a backslash that is itself escaped.
+    return '"' + re.sub(r"(?<=\\)[uU]", lambda letter: f"\\U{ord(letter[0]):08X}", escaped) + '"'
 
 
 def number(value: float) -> str:
@@ -67,24 +73,27 @@ class Terms:
         return [f"PREFIX {prefix}: {iri(base)}" for prefix, base in sorted(self._used.items())]
 
 
+def in_named_graphs(triple: str) -> str:
+    return f"GRAPH ?graph {{ {triple} }} FILTER(!STRSTARTS(STR(?graph), {string(JOB_IRI)}))"
+
+
 def stated(triple: str, graphs: Iterable[str], *, named_too: bool = True) -> list[str]:
     """Lines that match a triple pattern in the given graphs, or else in all but those that kg-lnn keeps.
 
     A triple may match more than once. A job's marker shows in the default graph only where that is the
     union of all graphs, and only there need the job's triples be taken out of it.
     """
-    foreign = f"FILTER(!STRSTARTS(STR(?graph), {string(JOB_IRI)}))"
     default = [
         f"{{ {triple}",
         f"  FILTER NOT EXISTS {{ ?job a {iri(INFERRED_GRAPH)} . GRAPH ?job {{ {triple} }}",
-        f"    FILTER NOT EXISTS {{ GRAPH ?graph {{ {triple} }} {foreign} }} }} }}",
+        f"    FILTER NOT EXISTS {{ {in_named_graphs(triple)} }} }} }}",
     ]
     branches = [
         default if graph == DEFAULT_GRAPH else [f"{{ GRAPH {iri(graph)} {{ {triple} }} }}"]
         for graph in graphs
     ]
     if not branches:
-        branches = [default, *([[f"{{ GRAPH ?graph {{ {triple} }} {foreign} }}"]] * named_too)]
+        branches = [default, *([[f"{{ {in_named_graphs(triple)} }}"]] * named_too)]
     return [
         ("UNION " if i and not j else "") + line
         for i, lines in enumerate(branches)
