@@ -7,6 +7,7 @@ import click
 import kg_lnn
 
 from .._names import node_text
+from .._results import path_text
 from ._options import (
     Source,
     check_output,
@@ -17,6 +18,7 @@ from ._options import (
     threads_option,
 )
 from ._output import figure, print_json, print_line, print_table
+from ._reviewing import explain_option
 
 _METRICS = ("mrr", "hits@1", "hits@3", "hits@10")
 
@@ -30,6 +32,7 @@ _METRICS = ("mrr", "hits@1", "hits@3", "hits@10")
 @click.option(
     "--top", type=click.IntRange(min=1), default=10, metavar="N", help="Answers to show. Default: 10."
 )
+@explain_option
 @json_option
 def predict(
     model_path: str,
@@ -38,6 +41,7 @@ def predict(
     head: str | None,
     tail: str | None,
     top: int,
+    explain: bool,
     as_json: bool,
 ) -> None:
     """Rank the answers to a query that the graph does not hold yet.
@@ -49,15 +53,23 @@ def predict(
     if (head is None) == (tail is None):
         raise click.UsageError("give either --head or --tail")
     model, graph = kg_lnn.load(model_path), source.graph()
-    answers = model.predict(graph, relation=relation, head=head, tail=tail, top=top)
+    answers = model.predict(graph, relation=relation, head=head, tail=tail, top=top, explain=explain)
     if as_json:
         print_json(
             [{**dataclasses.asdict(answer), "label": graph.label(answer.entity)} for answer in answers]
         )
         return
+    labels = {**graph._indexed.vocabulary.labels, **model._learned.shown}
     labelled = any(graph.label(answer.entity) != node_text(answer.entity) for answer in answers)
     print_table(
-        ["rank", "score", "confidence", *["label"] * labelled, "head" if head is None else "tail"],
+        [
+            "rank",
+            "score",
+            "confidence",
+            *["label"] * labelled,
+            "head" if head is None else "tail",
+            *["rule", "path"] * explain,
+        ],
         (
             [
                 str(rank),
@@ -65,10 +77,11 @@ def predict(
                 f"{a.confidence:.2f}",
                 *[graph.label(a.entity)] * labelled,
                 node_text(a.entity),
+                *[a.rule or "", path_text(a.path or (), labels)] * explain,
             ]
             for rank, a in enumerate(answers, 1)
         ),
-        text_columns=1 + labelled,
+        text_columns=1 + labelled + 2 * explain,
     )
 
 
@@ -76,28 +89,29 @@ def predict(
 @model_argument
 @source_arguments
 @click.option(
-    "--facts",
-    "facts_path",
-    required=True,
-    metavar="FILE",
-    type=click.Path(allow_dash=True),
-    help="The facts to score.",
+    "--facts", "facts_path", metavar="FILE", type=click.Path(allow_dash=True), help="The facts to score."
 )
+@click.option("--top", type=click.IntRange(min=1), metavar="N", help="Write only the first N.")
 @output_option
 @threads_option
-def score(model_path: str, source: Source, facts_path: str, output: str, threads: int | None) -> None:
-    """Score given facts, each with itself hidden.
+def score(
+    model_path: str, source: Source, facts_path: str | None, top: int | None, output: str, threads: int | None
+) -> None:
+    """Score given facts, or list the graph's own from the least supported.
+
+    Each fact is scored with itself hidden.
 
     \b
-    Example:
+    Examples:
       kg-lnn score rules.json family.tsv --facts missing.tsv
+      kg-lnn score rules.json family.tsv --top 20
     """
     from ..connectors import write
 
     if output != "-":
-        check_output(output, [model_path, facts_path, *source.paths])
-    model = kg_lnn.load(model_path)
-    write(model.score(source.graph(), source.facts([facts_path]), threads=threads), output)
+        check_output(output, [model_path, facts_path or "", *source.paths])
+    model, facts = kg_lnn.load(model_path), None if facts_path is None else source.facts([facts_path])
+    write(model.score(source.graph(), facts, threads=threads)[:top], output)
 
 
 @click.command()

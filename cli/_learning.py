@@ -1,26 +1,21 @@
-"""The commands that learn rules and show them."""
+"""The command that learns rules."""
 
-import dataclasses
+import re
+from pathlib import Path
+from typing import Any
 
 import click
 
 import kg_lnn
 
-from .._learned import LONGEST_PATH
-from ._options import Source, check_output, json_option, model_argument, source_arguments, threads_option
-from ._output import (
-    ESTIMATE_NOTE,
-    RULE_COLUMNS,
-    counted,
-    figure,
-    print_json,
-    print_line,
-    print_table,
-    rule_row,
-)
+from .._learned import EFFORTS, LONGEST_PATH
+from ._options import Source, check_output, source_arguments, target_option, threads_option
+from ._output import ESTIMATE_NOTE, counted, figure, print_line, print_table, rule_row
+from ._quantities import Gigabytes, Seconds
+from ._reviewing import ray_option, review_option
 
-_RULES_SHOWN = 10
 _RELATIONS_SUMMARISED = 15
+_INTERRUPTED = 130
 
 
 @click.command()
@@ -33,14 +28,30 @@ _RELATIONS_SUMMARISED = 15
     type=click.Path(dir_okay=False),
     help="The model file to write.",
 )
-@click.option(
-    "--target", "targets", multiple=True, metavar="RELATION", help="Learn only this relation. Repeatable."
-)
+@target_option
 @click.option(
     "--exclude", multiple=True, metavar="RELATION", help="Ignore this relation altogether. Repeatable."
 )
+@click.option("--template", metavar="FILE|chain:N", type=click.Path(), help="Learn rules of this shape.")
+@click.option(
+    "--rules", metavar="FILE", type=click.Path(), help="Weigh these rules: your own, AnyBURL's or AMIE's."
+)
+@click.option(
+    "--negatives",
+    multiple=True,
+    metavar="FILE",
+    type=click.Path(),
+    help="Facts known to be false. Repeatable.",
+)
+@review_option
 @click.option(
     "--max-length", type=click.IntRange(1, LONGEST_PATH), metavar="N", help="The most steps in a path."
+)
+@click.option(
+    "--max-rules", type=click.IntRange(min=1), metavar="N", help="Keep the N paths that work best together."
+)
+@click.option(
+    "--effort", type=click.Choice(EFFORTS, case_sensitive=False), default="normal", help="Default: normal."
 )
 @click.option(
     "--seed",
@@ -49,6 +60,15 @@ _RELATIONS_SUMMARISED = 15
     metavar="N",
     help="The same facts and seed give the same model.",
 )
+@click.option(
+    "--time-limit", type=Seconds(), help="Stop after this long, as in 90, 15m or 2h, and save what there is."
+)
+@click.option(
+    "--memory-limit", type=Gigabytes(), help="Keep within this, as in 4GB or 800MB, or refuse at once."
+)
+@click.option(
+    "--resume", is_flag=True, help="Finish the model in MODEL. Give the options that it was begun with."
+)
 @threads_option
 @click.option(
     "--device",
@@ -56,15 +76,15 @@ _RELATIONS_SUMMARISED = 15
     default="auto",
     help="auto takes a GPU if there is one.",
 )
+@ray_option
 def learn(
     source: Source,
     output: str,
     targets: tuple[str, ...],
-    exclude: tuple[str, ...],
-    max_length: int | None,
-    seed: int,
-    threads: int | None,
-    device: str,
+    template: str | None,
+    negatives: tuple[str, ...],
+    resume: bool,
+    **given: Any,
 ) -> None:
     """Learn weighted rules and save them as a model.
 
@@ -72,17 +92,30 @@ def learn(
     Example:
       kg-lnn learn family.tsv -o rules.json --target uncle
     """
-    check_output(output, source.paths)
-    graph = source.graph()
-    model = kg_lnn.learn(
-        graph,
-        targets=targets or None,
-        exclude=exclude,
-        max_length=max_length,
-        seed=seed,
-        threads=threads,
-        device=device,
+    check_output(
+        output, [*source.paths, *negatives, *filter(None, (template, given["rules"], given["review"]))]
     )
+    if template is not None:
+        from ..templates import Template
+
+        given["template"] = template if re.match(r"(?i)chain:", template) else Template.from_file(template)
+    earlier = kg_lnn.load(output) if resume else None
+    try:
+        model = kg_lnn.learn(
+            source.graph(),
+            targets=targets or None,
+            negatives=source.facts(negatives),
+            resume=earlier,
+            **given,
+        )
+    except kg_lnn.Interrupted as stopped:
+        # An unfinished model must not replace a finished one.
+        if Path(output).is_file() and not resume:
+            output = str(Path(output).with_suffix(".partial.json"))
+        stopped.model.save(output)
+        done = counted(len(stopped.model.summary()), "relation")
+        click.echo(f"Stopped. {output} has rules for {done}; go on with -o {output} --resume.", err=True)
+        raise click.exceptions.Exit(_INTERRUPTED) from None
     model.save(output)
     _print_summary(model, output)
 
@@ -102,14 +135,16 @@ def _print_summary(model: kg_lnn.Model, output: str) -> None:
     ]
     if judged:
         mean = sum(facts * mrr for facts, mrr in judged) / sum(facts for facts, _ in judged)
-        print_line(f"Hidden facts are ranked with a mean reciprocal rank (MRR) of about {mean:.2f}.")
+        print_line(
+            f"Held-out facts rank with a mean reciprocal rank (MRR) of about {mean:.2f}, a cautious figure."
+        )
     if ruled:
         best = [(summary[name], model.rules(name)[0]) for name in ruled[:_RELATIONS_SUMMARISED]]
         print_line()
         print_table(
             ["facts", "MRR", "support", "confidence", "best rule"],
             (
-                [f"{entry['facts']:,}", figure(entry["held_out_mrr"]), *rule_row(rule)[1:3], rule.text]
+                [f"{entry['facts']:,}", figure(entry["held_out_mrr"]), *rule_row(rule)[2:4], rule.text]
                 for entry, rule in best
             ),
         )
@@ -122,45 +157,3 @@ def _print_summary(model: kg_lnn.Model, output: str) -> None:
     for name, entry in summary.items():
         if entry["no_rule"]:
             print_line(f"No rule for {model._learned.shown[name]}: {entry['no_rule']}.")
-
-
-@click.command()
-@model_argument
-@click.option(
-    "--target", "targets", multiple=True, metavar="RELATION", help="Show only this relation. Repeatable."
-)
-@click.option(
-    "--top",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help=f"Rules for each relation. Default: {_RULES_SHOWN}, or all as JSON.",
-)
-@json_option
-def rules(model_path: str, targets: tuple[str, ...], top: int | None, as_json: bool) -> None:
-    """Show a model's rules, the most telling first.
-
-    \b
-    Example:
-      kg-lnn rules rules.json --target uncle --top 5
-    """
-    model = kg_lnn.load(model_path)
-    relations, summary = model._targets(targets or None), model.summary()
-    if as_json:
-        print_json([dataclasses.asdict(rule) for name in relations for rule in model.rules(name)[:top]])
-        return
-    estimated = False
-    for i, name in enumerate(relations):
-        if i:
-            print_line()
-        title = f"{model._learned.shown[name]} ({counted(summary[name]['facts'], 'fact')})"
-        if summary[name]["no_rule"]:
-            print_line(f"{title} has no rule: {summary[name]['no_rule']}.")
-            continue
-        its_rules = model.rules(name)
-        listed = its_rules[: top or _RULES_SHOWN]
-        print_line(f"{title}: {len(listed):,} of {counted(len(its_rules), 'rule')}")
-        print_table(RULE_COLUMNS, map(rule_row, listed))
-        estimated |= any(rule.estimated for rule in listed)
-    if estimated:
-        print_line()
-        print_line(ESTIMATE_NOTE)

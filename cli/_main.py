@@ -13,7 +13,9 @@ from ._applying import evaluate, predict, score
 from ._enriching import enrich, undo
 from ._exporting import export
 from ._inferring import infer
-from ._learning import learn, rules
+from ._learning import learn
+from ._reviewing import explain, report
+from ._rules import rules
 from ._stats import stats
 
 
@@ -39,7 +41,7 @@ class _Commands(click.Group):
 @click.group(
     "kg-lnn",
     cls=_Commands,
-    commands=[stats, learn, rules, predict, infer, score, evaluate, export, enrich, undo],
+    commands=[stats, learn, rules, predict, infer, score, explain, report, evaluate, export, enrich, undo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="kg-lnn")

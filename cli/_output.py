@@ -9,7 +9,7 @@ import click
 
 from .._results import Rule
 
-RULE_COLUMNS = ("weight", "support", "confidence", "PCA", "coverage", "rule")
+RULE_COLUMNS = ("weight", "importance", "support", "confidence", "PCA", "coverage", "rule")
 ESTIMATE_NOTE = "~ marks figures estimated from a sample."
 
 
@@ -52,7 +52,7 @@ def print_line(text: str = "") -> None:
 def rule_row(rule: Rule) -> list[str]:
     mark = "~" if rule.estimated else ""
     shares = (f"{mark}{share:.2f}" for share in (rule.confidence, rule.pca_confidence, rule.head_coverage))
-    return [f"{rule.weight:.2f}", f"{mark}{rule.support:,}", *shares, rule.text]
+    return [f"{rule.weight:.2f}", f"{rule.importance:.0%}", f"{mark}{rule.support:,}", *shares, rule.text]
 
 
 def figure(value: float | None) -> str:

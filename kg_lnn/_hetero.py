@@ -4,19 +4,19 @@ PyG's layers trip over type names that are not identifiers, and it allows a node
 get generated names, and the real names, full type sets and labels travel as attributes.
 """
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 
 import numpy as np
 import torch
-from torch_geometric.data import HeteroData
+from torch_geometric.data import Data, HeteroData
 
 from ._arrays import first_of_runs
 from ._builder import GraphBuilder
 from ._errors import KgLnnError
 from ._indexed import IndexedGraph
-from ._names import Node
+from ._names import Node, identifiers
 from ._origin import Origin
+from ._results import Fact
 
 _UNTYPED = "entity"
 
@@ -58,14 +58,19 @@ def to_hetero_data(graph: IndexedGraph) -> HeteroData:
     return data
 
 
-def from_hetero_data(data: HeteroData) -> IndexedGraph:
+def from_hetero_data(data: HeteroData | Data) -> IndexedGraph:
+    data = data if isinstance(data, HeteroData) else _split_by_edge_type(data)
     builder = GraphBuilder()
     if isinstance(getattr(data, "origin", None), Origin):
         builder.origin = data.origin
     builder.labels.update(getattr(data, "display_labels", {}))
     builder.prefixes.update(getattr(data, "prefixes", {}))
     sizes = {store: nodes.to_dict().get("num_nodes") for store, nodes in data.node_items()}
-    edge_items = [(key, edges) for key, edges in data.edge_items() if "edge_index" in edges]
+    edge_items = [
+        (key, edges)
+        for key, edges in data.edge_items()
+        if "edge_index" in edges and edges.get("inferred") is not True
+    ]
     for (source, _, target), edges in edge_items:
         for store, ends in zip((source, target), edges.edge_index, strict=True):
             sizes.setdefault(store, None)
@@ -80,6 +85,56 @@ def from_hetero_data(data: HeteroData) -> IndexedGraph:
         for (head, tail), truth in zip(edges.edge_index.T.tolist(), truths.tolist(), strict=True):
             builder.add_fact(names[source][head], name, names[target][tail], truth)
     return builder.build("HeteroData")
+
+
+def add_inferred(data: HeteroData, facts: Iterable[Fact]) -> int:
+    """Adds an edge type `inferred_R` for each relation R, with a `confidence` and a `score` for each edge."""
+    places = {
+        name: (store, i)
+        for store, nodes in data.node_items()
+        if "name" in nodes and "types" in nodes
+        for i, name in enumerate(nodes["name"])
+    }
+    edge_names = {
+        edges["relation"]: key[1]
+        for key, edges in data.edge_items()
+        if isinstance(edges.get("relation"), str)
+    }
+    stores = {*data.node_types, *(store for key in data.edge_types for store in key[::2])}
+    found: dict[tuple[str, str, str], list[tuple[int, int, float, float]]] = {}
+    for fact in facts:
+        (source, head), (target, tail) = (_place(node, places, stores) for node in (fact.head, fact.tail))
+        key = source, f"inferred_{edge_names.get(fact.relation, fact.relation)}", target
+        found.setdefault(key, []).append((head, tail, fact.confidence, fact.score))
+    for key, rows in found.items():
+        heads, tails, confidences, scores = zip(*rows, strict=True)
+        data[key].update(
+            {
+                "edge_index": torch.tensor([heads, tails]),
+                "confidence": torch.tensor(confidences),
+                "score": torch.tensor(scores),
+                "inferred": True,
+            }
+        )
+    return sum(map(len, found.values()))
+
+
+def _place(node: Node, places: Mapping[Node, tuple[str, int]], stores: Set[str]) -> tuple[str, int]:
+    match places.get(node, node):
+        case (str(store), int(index)) if store in stores:
+            return store, index
+    raise KgLnnError(f"the HeteroData has no node {node!r}")
+
+
+def _split_by_edge_type(data: Data) -> HeteroData:
+    """Relations are named by their numbers, and a node is ("entity", index)."""
+    if data.edge_index is None or data.edge_type.shape != data.edge_index.shape[1:]:
+        raise KgLnnError("Data: edge_type needs one number for each edge of edge_index")
+    split = HeteroData()
+    split[_UNTYPED].num_nodes = data.num_nodes
+    for relation in data.edge_type.unique().tolist():
+        split[_UNTYPED, str(relation), _UNTYPED].edge_index = data.edge_index[:, data.edge_type == relation]
+    return split
 
 
 def _add_nodes(builder: GraphBuilder, data: HeteroData, store: str) -> list[Node]:
@@ -104,18 +159,6 @@ def _add_nodes(builder: GraphBuilder, data: HeteroData, store: str) -> list[Node
 
 
 def _identifiers(names: Iterable[str]) -> list[str]:
-    """Distinct Python identifiers without a double underscore, as close to the names as may be."""
-    taken: dict[str, None] = {}
-    for name in names:
-        stem = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
-        stem = stem if stem[:1].isalpha() else f"n{stem}"
-        identifier, copy = stem, 1
-        while (
-            identifier in taken
-            or hasattr(HeteroData, identifier)
-            or identifier in ("display_labels", "prefixes", "origin")
-        ):
-            copy += 1
-            identifier = f"{stem}_{copy}"
-        taken[identifier] = None
-    return list(taken)
+    return identifiers(
+        names, lambda name: hasattr(HeteroData, name) or name in ("display_labels", "prefixes", "origin")
+    )

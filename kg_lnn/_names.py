@@ -5,7 +5,7 @@ import heapq
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, TypeAlias, TypeVar, cast
@@ -38,6 +38,20 @@ def name_text(name: str) -> str:
     """Quotes a name that could be mistaken for the rule's own punctuation."""
     plain = _PLAIN_NAME.fullmatch(name) and name.lower() not in _KEYWORDS
     return name if plain else json.dumps(name, ensure_ascii=not name.isprintable())
+
+
+def identifiers(names: Iterable[str], reserved: Callable[[str], bool]) -> list[str]:
+    """Distinct ASCII identifiers without a double underscore, as close to the names as may be."""
+    taken: dict[str, None] = {}
+    for name in names:
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+        stem = stem if stem[:1].isalpha() else f"n{stem}"
+        identifier, copy = stem, 1
+        while identifier in taken or reserved(identifier):
+            copy += 1
+            identifier = f"{stem}_{copy}"
+        taken[identifier] = None
+    return list(taken)
 
 
 def node_order(node: Node) -> tuple[str, bool, bool, str | int]:

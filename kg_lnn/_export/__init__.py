@@ -5,14 +5,16 @@ import math
 
 from .._errors import KgLnnError
 from .._learned import Learned
+from .anyburl import export_anyburl
 from .cypher import export_cypher
+from .datalog import export_datalog
 from .shacl import export_shacl
 from .sparql import export_sparql
 from .targets import Target, single_rule, whole_relation
 
 _log = logging.getLogger("kg_lnn")
 FORMS = ("select", "construct", "update")
-FORMATS = {"cypher": ("select", "update"), "sparql": FORMS, "shacl": ()}
+FORMATS = {"cypher": ("select", "update"), "sparql": FORMS, "shacl": (), "datalog": (), "anyburl": ()}
 
 
 def export(
@@ -35,6 +37,10 @@ def export(
         raise KgLnnError("a single rule needs exactly one target")
     if format == "shacl":
         return export_shacl(learned, targets, min_confidence, rule)
+    if format == "datalog":
+        return export_datalog(learned, targets, min_confidence, rule)
+    if format == "anyburl":
+        return export_anyburl(learned, targets, rule)
     queried = _queried(learned, targets, min_confidence, rule)
     if format == "cypher":
         return export_cypher(learned, queried, form or "select", from_node)

@@ -17,7 +17,7 @@ from .given import matched
 from .ranking import filtered_ranks
 
 _log = logging.getLogger("kg_lnn")
-_CONFIDENCES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+CONFIDENCES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def evaluate(
@@ -39,7 +39,7 @@ def evaluate(
         true = np.concatenate([engine.known_pairs(relation), pairs(asked, relation), pairs(others, relation)])
         return _ranks(engine, relation, pairs(asked, relation), true)
 
-    ranks, counts = {}, np.zeros((2, len(_CONFIDENCES)), dtype=np.int64)
+    ranks, counts = {}, np.zeros((2, len(CONFIDENCES)), dtype=np.int64)
     with track("Evaluating", 2 * len(relations)) as advance:
         for relation, its_ranks in zip(relations, map_in_threads(rank, relations, threads), strict=True):
             ranks[relation] = its_ranks
@@ -60,7 +60,7 @@ def evaluate(
                 "precision": right / inferred if inferred else None,
                 "recall": right / len(asked),
             }
-            for confidence, inferred, right in zip(_CONFIDENCES, *counts.tolist(), strict=True)
+            for confidence, inferred, right in zip(CONFIDENCES, *counts.tolist(), strict=True)
         ],
     }
 
@@ -97,9 +97,9 @@ def _inferred_counts(engine: Engine, relation: str, asked: Ints, others: Ints, t
     """[inferred or right, confidence]. A fact that is only in `others` counts neither way."""
     size = len(engine.graph.entities)
     test_keys, other_keys = (pairs[:, 0].astype(np.int64) * size + pairs[:, 1] for pairs in (asked, others))
-    cutoffs = np.array([engine.learned.relations[relation].confidence.cutoff(c) for c in _CONFIDENCES])
+    cutoffs = np.array([engine.learned.relations[relation].confidence.cutoff(c) for c in CONFIDENCES])
     counts = np.zeros((2, len(cutoffs)), dtype=np.int64)
-    for heads, tails, scores in engine.new_pairs(relation, _CONFIDENCES[0], threads):
+    for heads, tails, scores in engine.new_pairs(relation, CONFIDENCES[0], threads):
         keys = heads.astype(np.int64) * size + tails
         right = np.isin(keys, test_keys)
         passes = scores[:, None] >= cutoffs

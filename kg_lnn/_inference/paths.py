@@ -1,6 +1,7 @@
 """A relation's path rules, bound to a graph."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -50,23 +51,26 @@ class PathPredictor:
             self._scorer("fact"), self._step // 2, cutoff, self_loops=loops, threads=threads
         )
 
-    def breakdown(self, head: int, tail: int, most_paths: int) -> Breakdown:
+    def breakdown(self, head: int, tail: int, most_paths: int, traced: int | None = None) -> Breakdown:
         graph, weights = self._graph, self._fact_weights
         query, paths = self._hiding(np.array([head]), np.array([tail])), list(weights.paths)
         _, held, counts = count_walks(
             graph.adjacency, self._scorer("fact").paths.trie, query, np.array([[tail]], np.int32)
         )
-        contributions = []
-        for i, count in zip(held.tolist(), counts.tolist(), strict=True):
-            walks = tuple(self._walks(paths[i], query, most_paths)[0])
-            contributions.append(
-                self._contribution(path_body(graph, paths[i]), weights.paths[paths[i]], count, walks)
-            )
+        found = [
+            (self._contribution(path_body(graph, paths[i]), weights.paths[paths[i]], count), paths[i])
+            for i, count in zip(held.tolist(), counts.tolist(), strict=True)
+        ]
+        found.sort(key=lambda pair: -pair[0].contribution)
+        contributions = [
+            replace(one, paths=tuple(self._walks(path, query, most_paths)[0])) for one, path in found[:traced]
+        ]
+        contributions += [one for one, _ in found[len(contributions) :]]
         at = {HEAD: graph.conditions.at_start(query), TAIL: graph.conditions.at_start(query.turned())}
         for (variable, condition), row in weights.conditions.items():
             if count := at[variable][0, condition]:
                 contributions.append(
-                    self._contribution(condition_body(graph, condition, variable), row, count, ())
+                    self._contribution(condition_body(graph, condition, variable), row, count)
                 )
         holding = {contribution.rule for contribution in contributions}
         unmet = [text for text in self._leading_rules if text not in holding]
@@ -117,11 +121,9 @@ class PathPredictor:
         found = find_walks(self._graph.adjacency, path, queries, most).tolist()
         return [[facts(nodes) for nodes in walks if nodes[0] >= 0] for walks in found]
 
-    def _contribution(
-        self, body: Body, row: Floats, count: float, walks: tuple[tuple[Triple, ...], ...]
-    ) -> Contribution:
+    def _contribution(self, body: Body, row: Floats, count: float) -> Contribution:
         value = row @ [truth(offset, count) for offset in self._fact_weights.grades]
-        return Contribution(rule_text(self._relation, body, self._shown), float(value), int(count), walks)
+        return Contribution(rule_text(self._relation, body, self._shown), float(value), int(count), ())
 
     @cached_property
     def _leading_rules(self) -> list[str]:

@@ -31,7 +31,9 @@ class Predictor(Protocol):
         """Batches of heads, tails and scores, by head and then by falling score."""
         ...
 
-    def breakdown(self, head: int, tail: int, most_paths: int) -> Breakdown: ...
+    def breakdown(self, head: int, tail: int, most_paths: int, traced: int | None = None) -> Breakdown:
+        """If `traced` is given, paths need only be found for that many of the rules that add most."""
+        ...
 
     def reasons(self, heads: Ints, tails: Ints) -> list[tuple[str, tuple[Triple, ...]] | None]:
         """For each pair, the rule that adds most and one path of it."""

@@ -50,7 +50,7 @@ class TemplatePredictor:
             new = new[np.lexsort((tails[new], -scores[new], heads[new]))]
             yield heads[new], tails[new], scores[new]
 
-    def breakdown(self, head: int, tail: int, most_paths: int) -> Breakdown:
+    def breakdown(self, head: int, tail: int, most_paths: int, traced: int | None = None) -> Breakdown:
         """Only the best grounding counts towards a score, so that is the one path of each branch."""
         gains = self._gains(np.array([head]), np.array([tail]))[:, 0].tolist()
         contributions = [

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from .._tree import ANYTHING, HEAD, TAIL, Atom, Body, Edges, Same, chain_of
 
-LONGEST_RULE = 20_000
+_LONGEST_RULE = 20_000
+_MOST_STEPS = 20
 
 _NAME = r'"(?:[^"\\]|\\.)*+"|<[^<>\s]*+>|[^\s(),"][^()]*+'
 # A constant may hold brackets and commas of its own, so the arguments end where the next atom begins.
@@ -31,7 +32,7 @@ class Clause(NamedTuple):
 
 
 def parse_clause(line: str) -> Clause:
-    if len(line) > LONGEST_RULE:
+    if len(line) > _LONGEST_RULE:
         raise UnusableRuleError("unreadable")
     if line.startswith("?") and "=>" in line:
         return _amie_clause(line.partition("\t")[0])
@@ -73,18 +74,23 @@ def body_of(clause: Clause, meaning: Callable[[str, int], str]) -> Body:
         if atoms[0].predicate == "edges" and len(variables) == 1:
             return Edges(variables[0])
         return Atom(meaning(atoms[0].predicate, len(variables)), variables)
-    steps, here, left = [], ends[0], list(atoms)
-    while left and here not in (ends[1], ANYTHING):
+    return chain_of([(meaning(name, 2), backwards) for name, backwards in path_between(ends, atoms)])
+
+
+def path_between(ends: tuple[str, ...], atoms: list[Atom]) -> list[tuple[str, bool]]:
+    """The (relation, walked backwards) steps that the atoms, in any order, take from one end to the other."""
+    steps, here, left = list[tuple[str, bool]](), ends[0], list(atoms)
+    while left and here not in (ends[-1], ANYTHING) and len(steps) < _MOST_STEPS:
         touching = [atom for atom in left if here in atom.variables]
-        if len(touching) != 1 or len(set(touching[0].variables)) != 2 or len(touching[0].variables) != 2:
+        if len(touching) != 1 or not len(touching[0].variables) == len(set(touching[0].variables)) == 2:
             break
         left.remove(touching[0])
         backwards = touching[0].variables[1] == here
         steps.append((touching[0].predicate, backwards))
         here = touching[0].variables[not backwards]
-    if left or here != ends[1] or len(steps) > 20:
+    if left or not steps or here != ends[-1]:
         raise UnusableRuleError("that are no path from X to Y")
-    return chain_of([(meaning(name, 2), backwards) for name, backwards in steps])
+    return steps
 
 
 def _atom(found: re.Match[str]) -> Atom:
