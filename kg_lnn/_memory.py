@@ -17,7 +17,7 @@ def gigabytes_to_learn(graph: IndexedGraph, settings: Settings, threads: int) ->
     """For the whole process, with path rules on a CPU."""
     budget, entities = plan_budget(graph, settings), len(graph.entities)
     # The largest relations are learned first, side by side.
-    facts = np.sort(np.minimum(np.diff(graph.relation_start), budget.most_facts))[::-1][:threads]
+    facts = np.sort(budget.sampled(np.diff(graph.relation_start)))[::-1][:threads]
     for_fact = _FOR_SAMPLED_PAIR * budget.rivals + _FOR_UNIT_OF_WORK * min(
         budget.query_work, 120 * budget.most_paths
     )

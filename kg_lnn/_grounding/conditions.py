@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Ints
+from .._arrays import Floats, Ints
 from .adjacency import Adjacency
-from .queries import Queries
+from .jit import inner
+from .queries import Queries, hidden_target
 
 
 class ConditionTable:
@@ -26,22 +27,46 @@ class ConditionTable:
             [np.diff(adjacency.group_start), np.ones(len(typed)), adjacency.degree[linked]]
         )
         shape = (len(adjacency.degree), self.degree + 1)
-        self.by_node = sparse.csr_array((counts, (nodes, ids)), shape=shape)
+        self.by_node = sparse.csr_array((counts, (nodes.astype(np.int32), ids.astype(np.int32))), shape=shape)
+        self.by_node.sort_indices()
+        self._sizes = np.diff(self.by_node.indptr)
         self.by_condition = self.by_node.tocsc()
 
     def at_start(self, queries: Queries) -> sparse.csr_array:
         """[query, condition]: the counts at each query's start, without its hidden edges."""
-        query, column = np.nonzero(queries.hidden >= 0)
-        step = queries.hidden[query, column]
-        loop = (queries.start == queries.partner)[query]
-        query, step = np.concatenate([query, query[loop]]), np.concatenate([step, step[loop] ^ 1])
-        # A self-loop may be listed under both of its steps, and is still one edge.
-        query, step = np.divmod(np.unique(query * self.first_type + step), self.first_type)
-        lost = sparse.csr_array(
-            (
-                np.ones(2 * len(query)),
-                (np.tile(query, 2), np.concatenate([step, np.full_like(step, self.degree)])),
-            ),
-            shape=(len(queries.start), self.degree + 1),
+        table, sizes = self.by_node, self._sizes[queries.start]
+        start = np.zeros(len(sizes) + 1, dtype=np.int32)
+        ids, counts = np.empty(sizes.sum(), np.int32), np.empty(sizes.sum())
+        _visible(
+            table.indptr, table.indices, table.data, self.first_type, self.degree, queries, start, ids, counts
         )
-        return self.by_node[queries.start] - lost
+        return sparse.csr_array(
+            (counts[: start[-1]], ids[: start[-1]], start), shape=(len(sizes), self.degree + 1)
+        )
+
+
+@inner
+def _visible(
+    node_start: Ints,
+    node_ids: Ints,
+    node_counts: Floats,
+    first_type: int,
+    degree: int,
+    queries: Queries,
+    start: Ints,
+    ids: Ints,
+    counts: Floats,
+) -> None:
+    """A node's conditions are sorted, so its steps come before the count of all its edges."""
+    size = 0
+    for query, node in enumerate(queries.start):
+        lost = 0
+        for entry in range(node_start[node], node_start[node + 1]):
+            ids[size], counts[size] = node_ids[entry], node_counts[entry]
+            if ids[size] < first_type and hidden_target(queries, query, node, ids[size]) >= 0:
+                counts[size] -= 1
+                lost += 1
+            if ids[size] == degree:
+                counts[size] -= lost
+            size += counts[size] > 0
+        start[query + 1] = size

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Floats
+from .._arrays import Floats, Ints
 from .._grounding.adjacency import Adjacency
 from .._grounding.frontier import Frontiers, new_frontiers
 from .._grounding.jit import inner
@@ -49,34 +49,48 @@ class Scorer:
         if not queries.hidden.size:
             scores: Floats = self.start_scores[queries.start, None] + self.end_scores
         else:
-            own, starts, partners = np.arange(len(queries.start)), *self._hidden_end_scores(queries)
+            own, (at_start, at_partner) = np.arange(len(queries.start)), self._hidden_counts(queries)
+            starts = self.intercept + self._condition_scores(at_start, self._on_start)
             scores = starts[:, None] + self.end_scores
-            scores[own, queries.start] = starts + self._condition_scores(
-                self.graph.conditions.at_start(queries), self._on_end
-            )
-            scores[own, queries.partner] = starts + partners
+            scores[own, queries.start] = starts + self._condition_scores(at_start, self._on_end)
+            scores[own, queries.partner] = starts + self._condition_scores(at_partner, self._on_end)
         _add_to_rows(self.graph.adjacency, self.paths, queries, *self.scratch(), scores)
         return scores
 
     def pairs(self, queries: Queries) -> Floats:
         """The score of each query's start and partner, without its hidden edges."""
-        scores: Floats = np.add(*self._hidden_end_scores(queries))
+        at_start, at_partner = self._hidden_counts(queries)
+        scores = self.intercept + self._condition_scores(at_start, self._on_start)
+        scores += self._condition_scores(at_partner, self._on_end)
         _add_to_pairs(self.graph.adjacency, self.paths, queries, *self.scratch(), scores)
         return scores
 
-    def _hidden_end_scores(self, queries: Queries) -> tuple[Floats, Floats]:
+    def _hidden_counts(self, queries: Queries) -> tuple[sparse.csc_array, sparse.csc_array]:
         table = self.graph.conditions
-        starts = self.intercept + self._condition_scores(table.at_start(queries), self._on_start)
-        return starts, self._condition_scores(table.at_start(queries.turned()), self._on_end)
+        return table.at_start(queries).tocsc(), table.at_start(queries.turned()).tocsc()
 
-    def _condition_scores(self, counts: sparse.sparray, weights: dict[int, Floats]) -> Floats:
-        if not weights:
-            return np.zeros(counts.shape[0])
-        held = counts[:, list(weights)].tocoo()
-        count = held.data[:, None]
-        truths = np.hstack([np.ones_like(count), (count - 1) / (count + self._offsets)])
-        values = (truths * np.array(list(weights.values()))[held.col]).sum(axis=1)
-        return np.bincount(held.row, values, counts.shape[0]).astype(np.float64)
+    def _condition_scores(self, counts: sparse.csc_array, weights: dict[int, Floats]) -> Floats:
+        scores = np.zeros(counts.shape[0])
+        if weights:
+            held = counts.indptr.astype(np.int64), counts.indices, counts.data
+            _add_conditions(
+                held, np.array(list(weights)), np.array(list(weights.values())), self._offsets, scores
+            )
+        return scores
+
+
+@inner
+def _add_conditions(
+    held: tuple[Ints, Ints, Floats], conditions: Ints, weights: Floats, offsets: Floats, scores: Floats
+) -> None:
+    start, rows, counts = held
+    for i, condition in enumerate(conditions):
+        for entry in range(start[condition], start[condition + 1]):
+            count, value = counts[entry], weights[i, 0]
+            if count > 1.0:
+                for grade in range(len(offsets)):
+                    value += weights[i, 1 + grade] * (count - 1.0) / (count + offsets[grade])
+            scores[rows[entry]] += value
 
 
 @inner

@@ -15,7 +15,7 @@ from .statistics import count_paths
 from .target import LEAST_SUPPORT, Target
 
 _LENGTH_DISCOUNT = 0.9
-_POWER = 0.5
+_POWER = 0.8
 
 
 class Shortlist(NamedTuple):

@@ -30,7 +30,7 @@ def learn_targets(
     """Yields each target as it is finished. `deadline` is on the clock of `time.monotonic`."""
     graph = job.graph
     graph.build_indexes()
-    sizes = np.minimum(np.diff(graph.relation_start), plan_budget(graph, job.settings).most_facts)
+    sizes = plan_budget(graph, job.settings).sampled(np.diff(graph.relation_start))
     work = {
         name: 100 + int(sizes[graph.relation_ids[name]] if name in graph.relation_ids else 0)
         for name in targets
@@ -71,7 +71,7 @@ def _learn(context: Context, name: str) -> Rules:
     relation = context.graph.relation_ids[name]
     if not len(context.graph.pairs(relation)):
         return without_rules(0, "none of its facts is at least half true")
-    target = sample_target(context.graph, relation, context.budget.most_facts, random)
+    target = sample_target(context.graph, relation, context.budget, random)
     candidates = find_candidates(context, target, random)
     if not job.chains:
         return learn_relation(context, target, candidates, random)

@@ -12,6 +12,7 @@ from .._indexed import IndexedGraph
 _MIRROR_CONFIDENCE = 0.9
 _MIRROR_COVERAGE = 0.5
 _MOST_PAIRS_CHECKED = 2000
+_PAIRS_SCREENED = 100
 
 
 def find_mirrors(graph: IndexedGraph, relation: int) -> list[int]:
@@ -27,6 +28,9 @@ def find_mirrors(graph: IndexedGraph, relation: int) -> list[int]:
     sizes = np.repeat(np.diff(graph.relation_start), 2)
     steps = np.flatnonzero(sizes * _MIRROR_CONFIDENCE <= len(pairs))
     steps = steps[steps != 2 * relation]
+    # A first look at a few pairs rules out nearly all steps.
+    few = sample[:: 1 + len(sample) // _PAIRS_SCREENED]
+    steps = steps[(hiding(graph.adjacency, few[:, 0], few[:, 1], steps.tolist()).hidden >= 0).any(axis=0)]
     shared = hiding(graph.adjacency, sample[:, 0], sample[:, 1], steps.tolist()).hidden >= 0
     implies = shared.mean(axis=0) * len(pairs) >= _MIRROR_CONFIDENCE * sizes[steps]
     if shared[:, implies].any(axis=1).mean() < _MIRROR_COVERAGE:

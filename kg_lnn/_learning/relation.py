@@ -26,7 +26,6 @@ from .target import LEAST_SUPPORT, Target
 
 _GUESSED_PATHS = 20
 _PILOT_FACTS = 150
-_PILOT_STEPS = 15
 _PILOT_PATHS = 80
 
 
@@ -79,12 +78,11 @@ def _fit_ranking(
     guess = Weights(
         GRADES, paths={path: np.sqrt(promise) * np.array([2.0, 2, 0, 0]) for path, promise in promising}
     )
-    few = replace(target, facts=target.facts.take(slice(_PILOT_FACTS + target.sampled // 10)))
-    no_folds = selection.chosen_without[:_PILOT_PATHS, :0]
-    pilot = _fit(context, target, task, examples(few, guess), paths[:_PILOT_PATHS], no_folds)
-    models = _fit(
-        context, target, task, examples(target, pilot.models[-1]), paths, selection.chosen_without
-    ).models
+    if context.budget.pilot_steps:
+        few = replace(target, facts=target.facts.take(slice(_PILOT_FACTS + target.sampled // 10)))
+        no_folds = selection.chosen_without[:_PILOT_PATHS, :0]
+        (guess,) = _fit(context, target, task, examples(few, guess), paths[:_PILOT_PATHS], no_folds).models
+    models = _fit(context, target, task, examples(target, guess), paths, selection.chosen_without).models
     return models[-1], held_out_reciprocal_ranks(target, direction, models[0])
 
 
@@ -128,8 +126,9 @@ def _fit(
     objective = Objective(design, examples, task != "fact", mirrors, allowed, context.check_stop)
     if most is not None and len(paths) > most and not is_pilot:
         objective = replace(objective, allowed=best_together(objective, most))
-    steps = context.budget.fit_steps
-    result = fit(objective, chosen_without, min(steps, _PILOT_STEPS) if is_pilot else steps)
+    result = fit(
+        objective, chosen_without, context.budget.pilot_steps if is_pilot else context.budget.fit_steps
+    )
     models = []
     for intercept, rows in zip(result.intercepts.tolist(), result.weights, strict=True):
         used = np.flatnonzero(rows.any(axis=1)).tolist()

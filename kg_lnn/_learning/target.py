@@ -8,11 +8,12 @@ from .._arrays import Bools, Ints
 from .._grounding.queries import Queries, hiding
 from .._grounding.trie import Path
 from .._indexed import IndexedGraph
+from .budget import Budget
 from .mirrors import find_mirrors
 
 LEAST_SUPPORT = 2
 # With fewer facts than this, one fold is too small to judge by and every fold is held out in turn.
-_ENOUGH_FOR_ONE_FOLD = 400
+_ENOUGH_FOR_ONE_FOLD = 150
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,11 @@ def strands_partner(graph: IndexedGraph, queries: Queries) -> Bools:
     return stranded
 
 
-def sample_target(graph: IndexedGraph, relation: int, most_facts: int, random: np.random.Generator) -> Target:
+def sample_target(graph: IndexedGraph, relation: int, budget: Budget, random: np.random.Generator) -> Target:
     pairs = graph.pairs(relation)
-    heads, tails = pairs[random.choice(len(pairs), min(len(pairs), most_facts), replace=False)].T
+    heads, tails = pairs[
+        random.choice(len(pairs), int(budget.sampled(np.array(len(pairs)))), replace=False)
+    ].T
     mirrors = find_mirrors(graph, relation)
     folds, held_folds = (4, 1) if len(heads) >= _ENOUGH_FOR_ONE_FOLD else (3, 3)
     return Target(
