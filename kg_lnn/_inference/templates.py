@@ -83,7 +83,7 @@ class TemplatePredictor:
 
     def _scores(self, formula: Formula, heads: Ints, tails: Ints, otherwise: float) -> Floats:
         scores = np.full(len(heads), otherwise)
-        for queries, grounding, _ in self._at(formula, heads, tails):
+        for queries, grounding, *_ in self._at(formula, heads, tails):
             scores[queries][grounding.row.numpy()] = grounding.score(self._arithmetic).numpy()
         return scores
 
@@ -91,7 +91,7 @@ class TemplatePredictor:
         """The position among `starts`, the other end and the score of each generated tuple."""
         variables = self._rules.variables[:: -1 if from_tail else 1]
         nothing = np.full(len(starts), -1)
-        for queries, grounding, _ in self._ground(self._rules.formula, {variables[0]: starts}, nothing):
+        for queries, grounding, *_ in self._ground(self._rules.formula, {variables[0]: starts}, nothing):
             query = queries.start + grounding.row.numpy()
             ends = (
                 np.full_like(query, self._type_node)

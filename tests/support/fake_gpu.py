@@ -73,6 +73,7 @@ def fake_gpu():
     """It holds for the calling thread alone, so learn with `threads=1`."""
     with (
         mock.patch.multiple(torch.cuda, is_available=lambda: True, current_device=lambda: 0),
+        mock.patch.object(torch.accelerator, "current_accelerator", lambda **_: None),
         FakeGpu() as mode,
     ):
         yield mode

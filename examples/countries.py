@@ -1,0 +1,43 @@
+"""Learns where countries lie, on the three Countries tasks of Bouchard, Singh and Trouillon (2015).
+
+    python examples/countries.py FOLDER
+
+FOLDER holds countries-s1, countries-s2 and countries-s3. Each hides more of the locations around a test country.
+"""
+
+import statistics
+import sys
+from pathlib import Path
+
+import kg_lnn
+from kg_lnn.connectors import read
+
+TWO_STEPS = "locatedIn(X, Y) <- ?P(X, A) and ?Q(A, Y)"
+THREE_STEPS = "locatedIn(X, Y) <- ?P(X, A) and ?Q(A, B) and ?R(B, Y)"
+TEMPLATES = {"s1": TWO_STEPS, "s2": TWO_STEPS, "s3": THREE_STEPS}
+SEEDS = range(5)
+
+
+def average_precision(scored: list[tuple[float, bool]]) -> float:
+    """Pairs with the same score are retrieved together."""
+    true_scores = [score for score, true in scored if true]
+    return statistics.mean(
+        sum(other >= score for other in true_scores) / sum(other >= score for other, _ in scored) for score in true_scores
+    )
+
+
+def solve(folder: Path, task: str, seed: int, split: str = "test") -> tuple[float, str]:
+    """The average precision over the split's countries and all regions, and the rule."""
+    folder = folder / f"countries-{task}"
+    graph, true = read(folder / "train.tsv"), set(read(folder / f"{split}.tsv"))
+    regions = (folder / "regions.txt").read_text(encoding="utf-8").split()
+    model = kg_lnn.learn(graph, template=TEMPLATES[task], seed=seed)
+    asked = [(country, "locatedIn", region) for country, _, _ in sorted(true) for region in regions]
+    scored = [(fact.score, triple in true) for fact, triple in zip(model.score(graph, asked), asked, strict=True)]
+    return average_precision(scored), model.rules()[0].text
+
+
+if __name__ == "__main__":
+    for task in TEMPLATES:
+        precisions, rules = zip(*(solve(Path(sys.argv[1]), task, seed) for seed in SEEDS), strict=True)
+        print(f"{task.upper()}: average precision {statistics.mean(precisions):.3f}", *sorted(set(rules)), sep="\n  ")
