@@ -12,9 +12,18 @@ from pathlib import Path
 import kg_lnn
 from kg_lnn.connectors import read
 
-TWO_STEPS = "locatedIn(X, Y) <- ?P(X, A) and ?Q(A, Y)"
-THREE_STEPS = "locatedIn(X, Y) <- ?P(X, A) and ?Q(A, B) and ?R(B, Y)"
-TEMPLATES = {"s1": TWO_STEPS, "s2": TWO_STEPS, "s3": THREE_STEPS}
+# A maximum cannot count a country's neighbours. So the second branch settles ties between regions: it holds
+# if the steps lead to no country that lies elsewhere.
+UNDISPUTED = """
+    near(X, Y) <- reaches(X, A) and ?In(A, Y)
+    disputed(X, Y) <- reaches(X, B) and ?In(B, _) and not ?In(B, Y)
+    locatedIn(X, Y) <- near(X, Y) or (near(X, Y) and not disputed(X, Y))
+"""
+TEMPLATES = {
+    "s1": "locatedIn(X, Y) <- ?P(X, A) and ?Q(A, Y)",
+    "s2": f"reaches(X, Y) <- ?P(X, Y) {UNDISPUTED}",
+    "s3": f"reaches(X, Y) <- ?P(X, A) and ?P(A, Y) {UNDISPUTED}",
+}
 SEEDS = range(5)
 
 
@@ -27,14 +36,16 @@ def average_precision(scored: list[tuple[float, bool]]) -> float:
 
 
 def solve(folder: Path, task: str, seed: int, split: str = "test") -> tuple[float, str]:
-    """The average precision over the split's countries and all regions, and the rule."""
+    """The average precision over the split's countries and all regions, and the rules."""
     folder = folder / f"countries-{task}"
     graph, true = read(folder / "train.tsv"), set(read(folder / f"{split}.tsv"))
     regions = (folder / "regions.txt").read_text(encoding="utf-8").split()
-    model = kg_lnn.learn(graph, template=TEMPLATES[task], seed=seed)
+    placed = [(place, region) for place, relation, region in graph if relation == "locatedIn" and region in regions]
+    negatives = [(place, "locatedIn", other) for place, _ in placed for other in regions if (place, other) not in placed]
+    model = kg_lnn.learn(graph, template=TEMPLATES[task], negatives=negatives, seed=seed)
     asked = [(country, "locatedIn", region) for country, _, _ in sorted(true) for region in regions]
     scored = [(fact.score, triple in true) for fact, triple in zip(model.score(graph, asked), asked, strict=True)]
-    return average_precision(scored), model.rules()[0].text
+    return average_precision(scored), "\n  ".join(rule.text for rule in model.rules())
 
 
 if __name__ == "__main__":

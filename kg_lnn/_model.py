@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     AnyGraph: TypeAlias = Graph | HeteroData | Data
 
-DEFAULT_MIN_CONFIDENCE = 0.55
+DEFAULT_MIN_CONFIDENCE = 0.6
 FACTS_IN_REPORT = 2000
 
 

@@ -20,7 +20,7 @@ _PROBES = 24
 _PAIR_WORK = 40
 _PAIRS_FOR_QUERY = 16
 _LEAST_PATH_WORK = 150
-_LARGEST_SHARE = 0.15
+_LARGEST_SHARE = 0.4
 _SHORTLIST = 6
 _LEAST_PATHS = 100
 _PATHS_FOR_FACT = 2
@@ -122,7 +122,7 @@ def affordable(target: Target, paths: list[Path], direction: int, budget: Budget
     """
     starts = (target.facts.partner if direction else target.facts.start)[:_PROBES]
     trie = build_trie([reverse(path) for path in paths] if direction else paths)
-    most_work = _LARGEST_SHARE * min(budget.query_work, 200_000)
+    most_work = _LARGEST_SHARE * min(budget.query_work, 100_000)
     reach = measure_reach(
         target.graph.adjacency,
         trie,

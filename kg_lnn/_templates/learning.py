@@ -15,7 +15,7 @@ from .._tree import Definition, Formula
 from .arithmetic import Arithmetic
 from .forms import branches, expanded, rebuilt
 from .labels import Goal, Labels, draw_labels, lessons_of
-from .text import plain
+from .text import crisp, plain
 from .training import Network
 
 _SEARCH_STEPS = 120
@@ -59,7 +59,7 @@ def learn_template(
         no_rule = "the template holds for none of its facts, whatever the slots choose"
     elif plain(goal.formula) is False:
         no_rule = "no choice for the slots predicts its facts"
-    counted = [_statistics(goal, branch, labels) for _, branch in branches(goal.formula)]
+    counted = [_statistics(goal, crisp(branch), labels) for _, branch in branches(goal.formula)]
     support = max(1, sum(one.support for one in counted))
     return TemplateRules(
         facts=int((goal.known.truth >= LEAST_TRUTH).sum()),

@@ -6,22 +6,33 @@ from dataclasses import replace
 
 from .._names import name_text
 from .._tree import ANYTHING, And, Atom, Definition, Exists, Formula, Not, Or, Slot
-from .forms import atoms_in, branches, expanded, renamed
+from .forms import atoms_in, branches, expanded, rebuilt, renamed
 
 # A plain rule names the choices that alone make their slot this true, and nearly as true as the best does.
 _LEAST_TRUTH = 0.5
-_LEAST_SHARE_OF_BEST = 0.6
+_LEAST_SHARE_OF_BEST = 0.75
+
+
+def crisp(formula: Formula) -> Formula:
+    """The plain rule in a form that can be evaluated: each weight is 1, or 0 for what a slot did not choose."""
+
+    def change(node: Formula) -> Formula:
+        if isinstance(node, Slot):
+            return replace(node, beta=1.0, weights=tuple(map(float, _chosen(node))))
+        return replace(node, beta=1.0, weights=(1.0,) * len(node.weights)) if isinstance(node, And | Or) else node
+
+    return rebuilt(formula, change)
+
+
+def _chosen(slot: Slot) -> list[bool]:
+    truths = [min(1.0, 1 - slot.beta + weight) for weight in slot.weights]
+    return [truth >= max(_LEAST_TRUTH, _LEAST_SHARE_OF_BEST * max(truths)) for truth in truths]
 
 
 def plain(formula: Formula) -> Formula | bool:
     """The classical formula, with each slot replaced by what it chose. It may turn out always true or false."""
     if isinstance(formula, Slot):
-        truths = [min(1.0, 1 - formula.beta + weight) for weight in formula.weights]
-        least = max(_LEAST_TRUTH, _LEAST_SHARE_OF_BEST * max(truths))
-        chosen = tuple(
-            operand for operand, truth in zip(formula.operands, truths, strict=True) if truth >= least
-        )
-        return plain(Or("", 1.0, (), chosen))
+        return plain(Or("", 1.0, (), tuple(itertools.compress(formula.operands, _chosen(formula)))))
     if isinstance(formula, Exists):
         return plain(formula.operand)
     if isinstance(formula, Not):

@@ -19,8 +19,8 @@ from .labels import Lesson
 # Log-odds for a whole unit of truth. Fixing it makes a good rule's truth near 1, and a bad one's near 0.
 _STEEPNESS = 8.0
 _LEARNING_RATE = 0.05
-# What a unit of slot weight costs, as a share of the loss for one known fact.
-_SPARSITY = 0.01
+# A slot weight w costs log(1 + w / knee), which favours one strong choice over several that hold together.
+_SPARSITY, _KNEE = 0.005, 0.2
 _LEAST_WEIGHT = 0.02
 _DECIMALS = 6
 
@@ -142,7 +142,7 @@ class Network(Arithmetic):
         )
 
     def _penalty(self) -> Tensor | float:
-        return _SPARSITY * sum(slot.raw_weights.sum() for slot in self._slots)
+        return _SPARSITY * sum((slot.raw_weights / _KNEE).log1p().sum() for slot in self._slots)
 
     @torch.no_grad()
     def _settle_offset(self, lessons: Sequence[Lesson]) -> None:
@@ -157,11 +157,16 @@ class Network(Arithmetic):
             self._offset -= (
                 16 / 2**halving * (weight * ((odds + self._offset).sigmoid() - truth)).sum().sign()
             )
+        self._offset.clamp_(max=0)
         self._points.clear()
 
     @torch.no_grad()
     def _project(self) -> None:
-        """Keeps raw parameters where they have a gradient, and a slot false where none of its choices holds."""
+        """Keeps raw parameters where they have a gradient, and a slot false where none of its choices holds.
+
+        A positive offset would let a rule that is false explain the facts.
+        """
+        self._offset.clamp_(max=0)
         for module in self._modules.values():
             if isinstance(module, logic.Pred):
                 module.raw_weights.clamp_(0, 2)

@@ -1,0 +1,81 @@
+"""A real Ray cluster of two nodes on loopback, with no dashboard and no usage statistics."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+import kg_lnn
+from kg_lnn import KgLnnError
+
+
+@pytest.fixture(scope="module")
+def address():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        # Ray then binds to loopback and does not look for the machine's own address.
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        pytest.importorskip("ray", reason="needs Ray: install the extra ray")
+        from ray.cluster_utils import Cluster
+
+        node = {"num_cpus": 1, "object_store_memory": 100_000_000, "node_ip_address": "127.0.0.1"}
+        cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
+        try:
+            cluster.add_node(**node)
+            yield cluster.address
+        finally:
+            cluster.shutdown()
+
+
+def test_a_cluster_learns_the_same_bytes_and_infers_the_same_facts(address, family_files, cli):
+    cli("learn", "family.tsv", "-o", "spread.json", "--ray", address)
+    assert Path("spread.json").read_bytes() == Path("rules.json").read_bytes()
+    inferring = "infer", "rules.json", "family.tsv", "--explain"
+    assert cli(*inferring, "--ray", address).stdout == cli(*inferring).stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the worker in /proc")
+def test_the_model_is_the_same_when_a_worker_is_killed(address, family_graph, family_model):
+    killed, finished = [], threading.Event()
+
+    def descendants(pid):
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in children.read_text().split():
+                yield int(child)
+                yield from descendants(child)
+
+    def kill_a_busy_worker():
+        while not killed and not finished.is_set():
+            time.sleep(0.02)
+            try:
+                busy = [pid for pid in descendants(os.getpid()) if b"ray::_run" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+            except OSError:
+                continue
+            for pid in busy[:1]:
+                os.kill(pid, signal.SIGKILL)
+                killed.append(pid)
+
+    killer = threading.Thread(target=kill_a_busy_worker)
+    killer.start()
+    try:
+        model = kg_lnn.learn(family_graph, ray=address)
+    finally:
+        finished.set()
+        killer.join()
+    assert killed
+    assert model._learned == family_model._learned
+
+
+def test_a_missing_cluster_or_extra_is_named(address, family_graph, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(KgLnnError, match="cannot connect to Ray"):
+            kg_lnn.learn(family_graph, ray=f"127.0.0.1:{closed.getsockname()[1]}")
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(KgLnnError, match=r"pip install '\.\[ray\]'"):
+        kg_lnn.learn(family_graph, ray=address)
