@@ -10,7 +10,7 @@ from click.core import ParameterSource
 import kg_lnn
 
 from .._marks import DEFAULT_OWNER
-from .._names import Vocabulary, node_text
+from .._names import Vocabulary
 from .._progress import hidden_if_printing
 from ._options import (
     Source,
@@ -187,9 +187,9 @@ def _print_changes(summary: dict[str, Any]) -> None:
                 (
                     [
                         f"{f['confidence']:.2f}",
-                        node_text(f["head"]),
+                        f["head_label"],
                         shown[f["relation"]],
-                        node_text(f["tail"]),
+                        f["tail_label"],
                         f["rule"] or "",
                     ]
                     for f in facts

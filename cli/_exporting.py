@@ -23,9 +23,7 @@ from ._options import check_output, min_confidence_option, model_argument, targe
     metavar="N",
     help="Only the target's Nth rule, as `kg-lnn rules` lists them.",
 )
-@click.option(
-    "--from-node", is_flag=True, help="Cypher: start from the node whose key is the parameter $head."
-)
+@click.option("--from-node", is_flag=True, help="The query starts from a node that is given when it is run.")
 @click.option(
     "-o",
     "--output",

@@ -82,6 +82,7 @@ class Job:
             "examples": {
                 change: [
                     {name: getattr(fact, name) for name in fields}
+                    | {"head_label": graph.label(fact.head), "tail_label": graph.label(fact.tail)}
                     for fact in best_first(facts)[: max(0, self.show)]
                 ]
                 for change, facts in changed.items()

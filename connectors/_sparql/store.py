@@ -154,7 +154,9 @@ class SparqlStore:
               {{ GRAPH {draft} {{
                 ?statement a kglnn:Retraction ; rdf:subject ?oldS ; rdf:predicate ?oldP ; rdf:object ?oldO
               }} }}
-              UNION {{ GRAPH {draft} {{ ?statement rdf:subject ?any }} GRAPH {marks} {{ ?statement ?oldMark ?oldValue }} }}
+              UNION {{
+                GRAPH {draft} {{ ?statement rdf:subject ?any }} GRAPH {marks} {{ ?statement ?oldMark ?oldValue }}
+              }}
               UNION {{ GRAPH {draft} {{ {_STATEMENT} ; a rdf:Statement }} }}
               UNION {{ GRAPH {draft} {{ ?statement a rdf:Statement ; ?mark ?value }} }}
             }}"""

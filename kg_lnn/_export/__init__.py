@@ -13,6 +13,7 @@ from .targets import Target, single_rule, whole_relation
 _log = logging.getLogger("kg_lnn")
 FORMS = ("select", "construct", "update")
 FORMATS = {"cypher": ("select", "update"), "sparql": FORMS, "shacl": ()}
+_PAIRS_IN_A_MINUTE = {"cypher": 20_000_000, "sparql": 2_000_000}  # roughly, in Neo4j and in Fuseki
 
 
 def export(
@@ -29,16 +30,28 @@ def export(
     if form is not None and form not in FORMATS[format]:
         forms = " and ".join(FORMATS[format])
         raise KgLnnError(f"{format} has no form {form!r}" + (f", only {forms}" if forms else ""))
-    if from_node and format != "cypher":
-        raise KgLnnError("only a Cypher query can start from a given node")
+    if from_node and not FORMATS[format]:
+        raise KgLnnError("only a Cypher or SPARQL query can start from a given node")
     if rule is not None and len(targets) != 1:
         raise KgLnnError("a single rule needs exactly one target")
     if format == "shacl":
         return export_shacl(learned, targets, min_confidence, rule)
     queried = _queried(learned, targets, min_confidence, rule)
+    if not from_node:
+        _warn_if_heavy(queried, format)
     if format == "cypher":
         return export_cypher(learned, queried, form or "select", from_node)
-    return export_sparql(learned, queried, form or "select", name_relation=len(targets) > 1)
+    return export_sparql(learned, queried, form or "select", from_node, name_relation=len(targets) > 1)
+
+
+def _warn_if_heavy(targets: list[Target], format: str) -> None:
+    pairs = sum(target.pairs for target in targets)
+    if pairs > _PAIRS_IN_A_MINUTE[format]:
+        _log.warning(
+            "on the graph that they were learned from, these rules join about %s pairs, which may be too much "
+            "for a database; give --from-node or --target, or learn with a lower --max-length",
+            f"{pairs:,}",
+        )
 
 
 def _queried(learned: Learned, relations: list[str], min_confidence: float, rule: int | None) -> list[Target]:

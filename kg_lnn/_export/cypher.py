@@ -11,8 +11,8 @@ from .layout import block, joined
 from .targets import Target
 
 _NOTHING = {
-    "select": "UNWIND [] AS none RETURN none AS head, none AS relation, none AS tail, none AS confidence, none AS score",
-    "update": "UNWIND [] AS none RETURN none AS relation, none AS written",
+    "select": "UNWIND [] AS head RETURN head, null AS relation, null AS tail, null AS confidence, null AS score",
+    "update": "UNWIND [] AS relation RETURN relation, 0 AS written",
 }
 
 

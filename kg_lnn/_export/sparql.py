@@ -6,13 +6,16 @@ from .._learned import Learned
 from .._marks import EXPORT_OWNER, INFERRED_GRAPH, job_graph
 from . import sparql_text as sparql
 from .layout import block, joined
-from .sparql_graph import SparqlGraph
+from .sparql_graph import START_NODE, SparqlGraph
 from .sparql_paths import score_paths
 from .targets import Target
 
 
-def export_sparql(learned: Learned, targets: list[Target], form: str, *, name_relation: bool) -> str:
-    graph = SparqlGraph(learned.origin, learned.settings.exclude, sparql.Terms(learned.vocabulary.prefixes))
+def export_sparql(
+    learned: Learned, targets: list[Target], form: str, from_node: bool, *, name_relation: bool
+) -> str:
+    terms = sparql.Terms(learned.vocabulary.prefixes)
+    graph = SparqlGraph(learned.origin, learned.settings.exclude, terms, from_node)
     where = joined("UNION", (_facts(graph, target) for target in targets)) or ["FILTER(1 = 0)"]
     if form == "select":
         lines = block(f"SELECT ?head ?tail ?score{' ?relation' * name_relation} WHERE {{", where)
@@ -26,7 +29,8 @@ def export_sparql(learned: Learned, targets: list[Target], form: str, *, name_re
             f"GRAPH {marks} {{ {facts} a {kind} . {marks} a {kind} }}",
         ]
         lines = [*block("INSERT {", template), *block("WHERE {", where)]
-    return "\n".join(["# Rules learned by kg-lnn.", *graph.term.declarations(), *lines]) + "\n"
+    given = [f"# Replace each {START_NODE} with the IRIs of the start nodes."] * from_node
+    return "\n".join(["# Rules learned by kg-lnn.", *given, *terms.declarations(), *lines]) + "\n"
 
 
 def _facts(graph: SparqlGraph, target: Target) -> list[str]:

@@ -1,11 +1,21 @@
-"""SPARQL patterns that see the graph as the model's source was read."""
+"""SPARQL patterns that see the graph as the model's source was read.
 
-from collections.abc import Collection, Iterable
+Their shape is what lets each engine use a hash join. Oxigraph takes a variable for a join key only if it
+is sure to be bound, so none comes from an IF. Jena runs a subquery again for each row unless it has
+an OFFSET, and keeps the first side of a join in memory.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from .._marks import OWN_IRI
 from .._origin import Origin
 from . import sparql_text as sparql
 from .layout import block, joined
+from .targets import Step
+
+# SPARQL has no parameters, and engines differ on whether a pre-bound variable reaches into a subquery.
+START_NODE = f"<{OWN_IRI}head>"
 
 
 @dataclass(frozen=True)
@@ -13,6 +23,10 @@ class SparqlGraph:
     origin: Origin
     excluded: Collection[str]
     term: sparql.Terms
+    from_node: bool
+
+    def heads(self) -> list[str]:
+        return [f"VALUES ?head {{ {START_NODE} }}"] * self.from_node
 
     def stated(self, triple: str) -> list[str]:
         return sparql.stated(triple, self.origin.graphs, named_too=self.origin.has_named_graphs)
@@ -21,21 +35,33 @@ class SparqlGraph:
         """Literals are no nodes, so walks neither end at one nor pass through it."""
         return [*self.stated(f"{subject} {predicate} {value}"), f"FILTER(isIRI({value}) || isBlank({value}))"]
 
-    def nodes(self, variable: str) -> list[str]:
+    def edges(self, start: str, step: str, end: str, numbers: Mapping[Step, int]) -> list[str]:
+        """Binds once each edge of the given steps, and `step` to its number."""
+        branches, predicate = [], f"{step}Predicate"
+        for backwards, (subject, value) in ((False, (start, end)), (True, (end, start))):
+            rows = [(self.term(name), i) for (name, back), i in numbers.items() if back == backwards]
+            if rows:
+                branches.append(
+                    [*values(f"{predicate} {step}", rows), *self.links(subject, predicate, value)]
+                )
+        return distinct(f"{start} {step} {end}", union(branches))
+
+    def nodes(self, node: str) -> list[str]:
         """Binds each entity once."""
-        s, p, o, end = (f"{variable}{part}" for part in ("Subject", "Predicate", "Object", "End"))
-        lines = [
-            *self.links(s, p, o),
-            f"VALUES {end} {{ 0 1 }}",
-            f"BIND(IF({end} = 0 || {p} = {self.term(sparql.RDF_TYPE)}, {s}, {o}) AS {variable})",
-        ]
-        return select(f"DISTINCT {variable}", lines)
+        predicate, other = f"{node}Predicate", f"{node}Other"
+        is_fact = f"FILTER({predicate} != {self.term(sparql.RDF_TYPE)})"
+        ends = [self.links(node, predicate, other), [*self.links(other, predicate, node), is_fact]]
+        return distinct(node, union(ends))
 
 
 def select(projection: str, lines: Iterable[str], group_by: str = "") -> list[str]:
     """rdflib makes one empty group out of no rows, which HAVING takes away again."""
     grouping = group_by and f" GROUP BY {group_by} HAVING(COUNT(*) > 0)"
-    return block(f"{{ SELECT {projection} WHERE {{", lines, f"}}{grouping} }}")
+    return block(f"{{ SELECT {projection} WHERE {{", lines, f"}}{grouping} OFFSET 0 }}")
+
+
+def distinct(variables: str, lines: Iterable[str]) -> list[str]:
+    return select(f"DISTINCT {variables}", lines)
 
 
 def values(variables: str, rows: Iterable[Iterable[object]]) -> list[str]:
@@ -43,4 +69,5 @@ def values(variables: str, rows: Iterable[Iterable[object]]) -> list[str]:
 
 
 def union(branches: Iterable[list[str]]) -> list[str]:
-    return joined("UNION", (block("{", lines) for lines in branches))
+    parts = list(branches)
+    return parts[0] if len(parts) == 1 else joined("UNION", (block("{", lines) for lines in parts))

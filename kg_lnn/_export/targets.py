@@ -98,6 +98,7 @@ class Target:
     rules: PathTables
     cutoff: float  # on the score; infinite if nothing can be inferred
     confidence: ConfidenceMap
+    pairs: int  # that the paths joined in the graph learned from, added up
     single: Prefix | None = None  # the path, if one rule alone is exported
 
 
@@ -107,7 +108,14 @@ def whole_relation(learned: Learned, relation: str, min_confidence: float) -> Ta
     tables = PathTables(pred.intercept, pred.signed(), rules.self_loops)
     cutoff = curve.cutoff(min_confidence) if any(prefix.supports for prefix in tables.prefixes) else math.inf
     first = max(0, bisect.bisect_left(curve.scores, cutoff) - 1)
-    return Target(relation, tables, cutoff, ConfidenceMap(curve.scores[first:], curve.confidences[first:]))
+    reached = ConfidenceMap(curve.scores[first:], curve.confidences[first:])
+    return Target(
+        relation, tables, cutoff, reached, _pairs(rules, {grade.body for grade, _ in pred.signed()})
+    )
+
+
+def _pairs(rules: PathRules, bodies: Iterable[Body]) -> int:
+    return sum(rules.bodies[body].support + rules.bodies[body].absent for body in bodies if is_path(body))
 
 
 def single_rule(learned: Learned, relation: str, number: int) -> Target:
@@ -121,7 +129,8 @@ def single_rule(learned: Learned, relation: str, number: int) -> Target:
     rules = learned.relations[relation]
     terms = [(grade, weight) for grade, weight in rules.preds["fact"].signed() if grade.body == body]
     tables = PathTables(0.0, terms, rules.self_loops)
-    return Target(relation, tables, -math.inf, ConfidenceMap((0.0,), (rule.confidence,)), tables.prefixes[-1])
+    confidence = ConfidenceMap((0.0,), (rule.confidence,))
+    return Target(relation, tables, -math.inf, confidence, _pairs(rules, [body]), tables.prefixes[-1])
 
 
 def listed_rules(learned: Learned, relation: str) -> list[tuple[Rule, Body | None]]:
