@@ -2,11 +2,15 @@
 
 import math
 
+from .._errors import KgLnnError
 from .._learned import ConfidenceMap, Learned
 from .._marks import EXPORT_OWNER, FORMAT, OWNER, RUN, TYPE_PREFIX, VERSION
+from .._names import TYPE_RELATION
 from . import cypher_text as cypher
 from .cypher_graph import CypherGraph
 from .cypher_paths import score_paths, score_single_path
+from .cypher_templates import score_template
+from .formulas import Template
 from .layout import block, joined
 from .targets import Target
 
@@ -26,13 +30,28 @@ def export_cypher(learned: Learned, targets: list[Target], form: str, from_node:
 
 
 def _query(graph: CypherGraph, target: Target, form: str) -> list[str]:
-    relation = cypher.string(target.relation)
-    lines = score_single_path(graph, target) if target.single else score_paths(graph, target)
-    known = f"EXISTS {{ {graph.match('x', (target.relation, False), 'y')} }}"
+    relation, rules = cypher.string(target.relation), target.rules
+    if isinstance(rules, Template):
+        lines = score_template(graph, rules)
+    elif target.single:
+        lines = score_single_path(graph, rules, target.single)
+    else:
+        lines = score_paths(graph, rules, target.cutoff)
+    if target.is_type:
+        lines.append(f"WITH x, {relation} AS y, score")
+        relation, known = cypher.string(TYPE_RELATION), f"x:{cypher.name(target.relation)}"
+    else:
+        match = graph.match("x", (target.relation, False), "y", any_truth=isinstance(rules, Template))
+        known = f"EXISTS {{ {match} }}"
     passes = [f"score >= {cypher.number(target.cutoff)}"] if target.cutoff > -math.inf else []
     lines += [f"WITH x, y, score{cypher.where([*passes, f'NOT {known}'])}", *_confidence(target.confidence)]
     if form == "select":
         return [*lines, f"RETURN x AS head, {relation} AS relation, y AS tail, confidence, score"]
+    if target.is_type:
+        raise KgLnnError(
+            f"{target.relation!r} would be written as a label, which cannot be marked as inferred; "
+            "export it with --form select, or choose others with --target"
+        )
     return [
         *lines,
         f"MERGE (x)-[new:{cypher.name(TYPE_PREFIX + target.relation)} {{{OWNER}: '{EXPORT_OWNER}'}}]->(y)",

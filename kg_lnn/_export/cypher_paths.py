@@ -11,11 +11,10 @@ from .._tree import HEAD, TAIL
 from . import cypher_text as cypher
 from .cypher_graph import CypherGraph, step_key
 from .layout import block, listing
-from .targets import Conditions, PathTables, Prefix, Target
+from .targets import Conditions, PathTables, Prefix
 
 
-def score_paths(graph: CypherGraph, target: Target) -> list[str]:
-    tables = target.rules
+def score_paths(graph: CypherGraph, tables: PathTables, cutoff: float) -> list[str]:
     on_head, on_tail = tables.conditions[HEAD], tables.conditions[TAIL]
     hops = range(1, tables.depth + 1)
     kept = ["supported", *["y <> x"] * (not tables.self_loops)]
@@ -28,8 +27,8 @@ def score_paths(graph: CypherGraph, target: Target) -> list[str]:
         f"WHERE {' AND '.join(kept)}",
         "RETURN y, fromPaths",
     ]
-    hopeful = [f"partial >= {cypher.number(target.cutoff - on_tail.most - 1e-9)}"] * (
-        target.cutoff > -math.inf
+    hopeful = [f"partial >= {cypher.number(cutoff - on_tail.most - 1e-9)}"] * (
+        cutoff > -math.inf
     )
     return [
         "// Paths from x, numbered from 0: > follows a relationship and < goes against it.",
@@ -46,11 +45,9 @@ def score_paths(graph: CypherGraph, target: Target) -> list[str]:
     ]
 
 
-def score_single_path(graph: CypherGraph, target: Target) -> list[str]:
-    assert target.single
-    assert target.single.weights
+def score_single_path(graph: CypherGraph, tables: PathTables, path: Prefix) -> list[str]:
     lines, here = [*graph.heads(), "WITH x, x AS a0, 1.0 AS n"], "a0"
-    for number, step in enumerate(target.single.steps, 1):
+    for number, step in enumerate(path.steps, 1):
         there = f"a{number}"
         lines += [
             graph.match(here, step, there),
@@ -60,9 +57,9 @@ def score_single_path(graph: CypherGraph, target: Target) -> list[str]:
         here = there
     return [
         *lines,
-        f"WITH x, {here} AS y, n, {cypher.numbers(target.single.weights)} AS w"
-        + cypher.where(["y <> x"] * (not target.rules.self_loops)),
-        f"WITH x, y, {_graded(target.rules)} AS score",
+        f"WITH x, {here} AS y, n, {cypher.numbers(path.weights or ())} AS w"
+        + cypher.where(["y <> x"] * (not tables.self_loops)),
+        f"WITH x, y, {_graded(tables)} AS score",
     ]
 
 

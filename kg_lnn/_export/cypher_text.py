@@ -50,9 +50,13 @@ def node_conditions(node: str, origin: Origin) -> list[str]:
     return wanted + ([f"NOT {node}{any_of(origin.ignored_labels)}"] if origin.ignored_labels else [])
 
 
-def edge_conditions(edge: str, far_end: str, origin: Origin) -> list[str]:
+def stated(edge: str) -> str:
     """Leaves out what any job inferred."""
-    return [f"{edge}.{OWNER} IS NULL", *node_conditions(far_end, origin)]
+    return f"{edge}.{OWNER} IS NULL"
+
+
+def edge_conditions(edge: str, far_end: str, origin: Origin) -> list[str]:
+    return [stated(edge), *node_conditions(far_end, origin)]
 
 
 def truth(edge: str, origin: Origin) -> str:

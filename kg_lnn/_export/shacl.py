@@ -1,12 +1,15 @@
 """SHACL-AF rules. They have no weights, so each confident path rule stands alone."""
 
 import logging
+from collections.abc import Iterator
 
-from .._learned import Learned
+from .._learned import Learned, PathRules
 from .._marks import OWN_IRI, VOCABULARY
+from .._printing import list_rules, listed_bodies
+from .._results import Rule
 from .._tree import Body, Chain, steps_of
 from . import sparql_text as sparql
-from .targets import listed_rules, single_rule
+from .targets import single_rule
 
 _log = logging.getLogger("kg_lnn")
 
@@ -17,8 +20,8 @@ def export_shacl(learned: Learned, relations: list[str], min_confidence: float, 
     chosen = [
         (rule, body)
         for relation in relations
-        for number, (rule, body) in enumerate(listed_rules(learned, relation), 1)
-        if isinstance(body, Chain) and (number == only if only else rule.confidence >= min_confidence)
+        for number, rule, body in _supporting_paths(learned, relation)
+        if (number == only if only else rule.confidence >= min_confidence)
     ]
     if not chosen:
         _log.warning("no path rule reaches a confidence of %s alone, so there is no shape", min_confidence)
@@ -42,6 +45,18 @@ def export_shacl(learned: Learned, relations: list[str], min_confidence: float, 
             '  """ ] .',
         ]
     return "\n".join(lines) + "\n"
+
+
+def _supporting_paths(learned: Learned, relation: str) -> Iterator[tuple[int, Rule, Chain]]:
+    """Each with its place among the relation's rules."""
+    rules = learned.relations[relation]
+    if not isinstance(rules, PathRules):
+        _log.warning("%r has a template, which SHACL cannot weigh; export it as SPARQL", relation)
+        return
+    listed = zip(list_rules(relation, rules, learned.shown), listed_bodies(rules), strict=True)
+    for number, (rule, (body, weight)) in enumerate(listed, 1):
+        if weight > 0 and isinstance(body, Chain):
+            yield number, rule, body
 
 
 def _construct(relation: str, body: Body, self_loops: bool) -> list[str]:

@@ -5,9 +5,11 @@ import math
 from .._learned import Learned
 from .._marks import EXPORT_OWNER, INFERRED_GRAPH, job_graph
 from . import sparql_text as sparql
+from .formulas import Template
 from .layout import block, joined
-from .sparql_graph import START_NODE, SparqlGraph
+from .sparql_graph import START_NODE, SparqlGraph, select
 from .sparql_paths import score_paths
+from .sparql_templates import score_template
 from .targets import Target
 
 
@@ -34,8 +36,11 @@ def export_sparql(
 
 
 def _facts(graph: SparqlGraph, target: Target) -> list[str]:
-    relation = graph.term(target.relation)
+    relation, rules = graph.term(target.relation), target.rules
+    lines = score_template(graph, rules) if isinstance(rules, Template) else score_paths(graph, rules)
+    if target.is_type:
+        lines.append(f"BIND({relation} AS ?tail)")
+        relation = graph.term(sparql.RDF_TYPE)
     passes = [f"FILTER(?score >= {sparql.number(target.cutoff)})"] * (target.cutoff > -math.inf)
-    scored = block("{ SELECT ?head ?tail ?score WHERE {", [*score_paths(graph, target.rules), *passes], "} }")
     known = block("MINUS {", graph.stated(f"?head {relation} ?tail"))
-    return block("{", [*scored, *known, f"BIND({relation} AS ?relation)"])
+    return block("{", [*select("?head ?tail ?score", [*lines, *passes]), *known, f"BIND({relation} AS ?relation)"])

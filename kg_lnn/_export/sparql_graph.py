@@ -54,9 +54,9 @@ class SparqlGraph:
         return distinct(node, union(ends))
 
 
-def select(projection: str, lines: Iterable[str], group_by: str = "") -> list[str]:
+def select(projection: str, lines: Iterable[str], group_by: str | None = None) -> list[str]:
     """rdflib makes one empty group out of no rows, which HAVING takes away again."""
-    grouping = group_by and f" GROUP BY {group_by} HAVING(COUNT(*) > 0)"
+    grouping = "" if group_by is None else f"{group_by and ' GROUP BY '}{group_by} HAVING(COUNT(*) > 0)"
     return block(f"{{ SELECT {projection} WHERE {{", lines, f"}}{grouping} OFFSET 0 }}")
 
 

@@ -6,13 +6,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from .._errors import KgLnnError
-from .._learned import ConfidenceMap, Learned, PathRules, predicates_in
-from .._printing import body_text, list_rules
-from .._results import Rule
-from .._tree import ANYTHING, HEAD, TAIL, Atom, Body, Grade, condition_variable, is_path, steps_of
+from .._learned import ConfidenceMap, Learned, Statistics, TemplateRules
+from .._printing import list_rules, listed_bodies, listed_branches
+from .._templates.forms import branches
+from .._tree import ANYTHING, HEAD, TAIL, Atom, Body, Grade, Or, condition_variable, is_path, steps_of
+from .formulas import Template
 
 Step = tuple[str, bool]  # a relation, and whether it is walked backwards
 Weights = list[float]  # for holding at all, and then for each grade
+_LEAST_GAIN = 1e-9
 
 
 @dataclass
@@ -95,48 +97,55 @@ class PathTables:
 @dataclass(frozen=True)
 class Target:
     relation: str
-    rules: PathTables
+    rules: PathTables | Template
     cutoff: float  # on the score; infinite if nothing can be inferred
     confidence: ConfidenceMap
-    pairs: int  # that the paths joined in the graph learned from, added up
-    single: Prefix | None = None  # the path, if one rule alone is exported
+    pairs: int  # that the rules joined in the graph learned from, added up
+    single: Prefix | None = None  # the path, if one path rule alone is exported
+
+    @property
+    def is_type(self) -> bool:
+        return isinstance(self.rules, Template) and len(self.rules.variables) == 1
 
 
 def whole_relation(learned: Learned, relation: str, min_confidence: float) -> Target:
     rules = learned.relations[relation]
-    pred, curve = rules.preds["fact"], rules.confidence
-    tables = PathTables(pred.intercept, pred.signed(), rules.self_loops)
-    cutoff = curve.cutoff(min_confidence) if any(prefix.supports for prefix in tables.prefixes) else math.inf
+    curve = rules.confidence
+    cutoff = curve.cutoff(min_confidence)
     first = max(0, bisect.bisect_left(curve.scores, cutoff) - 1)
     reached = ConfidenceMap(curve.scores[first:], curve.confidences[first:])
-    return Target(
-        relation, tables, cutoff, reached, _pairs(rules, {grade.body for grade, _ in pred.signed()})
-    )
-
-
-def _pairs(rules: PathRules, bodies: Iterable[Body]) -> int:
-    return sum(rules.bodies[body].support + rules.bodies[body].absent for body in bodies if is_path(body))
+    if isinstance(rules, TemplateRules):
+        template = Template(rules.formula, rules.variables, rules.self_loops)
+        return Target(relation, template, cutoff, reached, _pairs(rules.branches))
+    pred = rules.preds["fact"]
+    tables = PathTables(pred.intercept, pred.signed(), rules.self_loops)
+    if not any(prefix.supports for prefix in tables.prefixes):
+        cutoff = math.inf
+    paths = {grade.body for grade, _ in pred.signed() if is_path(grade.body)}
+    return Target(relation, tables, cutoff, reached, _pairs(rules.bodies[body] for body in paths))
 
 
 def single_rule(learned: Learned, relation: str, number: int) -> Target:
     """Its score is what the rule adds to a fact's, and its confidence the rule's own."""
-    listed = listed_rules(learned, relation)
+    rules = learned.relations[relation]
+    listed = list_rules(relation, rules, learned.shown)
     if not 1 <= number <= len(listed):
         raise KgLnnError(f"there is no rule {number}: {relation!r} has {len(listed)}")
-    rule, body = listed[number - 1]
-    if body is None:
-        raise KgLnnError(f"rule {number}, {rule.text}, is no supporting path, so it infers nothing alone")
-    rules = learned.relations[relation]
+    confidence = ConfidenceMap((0.0,), (listed[number - 1].confidence,))
+    if isinstance(rules, TemplateRules):
+        i = listed_branches(rules)[number - 1]
+        weight, branch = branches(rules.formula)[i]
+        template = Template(Or("", 1.0, (weight,), (branch,)), rules.variables, rules.self_loops)
+        return Target(relation, template, _LEAST_GAIN, confidence, _pairs([rules.branches[i]]))
+    body, weight = listed_bodies(rules)[number - 1]
+    if weight < 0 or not is_path(body):
+        raise KgLnnError(
+            f"rule {number}, {listed[number - 1].text}, is no supporting path, so it infers nothing alone"
+        )
     terms = [(grade, weight) for grade, weight in rules.preds["fact"].signed() if grade.body == body]
     tables = PathTables(0.0, terms, rules.self_loops)
-    confidence = ConfidenceMap((0.0,), (rule.confidence,))
-    return Target(relation, tables, -math.inf, confidence, _pairs(rules, [body]), tables.prefixes[-1])
+    return Target(relation, tables, -math.inf, confidence, _pairs([rules.bodies[body]]), tables.prefixes[-1])
 
 
-def listed_rules(learned: Learned, relation: str) -> list[tuple[Rule, Body | None]]:
-    """In the order of `Model.rules`, each with its body if that is a supporting path."""
-    rules: PathRules = learned.relations[relation]
-    shown = learned.vocabulary.short_names(predicates_in(learned.relations))
-    head = body_text(Atom(relation, (HEAD, TAIL)), shown)
-    paths = {f"{head} <- {body_text(body, shown)}": body for body in rules.bodies if is_path(body)}
-    return [(rule, paths.get(rule.text)) for rule in list_rules(relation, rules, shown)]
+def _pairs(counts: Iterable[Statistics]) -> int:
+    return sum(statistics.support + statistics.absent for statistics in counts)
