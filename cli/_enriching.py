@@ -21,6 +21,7 @@ from ._options import (
     options,
     output_option,
     rdf_output_options,
+    review_option,
     source_arguments,
     target_option,
     threads_option,
@@ -60,6 +61,7 @@ _job_options = options(
 @_job_options
 @target_option
 @min_confidence_option
+@review_option
 @click.option(
     "--min-mrr", type=click.FloatRange(0, 1), metavar="MRR", help="Fail if hidden facts are ranked worse."
 )
@@ -96,7 +98,7 @@ def enrich(source: Source, model_path: str | None, write: bool, as_json: bool, *
     from ..connectors._job import Job
     from ..connectors._stores import is_store
 
-    limits = ("min_confidence", "min_mrr", "max_per_node", "max_total", "threads", "show")
+    limits = ("min_confidence", "review", "min_mrr", "max_per_node", "max_total", "threads", "show")
     job = Job(targets=given["targets"] or None, **{name: given[name] for name in limits})
     if not any(map(is_store, source.paths)):
         _refuse(_FOR_DATABASES, "a database")
@@ -137,7 +139,7 @@ def _enrich_files(
     from ..connectors._writing import output_syntax, write
 
     if output != "-":
-        check_output(output, [model_path or "", *source.paths])
+        check_output(output, [model_path or "", str(job.review or ""), *source.paths])
     is_rdf = output_syntax(output, output_format, output_graph, provenance) is not None
     given = kg_lnn.load(model_path) if model_path else None
     graph = source.graph()

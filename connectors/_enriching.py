@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._builder import GraphBuilder
 from .._errors import KgLnnError
+from .._files import PathLike
 from .._graph import Graph
 from .._marks import DEFAULT_OWNER
 from .._model import DEFAULT_MIN_CONFIDENCE, Model
@@ -64,6 +65,7 @@ def enrich(
     owner: str = DEFAULT_OWNER,
     targets: Names | None = None,
     min_confidence: float = DEFAULT_MIN_CONFIDENCE,
+    review: PathLike | None = None,
     min_mrr: float | None = None,
     max_per_node: int | None = None,
     max_total: int | None = None,
@@ -94,6 +96,7 @@ def enrich(
         owner: The job's name. Jobs leave each other's facts alone.
         targets: Only these relations. The job's facts of other relations stay.
         min_confidence: Facts below this are left out.
+        review: A review file. Its rejected facts are left out, and its accepted ones always written.
         min_mrr: Fail if the model ranked hidden facts worse than this.
         max_per_node: The most inferred facts that a node may be an end of. The best stay.
         max_total: The most inferred facts in all.
@@ -108,7 +111,7 @@ def enrich(
         KgLnnError: The database fails, or a check does before anything is written.
     """
     listed = None if targets is None else as_names(targets)
-    job = Job(listed, min_confidence, min_mrr, max_per_node, max_total, threads, show)
+    job = Job(listed, min_confidence, review, min_mrr, max_per_node, max_total, threads, show)
     options = StoreOptions(
         database=database,
         keys=parse_keys(keys),
@@ -140,7 +143,7 @@ def enrich_store(
         graph = Graph(builder.build(opened.name))
         model = job.checked_model(graph, model)
         wanted, skipped = job.facts(graph, model, opened.obstacle)
-        plan = make_plan(wanted, written, graph, relations=job.targets and model._targets(job.targets))
+        plan = make_plan(wanted, written, graph._indexed, job.targets and model._targets(job.targets))
         for objection in consent.objections(plan, skipped):
             if write:
                 raise KgLnnError(f"{objection}; nothing was written")

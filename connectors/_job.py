@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._errors import KgLnnError
+from .._files import PathLike
 from .._graph import Graph
+from .._inference.given import matched
 from .._learn import learn
 from .._model import Model
+from .._names import TYPE_RELATION
 from .._plan import Plan, best_first, capped, fitting
 from .._results import Fact
+from .._reviewing.review import read_review
 
 CHANGES = ("added", "updated", "retracted")
 
@@ -21,6 +25,7 @@ class Job:
 
     targets: Sequence[str] | None
     min_confidence: float
+    review: PathLike | None
     min_mrr: float | None
     max_per_node: int | None
     max_total: int | None
@@ -36,7 +41,7 @@ class Job:
                 raise KgLnnError(f"{name} must be at least 1, not {getattr(self, name)}")
 
     def checked_model(self, graph: Graph, model: Model | None) -> Model:
-        model = model or learn(graph, targets=self.targets, threads=self.threads)
+        model = model or learn(graph, targets=self.targets, review=self.review, threads=self.threads)
         check_quality(model, self.min_mrr, self.targets)
         return model
 
@@ -50,18 +55,26 @@ class Job:
                 targets=self.targets,
                 min_confidence=self.min_confidence,
                 explain=True,
+                review=self.review,
                 threads=self.threads,
             )
         )
-        fit = fitting(inferred, graph._indexed)
-        skipped, writable = Counter(unfit=len(inferred) - len(fit)), []
-        for fact in fit:
+        skipped, accepted, others = Counter[str](), [], []
+        is_accepted = self._acceptance(graph, model)
+        for fact in inferred:
             if reason := obstacle(fact):
                 skipped[reason] += 1
             else:
-                writable.append(fact)
-        wanted = capped(writable, self.max_per_node, self.max_total)
-        return wanted, skipped + Counter(over_cap=len(writable) - len(wanted))
+                (accepted if is_accepted(fact) else others).append(fact)
+        fit = fitting(others, graph._indexed)
+        kept = capped(fit, self.max_per_node, self.max_total)
+        return accepted + kept, skipped + Counter(unfit=len(others) - len(fit), over_cap=len(fit) - len(kept))
+
+    def _acceptance(self, graph: Graph, model: Model) -> Callable[[Fact], bool]:
+        """A person's word counts for more than labels and caps."""
+        listed = read_review(self.review).accepted
+        accepted = set(matched(model._engine(graph), listed, warn_of_entities=False, warn_of_relations=False))
+        return lambda f: (f.head, f.tail if f.relation == TYPE_RELATION else f.relation, f.tail) in accepted
 
     def summary(self, graph: Graph, model: Model, plan: Plan, skipped: Counter[str]) -> dict[str, Any]:
         changed = {

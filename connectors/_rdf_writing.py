@@ -13,7 +13,7 @@ from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Triple
 from .._errors import KgLnnError
 from .._export.sparql_text import RDF_TYPE, STAND_IN_BASE, WELL_KNOWN_PREFIXES
 from .._marks import OWN_IRI, VOCABULARY
-from .._names import node_text
+from .._names import TYPE_RELATION, node_text
 from .._plan import DIGITS
 from .._results import Fact
 from ._rdf_parsing import checked_iri
@@ -31,7 +31,7 @@ def obstacle_in_rdf(fact: Fact) -> str | None:
 
 
 def as_rdf(fact: Fact) -> Triple:
-    relation = RDF_TYPE if fact.relation == "rdf:type" else fact.relation
+    relation = RDF_TYPE if fact.relation == TYPE_RELATION else fact.relation
     names = node_text(fact.head), relation, node_text(fact.tail)
     for name, node in zip(names, (fact.head, relation, fact.tail), strict=True):
         try:
@@ -52,7 +52,7 @@ def describe_fact(triple: Triple, fact: Fact, graph: str, run: str) -> Iterator[
     for name, value in (("confidence", fact.confidence), ("score", fact.score)):
         decimal = Literal(f"{value:.{DIGITS}f}", datatype=NamedNode(f"{_XSD}decimal"))
         yield Triple(statement, NamedNode(VOCABULARY + name), decimal)
-    if fact.rule is not None:
+    if fact.rule:
         yield Triple(statement, NamedNode(f"{VOCABULARY}rule"), Literal(fact.rule))
     yield Triple(statement, NamedNode(f"{_PROV}wasGeneratedBy"), NamedNode(RUN_IRI + run))
 

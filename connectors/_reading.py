@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from .._builder import GraphBuilder
 from .._errors import KgLnnError
-from .._export.sparql_text import RDF_TYPE
 from .._files import PathLike
 from .._graph import Graph
 from .._indexed import LEAST_TRUTH
-from .._names import Node, Triple, as_triple
+from .._names import TYPE_RELATIONS, Node, Triple, as_triple
 from .._origin import DEFAULT_TIMEOUT
 from ._rdf import RdfReader
 from ._rdf_parsing import SYNTAXES, syntax_of_opening
@@ -33,13 +32,13 @@ if TYPE_CHECKING:
     from typing import TypeAlias
 
     from neo4j import Driver
+    from rdflib import Graph as RdflibGraph
 
     Row: TypeAlias = Triple | tuple[Node, str, Node, float]
-    Source: TypeAlias = PathLike | Driver | Iterable[PathLike] | Iterable[Row]
+    Source: TypeAlias = PathLike | Driver | RdflibGraph | Iterable[PathLike] | Iterable[Row]
 
-_TABLE_FORMATS = ("tsv", "csv")
-_TYPE_RELATIONS = frozenset({RDF_TYPE, "rdf:type"})
-_SPREADSHEETS = frozenset({"xlsx", "xls", "ods", "parquet", "zip"})
+_TABLE_FORMATS = ("tsv", "csv", "parquet")
+_SPREADSHEETS = frozenset({"xlsx", "xls", "ods", "zip"})
 
 
 def read(
@@ -61,11 +60,11 @@ def read(
     """Reads one graph from all the sources together. What `enrich` wrote to a database is left out.
 
     Args:
-        sources: Paths of triple tables or RDF files, "-" for standard input, rdflib graphs, or iterables
-            of paths or of (head, relation, tail) with an optional truth. Or one database: a Neo4j URI or
+        sources: Paths of triple tables or RDF files, "-" for standard input, data frames, rdflib graphs, or
+            iterables of paths or of (head, relation, tail) with an optional truth. Or one database: a Neo4j URI or
             driver, or the URL of a SPARQL endpoint.
         format: The suffix that the files should be read as, such as "tsv" or "ttl". By default their own.
-        columns: A table's head, relation and tail columns, by name or by number from 1.
+        columns: A table's head, relation and tail columns, and any truth column, by name or by number from 1.
         delimiter: What separates a table's columns. By default it is worked out from the first rows.
         encoding: A table's encoding, by default UTF-8.
         graphs: The RDF graphs to read, as IRIs or "default". By default, all.
@@ -112,8 +111,15 @@ def read_sources(
         if is_rdflib(source):
             rdf.read_rdflib(source)
             continue
-        if not isinstance(source, str | os.PathLike | Iterable) or hasattr(source, "columns"):
-            raise KgLnnError(f"cannot read a {type(source).__name__}: give paths, an rdflib graph or triples")
+        if hasattr(source, "columns"):
+            from ._frames import read_frame
+
+            _add(builder, read_frame(source, tables))
+            continue
+        if not isinstance(source, str | os.PathLike | Iterable):
+            raise KgLnnError(
+                f"cannot read a {type(source).__name__}: give paths, a data frame, an rdflib graph or triples"
+            )
         for item in [source] if isinstance(source, str | os.PathLike) else source:
             if not isinstance(item, str | os.PathLike):
                 _add(builder, [_as_row(item)])
@@ -123,7 +129,7 @@ def read_sources(
             with opened(item) as file:
                 syntax = SYNTAXES.get(suffix) if suffix else syntax_of_opening(file.peek())
                 if syntax is None:
-                    _add(builder, read_table(file, names[-1], tables))
+                    _add(builder, _table_rows(file, names[-1], suffix, tables))
                 else:
                     rdf.read(file, names[-1], syntax)
     rdf.finish()
@@ -138,11 +144,19 @@ def read_facts(
     with opened(path) as file:
         syntax = SYNTAXES.get(suffix) if suffix else syntax_of_opening(file.peek())
         if syntax is None:
-            yield from (fact[:3] for fact in read_table(file, name, options))
+            yield from (fact[:3] for fact in _table_rows(file, name, suffix, options))
             return
         builder = GraphBuilder()
         RdfReader(builder, base=base).read(file, name, syntax)
     yield from builder.statements()
+
+
+def _table_rows(file: IO[bytes], name: str, suffix: str, options: TableOptions) -> Iterable[Row]:
+    if suffix != "parquet":
+        return read_table(file, name, options)
+    from ._frames import read_parquet
+
+    return read_parquet(file, name, options)
 
 
 def _format_of(path: PathLike, given: str | None) -> str:
@@ -167,7 +181,7 @@ def _as_row(item: Any) -> Row:
 
 def _add(builder: GraphBuilder, rows: Iterable[Row]) -> None:
     for row in rows:
-        if row[1] not in _TYPE_RELATIONS or not isinstance(row[2], str):
+        if row[1] not in TYPE_RELATIONS or not isinstance(row[2], str):
             builder.add_fact(*row)
         elif len(row) == 3 or row[3] >= LEAST_TRUTH:
             builder.add_type(row[0], row[2])

@@ -12,7 +12,7 @@ import numpy as np
 from ._arrays import Floats, Ints, first_of_runs, unique_rows
 from ._errors import KgLnnError
 from ._indexed import LEAST_TRUTH, IndexedGraph, Uncertain
-from ._names import Name, Node, Triple, Vocabulary, node_order
+from ._names import TYPE_RELATION, Name, Node, Triple, Vocabulary, node_order
 from ._origin import Origin
 
 
@@ -52,7 +52,7 @@ class GraphBuilder:
         edges, typed = np.reshape(self._edges, (-1, 3)).tolist(), np.reshape(self._typed, (-1, 2)).tolist()
         facts = [(entities[head], relations[relation], entities[tail]) for relation, head, tail in edges]
         return list(
-            dict.fromkeys([*facts, *((entities[node], "rdf:type", types[kind]) for kind, node in typed)])
+            dict.fromkeys([*facts, *((entities[node], TYPE_RELATION, types[kind]) for kind, node in typed)])
         )
 
     def build(self, origin: str) -> IndexedGraph:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ._names import Node, Triple, node_order
+from ._names import TYPE_RELATION, Node, Triple, node_order
 from ._results import Fact
 
 if TYPE_CHECKING:
@@ -54,45 +55,35 @@ def triple_of(fact: Fact) -> Triple:
 
 
 def make_plan(
-    wanted: Iterable[Fact],
-    written: Iterable[Written],
-    stated: Iterable[Triple],
-    *,
-    keep: Collection[Triple] = (),
-    relations: Collection[str] | None = None,
+    wanted: Iterable[Fact], written: Iterable[Written], graph: IndexedGraph, targets: Collection[str] | None
 ) -> Plan:
     """The changes that turn what was `written` into what is `wanted`.
 
     Args:
-        stated: The user's own facts.
-        keep: Facts that stay although they no longer follow, until the user states them.
-        relations: Facts of any other relation stay as they are.
+        graph: The user's own facts.
+        targets: If given, facts of any other relation or type stay as they are.
     """
     plan, missing = Plan(), {triple_of(fact): fact for fact in wanted}
-    unwanted = []
     for old in sorted(written, key=lambda old: old.run):
         triple = triple_of(old.fact)
-        if relations is not None and old.fact.relation not in relations:
+        if targets is not None and triple[2 if triple[1] == TYPE_RELATION else 1] not in targets:
             plan.unchanged.append(old)
-        elif old.misplaced and triple in missing:
+        elif old.misplaced or (new := missing.pop(triple, None)) is None:
             plan.retracted.append(old)
-        elif (new := missing.pop(triple, None)) is None:
-            unwanted.append(old)
         elif _values(new) == _values(old.fact):
             plan.unchanged.append(old)
         else:
             plan.updated.append(Written(new, old.run, handle=old.handle))
     plan.added = list(missing.values())
-    asserted = {triple_of(old.fact) for old in unwanted}.intersection(stated if unwanted else ())
-    for old in unwanted:
-        triple = triple_of(old.fact)
-        plan.asserted += triple in asserted
-        (plan.unchanged if triple in keep and triple not in asserted else plan.retracted).append(old)
+    if plan.retracted:
+        types = ((graph.entities[node], TYPE_RELATION, graph.types[kind]) for kind, node in graph.typed.tolist())
+        gone = {triple_of(old.fact) for old in plan.retracted}
+        plan.asserted = len(gone.intersection(itertools.chain(graph.triples(), types)))
     return plan
 
 
-def _values(fact: Fact) -> tuple[float, float, str | None]:
-    return round(fact.confidence, DIGITS), round(fact.score, DIGITS), fact.rule
+def _values(fact: Fact) -> tuple[float, float, str]:
+    return round(fact.confidence, DIGITS), round(fact.score, DIGITS), fact.rule or ""
 
 
 def best_first(facts: Iterable[Fact]) -> list[Fact]:

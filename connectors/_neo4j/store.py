@@ -11,7 +11,7 @@ from ..._builder import GraphBuilder
 from ..._errors import KgLnnError
 from ..._export import cypher_text as cypher
 from ..._marks import FORMAT, OWNER, RUN, TYPE_PREFIX, VERSION
-from ..._names import Node
+from ..._names import TYPE_RELATION, Node
 from ..._origin import Key
 from ..._plan import DIGITS, Plan, Written
 from ..._progress import track
@@ -63,7 +63,7 @@ class Neo4jStore:
         return [written(edge) for edge in snapshot.marked]
 
     def obstacle(self, fact: Fact) -> str | None:
-        if fact.relation == "rdf:type" and isinstance(fact.tail, str):
+        if fact.relation == TYPE_RELATION and isinstance(fact.tail, str):
             return "label"
         flaws = self._identities.flaws
         return flaws.get(fact.head) or flaws.get(fact.tail)

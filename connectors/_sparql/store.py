@@ -15,6 +15,7 @@ from ..._builder import GraphBuilder
 from ..._errors import KgLnnError
 from ..._export import sparql_text as sparql
 from ..._marks import INFERRED_GRAPH, JOB_IRI, VERSION, VOCABULARY, job_graph
+from ..._names import TYPE_RELATION
 from ..._plan import Plan, Written
 from ..._progress import track
 from ..._results import Fact
@@ -97,17 +98,15 @@ class SparqlStore:
               OPTIONAL {{ ?statement <{VOCABULARY}rule> ?text }}
             }} BIND(COALESCE(?text, "") AS ?rule)"""
         columns = ["s", "p", "o", "confidence", "score", "rule", "run"]
-        known = {
-            (s, p, o): Written(
-                Fact(s, p, o, float(confidence), float(score), rule or None), run[len(RUN_IRI) :]
-            )
-            for s, p, o, confidence, score, rule, run in all_rows(self._client, columns, described)
-        }
+        marked = {row[:3]: row[3:] for row in all_rows(self._client, columns, described)}
         held = f"GRAPH {facts} {{ ?s ?p ?o }} FILTER(isIRI(?s) && isIRI(?o))"
-        return [
-            known.get((s, p, o)) or Written(Fact(s, p, o, 0.0, 0.0), "")
-            for s, p, o in all_rows(self._client, columns[:3], held)
-        ]
+        written = []
+        for s, p, o in all_rows(self._client, columns[:3], held):
+            confidence, score, rule, run = marked.get((s, p, o), ("0", "0", "", ""))
+            relation = TYPE_RELATION if p == sparql.RDF_TYPE else p
+            fact = Fact(s, relation, o, float(confidence), float(score), rule)
+            written.append(Written(fact, run.removeprefix(RUN_IRI)))
+        return written
 
     def _check_version(self, owner: str) -> None:
         marks = _graphs(owner)[1]

@@ -58,7 +58,7 @@ class Terms:
         self._used: dict[str, str] = {}
 
     def __call__(self, name: str) -> str:
-        whole = iri(RDF_TYPE if name == "rdf:type" else name)
+        whole = iri(name)
         for prefix, base in self._prefixes.items():
             if (
                 name.startswith(base)
