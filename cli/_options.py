@@ -51,6 +51,9 @@ min_confidence_option = click.option(
     metavar="C",
     help=f"Leave out facts below this. Default: {DEFAULT_MIN_CONFIDENCE}.",
 )
+review_option = click.option(
+    "--review", metavar="FILE", type=click.Path(), help="Decisions from `kg-lnn report`, or a table of them."
+)
 rdf_output_options = options(
     click.option(
         "--output-format", metavar="SUFFIX", help="Write tsv, csv, ttl, nt, nq, trig, rdf or jsonld."
