@@ -21,12 +21,12 @@ from ._options import (
     options,
     output_option,
     rdf_output_options,
-    review_option,
     source_arguments,
     target_option,
     threads_option,
 )
 from ._output import counted, print_json, print_line, print_table
+from ._reviewing import review_option
 
 if TYPE_CHECKING:
     from ..connectors._job import Job

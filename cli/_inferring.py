@@ -17,6 +17,7 @@ from ._options import (
     threads_option,
 )
 from ._output import counted
+from ._reviewing import explain_option, ray_option, review_option
 
 
 @click.command()
@@ -24,19 +25,25 @@ from ._output import counted
 @source_arguments
 @target_option
 @min_confidence_option
+@explain_option
+@review_option
 @output_option
 @rdf_output_options
 @threads_option
+@ray_option
 def infer(
     model_path: str,
     source: Source,
     targets: tuple[str, ...],
     min_confidence: float,
+    explain: bool,
+    review: str | None,
     output: str,
     output_format: str | None,
     output_graph: str | None,
     provenance: bool,
     threads: int | None,
+    ray: str | None,
 ) -> None:
     """Write the new facts that the rules support.
 
@@ -47,11 +54,18 @@ def infer(
     from ..connectors._writing import output_syntax, write
 
     if output != "-":
-        check_output(output, [model_path, *source.paths])
-    output_syntax(output, output_format, output_graph, provenance)
+        check_output(output, [model_path, review or "", *source.paths])
+    if output_syntax(output, output_format, output_graph, provenance) is not None and explain:
+        raise click.UsageError("--explain adds columns to a table; for RDF, give --provenance")
     model, graph = kg_lnn.load(model_path), source.graph()
     facts = model.infer(
-        graph, targets=targets or None, min_confidence=min_confidence, explain=provenance, threads=threads
+        graph,
+        targets=targets or None,
+        min_confidence=min_confidence,
+        explain=explain or provenance,
+        review=review,
+        threads=threads,
+        ray=ray,
     )
     with hidden_if_printing(output == "-"):
         count = write(

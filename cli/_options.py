@@ -51,9 +51,6 @@ min_confidence_option = click.option(
     metavar="C",
     help=f"Leave out facts below this. Default: {DEFAULT_MIN_CONFIDENCE}.",
 )
-review_option = click.option(
-    "--review", metavar="FILE", type=click.Path(), help="Decisions from `kg-lnn report`, or a table of them."
-)
 rdf_output_options = options(
     click.option(
         "--output-format", metavar="SUFFIX", help="Write tsv, csv, ttl, nt, nq, trig, rdf or jsonld."
@@ -76,10 +73,14 @@ connection_options = options(
 _reading_options = options(
     click.argument("paths", metavar="SOURCE...", nargs=-1, required=True, envvar="NEO4J_URI"),
     click.option(
-        "--input-format", metavar="SUFFIX", help="Read SOURCE as tsv, csv, ttl, nt, nq, trig, rdf or jsonld."
+        "--input-format",
+        metavar="SUFFIX",
+        help="Read SOURCE as tsv, csv, parquet, ttl, nt, nq, trig, rdf or jsonld.",
     ),
     click.option(
-        "--columns", metavar="H,R,T", help="A table's head, relation and tail: names, or numbers from 1."
+        "--columns",
+        metavar="H,R,T[,TRUTH]",
+        help="A table's head, relation and tail: names, or numbers from 1.",
     ),
     click.option("--delimiter", metavar="CHAR", help="What separates a table's columns; 'tab' for a tab."),
     click.option("--encoding", metavar="NAME", help="A table's encoding. Default: UTF-8."),

@@ -3,11 +3,7 @@
 import click
 
 from ._options import Source, json_option, source_arguments
-from ._output import (
-    print_json,
-    print_line,
-    print_table,
-)
+from ._output import print_json, print_line, print_table
 
 _LEFT_OUT_REASONS = {
     "duplicates": "repeats of a fact or type, which count once",
@@ -28,8 +24,13 @@ def stats(source: Source, as_json: bool) -> None:
     Example:
       kg-lnn stats family.tsv
     """
+    from .._learned import LONGEST_PATH, Settings
+    from .._memory import gigabytes_to_learn
+    from .._threads import thread_count
+
     graph = source.graph()
-    counts = graph.stats()
+    gigabytes = gigabytes_to_learn(graph._indexed, Settings(LONGEST_PATH, 0, ()), thread_count(None))
+    counts = {**graph.stats(), "learning_memory_gb": round(gigabytes, 2)}
     if as_json:
         print_json(counts)
         return
@@ -42,6 +43,7 @@ def stats(source: Source, as_json: bool) -> None:
         print_line(
             f"triples: {counts['triples']:,} = {' + '.join(f'{n:,} {part}' for part, n in parts.items())}"
         )
+    print_line(f"memory to learn: about {gigabytes:.1f} GB")
     for key, columns in (("by_relation", ["facts", "relation"]), ("by_type", ["entities", "type"])):
         if counts[key]:
             shown = graph._indexed.vocabulary.short_names(counts[key])

@@ -143,7 +143,8 @@ def enrich_store(
         graph = Graph(builder.build(opened.name))
         model = job.checked_model(graph, model)
         wanted, skipped = job.facts(graph, model, opened.obstacle)
-        plan = make_plan(wanted, written, graph._indexed, job.targets and model._targets(job.targets))
+        targets = job.targets and model._targets(job.targets)
+        plan = make_plan(wanted, written, graph._indexed, targets, job.rejected(graph, model))
         for objection in consent.objections(plan, skipped):
             if write:
                 raise KgLnnError(f"{objection}; nothing was written")

@@ -11,8 +11,8 @@ from .._graph import Graph
 from .._inference.given import matched
 from .._learn import learn
 from .._model import Model
-from .._names import TYPE_RELATION
-from .._plan import Plan, best_first, capped, fitting
+from .._names import TYPE_RELATION, Triple
+from .._plan import Plan, best_first, capped, fitting, triple_of
 from .._results import Fact
 from .._reviewing.review import read_review
 
@@ -60,21 +60,23 @@ class Job:
             )
         )
         skipped, accepted, others = Counter[str](), [], []
-        is_accepted = self._acceptance(graph, model)
+        approved = self._decided(graph, model, read_review(self.review).accepted)
         for fact in inferred:
             if reason := obstacle(fact):
                 skipped[reason] += 1
-            else:
-                (accepted if is_accepted(fact) else others).append(fact)
+            else:  # A person's word counts for more than labels and caps.
+                (accepted if triple_of(fact) in approved else others).append(fact)
         fit = fitting(others, graph._indexed)
         kept = capped(fit, self.max_per_node, self.max_total)
         return accepted + kept, skipped + Counter(unfit=len(others) - len(fit), over_cap=len(fit) - len(kept))
 
-    def _acceptance(self, graph: Graph, model: Model) -> Callable[[Fact], bool]:
-        """A person's word counts for more than labels and caps."""
-        listed = read_review(self.review).accepted
-        accepted = set(matched(model._engine(graph), listed, warn_of_entities=False, warn_of_relations=False))
-        return lambda f: (f.head, f.tail if f.relation == TYPE_RELATION else f.relation, f.tail) in accepted
+    def rejected(self, graph: Graph, model: Model) -> set[Triple]:
+        return self._decided(graph, model, read_review(self.review).rejected)
+
+    def _decided(self, graph: Graph, model: Model, typed: Iterable[Triple]) -> set[Triple]:
+        engine = model._engine(graph)
+        facts = matched(engine, typed, warn_of_entities=False, warn_of_relations=False)
+        return {(head, TYPE_RELATION if name in engine.types else name, tail) for head, name, tail in facts}
 
     def summary(self, graph: Graph, model: Model, plan: Plan, skipped: Counter[str]) -> dict[str, Any]:
         changed = {

@@ -21,25 +21,27 @@ from ._table_writing import write_table
 
 if TYPE_CHECKING:
     import rdflib
+    from torch_geometric.data import HeteroData
 
 _TABLE_SUFFIXES = ("tsv", "csv", "txt", "")
 
 
 def write(
     facts: Iterable[Fact],
-    destination: PathLike | rdflib.Graph,
+    destination: PathLike | rdflib.Graph | HeteroData,
     *,
     format: str | None = None,
     prefixes: Mapping[str, str] | None = None,
     graph: str | None = None,
     provenance: bool = False,
 ) -> int:
-    """Streams facts to a file, or adds them to an rdflib graph, and returns how many it wrote.
+    """Streams facts to a file, or adds them to a graph in memory, and returns how many it wrote.
 
     If writing fails, an earlier file stays as it was. RDF leaves out facts about blank nodes.
 
     Args:
-        destination: A path, "-" for standard output, or an rdflib graph or dataset.
+        destination: A path, "-" for standard output, an rdflib graph or dataset, or a `HeteroData`, which
+            gets an edge type `inferred_R` for each relation R.
         format: A suffix such as "tsv" or "ttl". By default the file's own, or TSV.
         prefixes: For RDF, usually the source's `Graph.prefixes`.
         graph: For RDF, the IRI of a named graph to put everything in.
@@ -48,12 +50,16 @@ def write(
     Raises:
         KgLnnError: The suffix is unknown, the file cannot be written, or RDF needs an IRI that a name is not.
     """
+    if hasattr(destination, "edge_types"):
+        from .._hetero import add_inferred
+
+        return add_inferred(destination, facts)
     rdf = RdfOutput(facts, graph, provenance)
     if is_rdflib(destination):
         rdf.to_rdflib(destination, prefixes or {})
         return rdf.counts["written"]
     if is_store(destination) or not isinstance(destination, str | os.PathLike):
-        raise KgLnnError("write takes a path or an rdflib graph; enrich writes to a database")
+        raise KgLnnError("write takes a path, an rdflib graph or a HeteroData; enrich writes to a database")
     syntax = output_syntax(destination, format, graph, provenance)
     with (
         nullcontext(sys.stdout.buffer) if destination == STANDARD_STREAM else replacing(destination) as raw,

@@ -12,7 +12,7 @@ from ._indexed import IndexedGraph
 from ._names import Node, Triple, node_text
 
 if TYPE_CHECKING:
-    from torch_geometric.data import HeteroData
+    from torch_geometric.data import Data, HeteroData
 
 
 class Graph:
@@ -25,8 +25,10 @@ class Graph:
         self._indexed = _indexed
 
     @classmethod
-    def from_hetero_data(cls, data: HeteroData) -> Graph:
-        """The graph of a PyG `HeteroData`. Unless `to_hetero_data` made it, a node is (node type, index).
+    def from_hetero_data(cls, data: HeteroData | Data) -> Graph:
+        """The graph of a PyG `HeteroData`, or of a `Data` with `edge_type`.
+
+        Unless `to_hetero_data` made it, a node is (node type, index).
 
         Raises:
             KgLnnError: There is no edge, or an edge points at a node that does not exist.
@@ -87,11 +89,11 @@ class Graph:
         return f"<Graph: {len(self):,} facts, {len(self.entities):,} entities, {len(self.relations):,} relations>"
 
 
-def indexed(graph: Graph | HeteroData) -> IndexedGraph:
+def indexed(graph: Graph | HeteroData | Data) -> IndexedGraph:
     """The arrays behind whatever a caller passed as a graph."""
     if isinstance(graph, Graph):
         return graph._indexed
-    if not hasattr(graph, "edge_types"):
+    if not hasattr(graph, "edge_types") and not hasattr(graph, "edge_index"):
         raise KgLnnError(
             f"expected a Graph or a HeteroData, not {type(graph).__name__}; kg_lnn.connectors.read makes a Graph"
         )

@@ -35,7 +35,7 @@ class Plan:
     updated: list[Written] = field(default_factory=list)  # each with its new values
     retracted: list[Written] = field(default_factory=list)
     unchanged: list[Written] = field(default_factory=list)
-    asserted: int = 0  # how many of the retracted the user now states
+    intended: int = 0  # how many of the retracted the user now states, or has rejected
 
     @property
     def is_empty(self) -> bool:
@@ -44,7 +44,7 @@ class Plan:
     @property
     def is_mass_retraction(self) -> bool:
         """Whether most of the job's facts are lost, as after a failed import or with the wrong model."""
-        lost = len(self.retracted) - self.asserted
+        lost = len(self.retracted) - self.intended
         moved = {triple_of(old.fact) for old in self.retracted}.intersection(map(triple_of, self.added))
         lost -= len(moved)
         return lost >= _FEWEST_IN_A_MASS and lost > len(self.updated) + len(self.unchanged) + len(moved)
@@ -55,13 +55,18 @@ def triple_of(fact: Fact) -> Triple:
 
 
 def make_plan(
-    wanted: Iterable[Fact], written: Iterable[Written], graph: IndexedGraph, targets: Collection[str] | None
+    wanted: Iterable[Fact],
+    written: Iterable[Written],
+    graph: IndexedGraph,
+    targets: Collection[str] | None = None,
+    rejected: Iterable[Triple] = (),
 ) -> Plan:
     """The changes that turn what was `written` into what is `wanted`.
 
     Args:
         graph: The user's own facts.
         targets: If given, facts of any other relation or type stay as they are.
+        rejected: Facts that a review has turned down.
     """
     plan, missing = Plan(), {triple_of(fact): fact for fact in wanted}
     for old in sorted(written, key=lambda old: old.run):
@@ -76,9 +81,11 @@ def make_plan(
             plan.updated.append(Written(new, old.run, handle=old.handle))
     plan.added = list(missing.values())
     if plan.retracted:
-        types = ((graph.entities[node], TYPE_RELATION, graph.types[kind]) for kind, node in graph.typed.tolist())
+        types = (
+            (graph.entities[node], TYPE_RELATION, graph.types[kind]) for kind, node in graph.typed.tolist()
+        )
         gone = {triple_of(old.fact) for old in plan.retracted}
-        plan.asserted = len(gone.intersection(itertools.chain(graph.triples(), types)))
+        plan.intended = len(gone.intersection(itertools.chain(graph.triples(), types, rejected)))
     return plan
 
 

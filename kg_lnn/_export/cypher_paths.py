@@ -27,9 +27,7 @@ def score_paths(graph: CypherGraph, tables: PathTables, cutoff: float) -> list[s
         f"WHERE {' AND '.join(kept)}",
         "RETURN y, fromPaths",
     ]
-    hopeful = [f"partial >= {cypher.number(cutoff - on_tail.most - 1e-9)}"] * (
-        cutoff > -math.inf
-    )
+    hopeful = [f"partial >= {cypher.number(cutoff - on_tail.most - 1e-9)}"] * (cutoff > -math.inf)
     return [
         "// Paths from x, numbered from 0: > follows a relationship and < goes against it.",
         f"// A path with n walks from x to y adds {_graded(tables)} to the score, w being its weights.",

@@ -62,12 +62,21 @@ class _Writer:
         admitted = [test for variable in new for test in cypher.node_conditions(self._name(variable), origin)]
         branches, weights = [], []
         for i, (variables, by_predicate) in enumerate(leaf.weights.items()):
-            start, end, kinds = self._name(variables[0]), self._name(variables[-1]), cypher.any_of(by_predicate)
+            start, end, kinds = (
+                self._name(variables[0]),
+                self._name(variables[-1]),
+                cypher.any_of(by_predicate),
+            )
             if len(variables) == 1:
-                match = [f"MATCH ({start}{kinds}){cypher.where(admitted)}", f"UNWIND labels({start}) AS label"]
+                match = [
+                    f"MATCH ({start}{kinds}){cypher.where(admitted)}",
+                    f"UNWIND labels({start}) AS label",
+                ]
                 choice, truth = "label", "1.0"
             else:
-                match = [f"MATCH ({start})-[r{kinds}]->({end}){cypher.where([cypher.stated('r'), *admitted])}"]
+                match = [
+                    f"MATCH ({start})-[r{kinds}]->({end}){cypher.where([cypher.stated('r'), *admitted])}"
+                ]
                 choice, truth = "type(r)", cypher.truth("r", origin)
             mark = "><"[i] if len(variables) == 2 else ""
             columns = f"{cypher.string(mark)} + {choice} AS choice" if mark else f"{choice} AS choice"
@@ -79,7 +88,9 @@ class _Writer:
             f"WITH {self._columns(new, 'choice, max(truth) AS truth')}",
             *listing(f"WITH {self._columns(new, 'truth * {')}", weights, "}[choice] AS term"),
             *(
-                [f"WITH sum(term) AS {total}"] if leaf.is_negated else self._grouped(new, "sum", "term", total)
+                [f"WITH sum(term) AS {total}"]
+                if leaf.is_negated
+                else self._grouped(new, "sum", "term", total)
             ),
         ]
         return lines, f"{cypher.number(leaf.base)} + {total}"

@@ -43,4 +43,6 @@ def _facts(graph: SparqlGraph, target: Target) -> list[str]:
         relation = graph.term(sparql.RDF_TYPE)
     passes = [f"FILTER(?score >= {sparql.number(target.cutoff)})"] * (target.cutoff > -math.inf)
     known = block("MINUS {", graph.stated(f"?head {relation} ?tail"))
-    return block("{", [*select("?head ?tail ?score", [*lines, *passes]), *known, f"BIND({relation} AS ?relation)"])
+    return block(
+        "{", [*select("?head ?tail ?score", [*lines, *passes]), *known, f"BIND({relation} AS ?relation)"]
+    )

@@ -70,7 +70,9 @@ def test_a_single_rule_scores_what_it_adds(driver):
         query = model_of({Grade(body, None): 1.5, Grade(body, 3): 2.0}).export("cypher", rule=1)
         walks = {(h, t): slow.walks(facts, steps, h, t) for h in "abcdef" for t in "abcdef" if h != t}
         expected = {
-            (h, t): 1.5 + 2 * (n - 1) / (n + 3) for (h, t), n in walks.items() if n and (h, "p", t) not in facts
+            (h, t): 1.5 + 2 * (n - 1) / (n + 3)
+            for (h, t), n in walks.items()
+            if n and (h, "p", t) not in facts
         }
         found = {(row["head"]["name"], row["tail"]["name"]): row["score"] for row in run(driver, query)}
         assert found == pytest.approx(expected)
@@ -91,7 +93,9 @@ def test_a_learned_template_runs_whole_and_by_branch(driver, family_graph):
         assert shares[model.rules("uncle")[0].text] == pytest.approx(score, abs=1e-5)
 
 
-@pytest.mark.parametrize(("name", "options"), [("movies", {}), ("umls", {"targets": ["affects", "isa", "causes"]})])
+@pytest.mark.parametrize(
+    ("name", "options"), [("movies", {}), ("umls", {"targets": ["affects", "isa", "causes"]})]
+)
 def test_queries_give_the_engines_scores_on_public_graphs(driver, data, name, options):
     getattr(neo4j_graphs, f"load_{name}")(driver, data)
     graph = read(driver)
@@ -119,7 +123,9 @@ def test_an_update_writes_what_infer_gives_and_can_be_undone(driver, family_grap
     for _ in range(2):
         counts = run(driver, model.export("cypher", form="update"))
         assert sum(row["written"] for row in counts) == len(expected) > 0
-    written = run(driver, "MATCH (h)-[r {kg_lnn_owner: 'export'}]->(t) RETURN h.name, type(r), t.name, r.confidence")
+    written = run(
+        driver, "MATCH (h)-[r {kg_lnn_owner: 'export'}]->(t) RETURN h.name, type(r), t.name, r.confidence"
+    )
     assert len(written) == len(expected)
     assert {tuple(row[:3]): row[3] for row in written} == pytest.approx(expected)
     undo(driver, write=True)

@@ -14,6 +14,7 @@ from support.strategies import fact_lists, model_of, models, nodes, relations, t
 from support.templates import template_models
 
 import kg_lnn
+from kg_lnn._export import dispatch
 from kg_lnn._export.sparql_text import RDF_TYPE
 from kg_lnn._tree import Grade, chain_of
 from kg_lnn.connectors import read
@@ -73,7 +74,9 @@ def test_queries_give_the_engines_scores_on_random_graphs(engine, kind):
     found = []
 
     @settings(max_examples=12 if isinstance(engine, Rdflib) else 40)
-    @given(datasets(), kind, st.sampled_from([0, 0, 0.5]), st.sampled_from([None, None, [f"{EX}a", f"{EX}b"]]))
+    @given(
+        datasets(), kind, st.sampled_from([0, 0, 0.5]), st.sampled_from([None, None, [f"{EX}a", f"{EX}b"]])
+    )
     def check(text, model, least, start):
         model = with_iris(model, has_named_graphs=True)
         rows = scored(loaded(engine, text), model, start, min_confidence=least)
@@ -105,7 +108,10 @@ def test_construct_and_select_cover_several_targets(engine, family_rdf):
 @pytest.mark.parametrize("store", ["endpoint", "union_endpoint"])
 def test_an_update_does_not_feed_on_itself_and_can_be_undone(request, store, family_rdf):
     text, graph, model = family_rdf
-    endpoint = loaded(request.getfixturevalue(store), text.replace(" .\n", f" <{EX}data> .\n" if "union" in store else " .\n"))
+    endpoint = loaded(
+        request.getfixturevalue(store),
+        text.replace(" .\n", f" <{EX}data> .\n" if "union" in store else " .\n"),
+    )
     before = endpoint.contents()
     for _ in range(2):
         endpoint.update(model.export("sparql", form="update"))
@@ -140,7 +146,9 @@ def test_a_single_rule_scores_what_it_adds(facts, steps):
     rows = scored(loaded(Oxigraph(), nquads(facts)), model, rule=1)
     walks = {(h, t): slow.walks(facts, steps, h, t) for h in "abcdef" for t in "abcdef" if h != t}
     expected = {
-        (EX + h, EX + t): 1.5 + 2 * (n - 1) / (n + 3) for (h, t), n in walks.items() if n and (h, "p", t) not in facts
+        (EX + h, EX + t): 1.5 + 2 * (n - 1) / (n + 3)
+        for (h, t), n in walks.items()
+        if n and (h, "p", t) not in facts
     }
     assert {(head, tail): score for head, _, tail, score in rows} == pytest.approx(expected)
 
@@ -167,7 +175,7 @@ def test_a_default_model_runs_from_given_nodes(data, endpoint, name, target, cap
 def test_a_query_that_joins_too_much_comes_with_a_warning(family_rdf, caplog, monkeypatch):
     model = family_rdf[2]
     model.export("sparql")
-    monkeypatch.setitem(kg_lnn._export._PAIRS_IN_A_MINUTE, "sparql", 10)
+    monkeypatch.setitem(dispatch._PAIRS_IN_A_MINUTE, "sparql", 10)
     model.export("sparql", from_node=True)
     assert not caplog.text
     model.export("sparql")
@@ -197,7 +205,9 @@ def test_pyshacl_adds_what_each_confident_rule_concludes_in_turn(family_rdf):
     paths = [
         (rule.confidence, relation, body)
         for relation, rules in model._learned.relations.items()
-        for rule, (body, weight) in zip(model.rules(relation), kg_lnn._printing.listed_bodies(rules), strict=True)
+        for rule, (body, weight) in zip(
+            model.rules(relation), kg_lnn._printing.listed_bodies(rules), strict=True
+        )
         if weight > 0 and rule.confidence >= 0.7 and isinstance(body, kg_lnn._tree.Chain)
     ]
     for _, relation, body in sorted(paths, key=lambda path: -path[0]):

@@ -1,0 +1,69 @@
+"""Checks a request to export, and hands it to its format."""
+
+import logging
+import math
+
+from .._errors import KgLnnError
+from .._learned import Learned
+from . import FORMATS
+from .anyburl import export_anyburl
+from .cypher import export_cypher
+from .datalog import export_datalog
+from .shacl import export_shacl
+from .sparql import export_sparql
+from .targets import Target, single_rule, whole_relation
+
+_log = logging.getLogger("kg_lnn")
+_PAIRS_IN_A_MINUTE = {"cypher": 20_000_000, "sparql": 2_000_000}  # roughly, in Neo4j and in Fuseki
+
+
+def export(
+    learned: Learned,
+    format: str,
+    targets: list[str],
+    form: str | None,
+    min_confidence: float,
+    rule: int | None,
+    from_node: bool,
+) -> str:
+    if format not in FORMATS:
+        raise KgLnnError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
+    if form is not None and form not in FORMATS[format]:
+        forms = " and ".join(FORMATS[format])
+        raise KgLnnError(f"{format} has no form {form!r}" + (f", only {forms}" if forms else ""))
+    if from_node and not FORMATS[format]:
+        raise KgLnnError("only a Cypher or SPARQL query can start from a given node")
+    if rule is not None and len(targets) != 1:
+        raise KgLnnError("a single rule needs exactly one target")
+    if format == "shacl":
+        return export_shacl(learned, targets, min_confidence, rule)
+    if format == "datalog":
+        return export_datalog(learned, targets, min_confidence, rule)
+    if format == "anyburl":
+        return export_anyburl(learned, targets, rule)
+    queried = _queried(learned, targets, min_confidence, rule)
+    if not from_node:
+        _warn_if_heavy(queried, format)
+    if format == "cypher":
+        return export_cypher(learned, queried, form or "select", from_node)
+    return export_sparql(learned, queried, form or "select", from_node, name_relation=len(targets) > 1)
+
+
+def _warn_if_heavy(targets: list[Target], format: str) -> None:
+    pairs = sum(target.pairs for target in targets)
+    if pairs > _PAIRS_IN_A_MINUTE[format]:
+        _log.warning(
+            "on the graph that they were learned from, these rules join about %s pairs, which may be too much "
+            "for a database; give --from-node or --target, or learn with a lower --max-length",
+            f"{pairs:,}",
+        )
+
+
+def _queried(learned: Learned, relations: list[str], min_confidence: float, rule: int | None) -> list[Target]:
+    if rule is not None:
+        return [single_rule(learned, relations[0], rule)]
+    targets = (whole_relation(learned, relation, min_confidence) for relation in relations)
+    able = [target for target in targets if target.cutoff < math.inf]
+    if not able:
+        _log.warning("no rule reaches a confidence of %s, so the query finds nothing", min_confidence)
+    return able
