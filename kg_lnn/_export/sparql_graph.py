@@ -64,6 +64,15 @@ def distinct(variables: str, lines: Iterable[str]) -> list[str]:
     return select(f"DISTINCT {variables}", lines)
 
 
+def deferred(subquery: list[str]) -> list[str]:
+    """For the second side of a join whose first may be empty.
+
+    Jena 5.6 fails when it closes a join that it has set up but not begun. It sets up a UNION only on demand.
+    Oxigraph sees that the first branch is empty, and rdflib would take a plain `false` for no filter at all.
+    """
+    return ["{ SELECT * WHERE { { FILTER(!true) } UNION", *subquery, "} OFFSET 0 }"]
+
+
 def values(variables: str, rows: Iterable[Iterable[object]]) -> list[str]:
     return block(f"VALUES ({variables}) {{", (f"({' '.join(map(str, row))})" for row in rows))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from .._tree import HEAD, TAIL
 from . import sparql_text as sparql
 from .layout import block
-from .sparql_graph import SparqlGraph, distinct, select, union, values
+from .sparql_graph import SparqlGraph, deferred, distinct, select, union, values
 from .targets import Conditions, PathTables, Step, Weights
 
 Path = tuple[Step, ...]
@@ -37,7 +37,7 @@ def score_paths(graph: SparqlGraph, tables: PathTables) -> list[str]:
     parts = [sparql.number(tables.intercept), "?fromPaths"]
     for end, node in ((HEAD, "?head"), (TAIL, "?tail")):
         if tables.conditions[end] != Conditions():
-            lines += block("OPTIONAL {", _conditions(graph, tables, tables.conditions[end], node))
+            lines += block("OPTIONAL {", deferred(_conditions(graph, tables, tables.conditions[end], node)))
             parts.append(f"COALESCE({node}Score, 0e0)")
     return [*lines, "FILTER(?supported = 1)", f"BIND({' + '.join(parts)} AS ?score)"]
 
@@ -83,7 +83,7 @@ def _walks(
         f"?head {path} {node} (SUM({last_walks}) AS {walks})",
         [
             *graph.edges(last_node, step, node, steps),
-            *select(f"?head {last_node} {last_walks} {step} {path}", continued),
+            *deferred(select(f"?head {last_node} {last_walks} {step} {path}", continued)),
         ],
         f"?head {path} {node}",
     )

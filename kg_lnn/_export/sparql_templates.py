@@ -8,7 +8,7 @@ from .._tree import And, Atom, Exists, Formula, Not, Or, Slot
 from . import sparql_text as sparql
 from .formulas import Leaf, Names, Template, as_leaf, join_steps
 from .layout import block
-from .sparql_graph import SparqlGraph, distinct, select, union, values
+from .sparql_graph import SparqlGraph, deferred, distinct, select, union, values
 
 
 class _Rows(NamedTuple):
@@ -69,9 +69,9 @@ class _Writer:
             value = f"COALESCE({score}, {sparql.number(leaf.base)})"
         else:
             lines, score = self.table(formula, rows)
-            return [*rows.lines, *lines], score
+            return [*rows.lines, *deferred(lines)] if rows.lines else lines, score
         result = self._name.fresh("score")
-        return [*rows.lines, *block("OPTIONAL {", lines), f"BIND({value} AS {result})"], result
+        return [*rows.lines, *block("OPTIONAL {", deferred(lines)), f"BIND({value} AS {result})"], result
 
     def _sums(self, leaf: Leaf, free: list[str]) -> tuple[list[str], str]:
         """The leaf's score wherever one of its atoms holds."""
