@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from ..connectors._job import Job
 
 _FOR_FILES = ("output", "output_format", "output_graph", "provenance")
-_FOR_DATABASES = ("owner", "update_url", "same_type", "skip_unkeyed", "allow_mass_retraction")
+_FOR_DATABASES = ("write", "owner", "update_url", "same_type", "skip_unkeyed", "allow_mass_retraction")
 _SKIPPED = {
     "unfit": "the types or labels of their ends are not those seen for the relation",
     "over_cap": "they are over a cap",

@@ -34,7 +34,6 @@ class RdfReader:
         self._blank_nodes = 0
         self._best_labels: dict[str, tuple[bool, int, str]] = {}
         self._graphs_met: dict[str, bool] = {}  # whether each is read
-        self._used = False
 
     def read(self, file: io.BufferedReader, name: str, syntax: RdfFormat) -> None:
         """Blank nodes are numbered by first appearance: the parser's own ids are random, or clash between files."""
@@ -62,7 +61,6 @@ class RdfReader:
                 self._builder.prefixes.setdefault(prefix, str(iri))
 
     def add_link(self, subject: str, predicate: str, value: str) -> None:
-        self._used = True
         if predicate == RDF_TYPE:
             self._builder.add_type(subject, value)
         else:
@@ -109,8 +107,6 @@ class RdfReader:
         for graph in self._graphs:
             if graph not in self._graphs_met:
                 raise KgLnnError(Directory("graph", sorted(self._graphs_met), Vocabulary()).unknown(graph))
-        if not self._used or builder.origin.kind == "neo4j":
-            return
         named = any(read and graph != DEFAULT_GRAPH for graph, read in self._graphs_met.items())
         builder.origin = replace(
             builder.origin, kind="rdf", graphs=tuple(self._graphs), has_named_graphs=named
@@ -121,7 +117,6 @@ class RdfReader:
 
     def _add(self, quads: Iterable[Quad], with_blanks: list[_Statement] | None) -> None:
         """`with_blanks` takes the links of blank nodes, if they are to be numbered later."""
-        self._used = True
         builder, blank_names = self._builder, dict[str, str]()
         literals = filtered = 0
         last_graph: object = None

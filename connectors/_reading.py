@@ -80,7 +80,7 @@ def read(
 
     Raises:
         KgLnnError: A file is missing or malformed (the message gives file and line), a database fails,
-            or there is no fact.
+            or a source other than RDF has no fact.
     """
     options = StoreOptions(
         database=database,
@@ -106,10 +106,11 @@ def read_sources(
         with open_store(sources[0], options) as store:
             store.read(builder)
         return Graph(builder.build(store.name))
-    rdf, names = RdfReader(builder, options.graphs, base, options.lenient), []
+    rdf, names, is_rdf = RdfReader(builder, options.graphs, base, options.lenient), [], False
     for source in sources:
         if is_rdflib(source):
             rdf.read_rdflib(source)
+            is_rdf = True
             continue
         if hasattr(source, "columns"):
             from ._frames import read_frame
@@ -132,7 +133,11 @@ def read_sources(
                     _add(builder, _table_rows(file, names[-1], suffix, tables))
                 else:
                     rdf.read(file, names[-1], syntax)
-    rdf.finish()
+                    is_rdf = True
+    if is_rdf:
+        rdf.finish()
+    elif options.graphs or options.lenient:
+        raise KgLnnError("options about named graphs or bad statements are for RDF only")
     return Graph(builder.build(", ".join(names) or "the source"))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -56,13 +56,9 @@ class GraphBuilder:
         )
 
     def build(self, origin: str) -> IndexedGraph:
-        """Raises KgLnnError, naming `origin`, if no fact was added."""
-        if not self._edges:
-            reasons = ", ".join(f"{count} {reason}" for reason, count in sorted((+self.left_out).items()))
-            raise KgLnnError(
-                f"{origin}: the graph is empty: no fact links two entities"
-                + (f" (left out: {reasons})" if reasons else "")
-            )
+        """Raises KgLnnError, naming `origin`, if no fact was added. Valid RDF need have none."""
+        if not self._edges and self.origin.kind != "rdf":
+            raise KgLnnError(f"{origin}: {why_empty(self.left_out)}")
         entities, entity_id = _sorted(self._entities, node_order)
         relations, relation_id = _sorted(self._relations, str)
         types, type_id = _sorted(self._types, str)
@@ -94,6 +90,11 @@ class GraphBuilder:
         order = np.lexsort(rows.T[::-1])
         first = np.flatnonzero(first_of_runs(*rows[order].T))
         return rows[order[first]], np.maximum.reduceat(truths[order], first)
+
+
+def why_empty(left_out: Mapping[str, int]) -> str:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(left_out.items()) if count)
+    return "the graph is empty: no fact links two entities" + (f" (left out: {reasons})" if reasons else "")
 
 
 def _sorted(ids: dict[Name, int], key: Callable[[Name], Any]) -> tuple[tuple[Name, ...], Ints]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._builder import why_empty
 from ._errors import KgLnnError
 from ._indexed import IndexedGraph
 from ._names import Node, Triple, node_text
@@ -92,6 +93,8 @@ class Graph:
 def indexed(graph: Graph | HeteroData | Data) -> IndexedGraph:
     """The arrays behind whatever a caller passed as a graph."""
     if isinstance(graph, Graph):
+        if not graph.relations:
+            raise KgLnnError(why_empty(graph._indexed.left_out))
         return graph._indexed
     if not hasattr(graph, "edge_types") and not hasattr(graph, "edge_index"):
         raise KgLnnError(

@@ -12,6 +12,7 @@ from ..._errors import KgLnnError
 from .._stores import public_address
 
 _SECONDS_TO_CONNECT = 15
+_SECONDS_TO_RETRY = 10  # a deadlock or a change of leader passes sooner
 _OLDEST_SERVER = (5, 23)  # the first with CALL (variables) { }
 
 
@@ -57,6 +58,7 @@ def _driver(uri: str, name: str) -> Driver:
             auth=(user, password) if password else None,
             connection_timeout=_SECONDS_TO_CONNECT,
             connection_acquisition_timeout=2 * _SECONDS_TO_CONNECT,
+            max_transaction_retry_time=_SECONDS_TO_RETRY,
             telemetry_disabled=True,
         )
     except ValueError as error:

@@ -17,6 +17,7 @@ MISSING, DUPLICATE = "missing_key", "duplicate_key"
 class Schema:
     labels: list[str]
     types: list[str]
+    properties: list[str]
     unique: set[Key]
     indexed: set[Key]
 
@@ -30,6 +31,7 @@ def read_schema(session: Session) -> Schema:
     return Schema(
         labels=sorted(session.run("CALL db.labels()").value()),
         types=sorted(session.run("CALL db.relationshipTypes()").value()),
+        properties=sorted(session.run("CALL db.propertyKeys()").value()),
         unique=single_properties(f"SHOW CONSTRAINTS {columns} WHERE type =~ '.*(UNIQUENESS|KEY)' {result}"),
         indexed=single_properties(
             f"SHOW INDEXES {columns}, state WHERE type = 'RANGE' AND state = 'ONLINE' {result}"

@@ -46,6 +46,8 @@ def choose_origin(options: StoreOptions, schema: Schema) -> Origin:
         for name in given:
             if name not in known:
                 raise KgLnnError(Directory(kind, known, Vocabulary()).unknown(name))
+    if options.truth_property and options.truth_property not in schema.properties:
+        raise KgLnnError(f"no relationship has the property {options.truth_property!r}")
     return Origin(
         kind="neo4j",
         keys=choose_keys(options.keys, schema),

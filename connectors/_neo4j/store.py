@@ -101,6 +101,10 @@ class Neo4jStore:
         return runs
 
     def remove(self, owner: str, run: str | None) -> None:
+        for (version,) in self._session.run(
+            f"MATCH ()-[r]->() WHERE r.{OWNER} = $owner RETURN DISTINCT r.{FORMAT}", owner=owner
+        ):
+            check_version(version, self.name)
         # One scan with the server's own batches. Asking for a batch at a time would scan once for each.
         self._session.run(
             f"""MATCH ()-[r]->() WHERE r.{OWNER} = $owner AND ($run IS NULL OR r.{RUN} = $run)

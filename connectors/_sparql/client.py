@@ -3,8 +3,8 @@
 import json
 import os
 import re
-import time
 from importlib.metadata import version
+from time import monotonic, sleep
 from typing import Any, Self, TypeAlias
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -95,14 +95,14 @@ class Client:
                         f"{address.name} {failure} and asks for a wait of {failure.pause:.0f} s, "
                         "which is longer than --timeout"
                     ) from None
-                time.sleep(_FIRST_PAUSE * 2 ** (attempt - 1) if failure.pause is None else failure.pause)
+                sleep(_FIRST_PAUSE * 2 ** (attempt - 1) if failure.pause is None else failure.pause)
 
     def _post(self, address: _Address, body: dict[str, str] | bytes, headers: dict[str, str]) -> bytes:
         """Errors are raised `from None`, since those of `requests` quote the query string, tokens and all."""
         auth = (address.user.encode(), address.password.encode()) if address.user else None
         if self._token and not auth:
             headers = {**headers, "Authorization": f"Bearer {self._token}"}
-        deadline, answer = time.monotonic() + self._timeout, bytearray()
+        deadline, answer = monotonic() + self._timeout, bytearray()
         try:
             with self._session.post(
                 address.parts.geturl(),
@@ -115,7 +115,7 @@ class Client:
             ) as response:
                 while chunk := response.raw.read1(_CHUNK, decode_content=True):
                     answer += chunk
-                    if time.monotonic() > deadline:
+                    if monotonic() > deadline:
                         raise requests.ReadTimeout
         except (requests.ReadTimeout, ReadTimeoutError):
             raise KgLnnError(
