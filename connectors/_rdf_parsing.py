@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 from xml.parsers import expat
 
-from pyoxigraph import NamedNode, Quad, RdfFormat, parse
+from pyoxigraph import DefaultGraph, NamedNode, Quad, RdfFormat, parse
 
 from .._errors import KgLnnError
 from .._export.sparql_text import STAND_IN_BASE
+from ._turtle import TurtleText
 
 _log = logging.getLogger("kg_lnn")
 SYNTAXES = {
@@ -26,8 +27,8 @@ SYNTAXES = {
     "jsonld": RdfFormat.JSON_LD,
     "json": RdfFormat.JSON_LD,
 }
-_LINE_BASED = (RdfFormat.N_TRIPLES, RdfFormat.N_QUADS)
-_SKIPPABLE = (*_LINE_BASED, RdfFormat.TURTLE, RdfFormat.TRIG)
+_TURTLES = (RdfFormat.TURTLE, RdfFormat.TRIG)
+_SKIPPABLE = (*_TURTLES, RdfFormat.N_TRIPLES, RdfFormat.N_QUADS)
 _ERRORS_SHOWN = 5
 _BLOCK = 1 << 16
 _LONGEST_ENTITY = 1000
@@ -72,24 +73,58 @@ class Document:
     def quads(self) -> Iterator[Quad]:
         if self._file.peek().startswith(codecs.BOM_UTF8):
             self._file.read(len(codecs.BOM_UTF8))
-        return self._by_lines() if self._lenient and self._syntax in _LINE_BASED else self._as_a_whole()
+        try:
+            if self._syntax in _TURTLES:
+                yield from self._by_statements()
+            else:
+                yield from self._by_lines() if self._lenient else self._as_a_whole()
+        except MemoryError as error:
+            raise KgLnnError(f"{self._name}: a single term is too long to read ({error})") from error
 
     def _as_a_whole(self) -> Iterator[Quad]:
         xml = _CheckedXml(self._file, self._name) if self._syntax == RdfFormat.RDF_XML else None
-        source: Any = xml or self._file
-        parser, last_line = parse(source, self._syntax, base_iri=self._base), None
-        while True:
-            try:
-                yield from parser
-                break
-            except SyntaxError as error:
-                # One fault can set off several complaints on its line.
-                if last_line is None or error.lineno != last_line:
-                    self._fault(error, error.lineno or (xml and xml.line))
-                last_line = error.end_lineno
-            except MemoryError as error:
-                raise KgLnnError(f"{self._name}: a single term is too long to read ({error})") from error
+        parser = self._parser(xml or self._file, self._base)
+        try:
+            yield from parser
+        except SyntaxError as error:
+            self._fault(_cause(error), error.lineno or (xml and xml.line))
         self.prefixes = parser.prefixes
+
+    def _by_statements(self) -> Iterator[Quad]:
+        """After a bad statement a new parser takes over."""
+        text, base = TurtleText(self._file), self._base
+        while True:
+            parser = self._parser(text, base)
+            held: list[Quad] = []  # the last one, which a lost dot may have made up
+            try:
+                yield from () if self._lenient else parser
+                for quad in parser:
+                    yield from held
+                    held = [quad]
+                yield from held
+                return
+            except SyntaxError as error:
+                line, cause = text.lines_before + (error.lineno or 1), _cause(error)
+            finally:
+                self.prefixes, base = self.prefixes | parser.prefixes, parser.base_iri or base
+            slip = text.slip_before(line) if cause.startswith("A dot is expected") else None
+            yield from () if slip and slip.has_semicolon else held
+            if slip:
+                self._fault(f"this statement seems to lack its final dot, as line {line} shows", slip.line)
+                following = slip.next_statement
+            else:
+                end = text.end_of_statement(line) if self._lenient else None
+                self._lenient = end is not None
+                self._fault(cause, line, end)
+                following = (end or line) + 1
+            graph = "".join(str(quad.graph_name) for quad in held if quad.graph_name != DefaultGraph())
+            if not text.restart_at(
+                following, self.prefixes, graph if self._syntax == RdfFormat.TRIG else None
+            ):
+                return
+
+    def _parser(self, source: Any, base: str) -> Any:
+        return parse(source, self._syntax, base_iri=base)
 
     def _by_lines(self) -> Iterator[Quad]:
         """Left to itself, the parser would follow an unclosed quote through the good lines after it."""
@@ -102,24 +137,27 @@ class Document:
                     try:
                         yield from list(parse(line, self._syntax))
                     except SyntaxError as error:
-                        self._fault(error, number)
+                        self._fault(_cause(error), number)
             first += len(lines)
 
-    def _fault(self, error: SyntaxError, line: int | None) -> None:
-        if "LoadDocumentCallback" in error.msg:
+    def _fault(self, cause: str, line: int | None, last_skipped: int | None = None) -> None:
+        if "LoadDocumentCallback" in cause:
             raise KgLnnError(
                 f"{self._name}: it refers to a remote JSON-LD context, and reading a file never touches the "
                 "network; put the context into the file"
-            ) from error
-        cause = " ".join(re.sub(r"^Parser error (at|between) .*?: ", "", error.msg).split())[:300]
-        message = f"{self._name}{f':{line}' if line else ''}: not valid {self._syntax.name}: {cause}"
+            )
+        message = f"{self._name}{f':{line}' if line else ''}: not valid {self._syntax.name}: {cause[:300]}"
         if not self._lenient:
             hint = " (--lenient skips bad statements)" if self._syntax in _SKIPPABLE else ""
-            raise KgLnnError(message + hint) from error
+            raise KgLnnError(message + hint)
         self.bad += 1
         if self.bad <= _ERRORS_SHOWN:
-            spans = self._syntax not in _LINE_BASED and error.end_lineno != error.lineno
-            _log.warning("%s; skipped%s", message, f" up to line {error.end_lineno}" if spans else "")
+            spans = last_skipped not in (None, line)
+            _log.warning("%s; skipped%s", message, f" up to line {last_skipped}" if spans else "")
+
+
+def _cause(error: SyntaxError) -> str:
+    return " ".join(re.sub(r"^Parser error (at|between) .*?: ", "", error.msg).split())
 
 
 class _CheckedXml:

@@ -85,8 +85,8 @@ def stated(triple: str, graphs: Iterable[str], *, named_too: bool = True) -> lis
     """
     default = [
         f"{{ {triple}",
-        f"  FILTER NOT EXISTS {{ ?job a {iri(INFERRED_GRAPH)} . GRAPH ?job {{ {triple} }}",
-        f"    FILTER NOT EXISTS {{ {in_named_graphs(triple)} }} }} }}",
+        f"  FILTER NOT EXISTS {{ ?job a {iri(INFERRED_GRAPH)} FILTER EXISTS {{ GRAPH ?job {{ {triple} }}",
+        f"    FILTER NOT EXISTS {{ {in_named_graphs(triple)} }} }} }} }}",
     ]
     branches = [
         default if graph == DEFAULT_GRAPH else [f"{{ GRAPH {iri(graph)} {{ {triple} }} }}"]

@@ -49,7 +49,11 @@ def test_an_endpoint_gives_the_graph_that_a_file_does(endpoint, tmp_path, monkey
     @given(fact_lists, type_sets)
     def check(facts, types):
         facts = sorted(set(facts))
-        text = nquads(facts[::2], types) + nquads(facts[1::2], graph="g") + f'<{EX}a> {LABEL} "A" .\n<{EX}a> <{EX}p> "1" .\n'
+        text = (
+            nquads(facts[::2], types)
+            + nquads(facts[1::2], graph="g")
+            + f'<{EX}a> {LABEL} "A" .\n<{EX}a> <{EX}p> "1" .\n'
+        )
         endpoint.emptied().add(text + nquads(facts[:2], graph="again"))
         (tmp_path / "same.nq").write_text(text)
         assert described(read(endpoint.url)) == described(read(tmp_path / "same.nq"))
@@ -96,7 +100,9 @@ def test_inferred_types_are_written_once(endpoint):
     @given(fact_lists, type_sets, template_models(unary=True))
     def check(facts, types, model):
         endpoint.emptied().add(nquads(facts, types))
-        first, second = (enrich(endpoint.url, with_iris(model), targets="T", min_confidence=0, write=True) for _ in "12")
+        first, second = (
+            enrich(endpoint.url, with_iris(model), targets="T", min_confidence=0, write=True) for _ in "12"
+        )
         assert (second["run"], second["unchanged"]) == (None, first["added"])
         found.append(first["added"])
 
@@ -147,7 +153,10 @@ def test_a_run_that_fails_at_any_point_leaves_the_earlier_facts_whole(request, u
             is_allowed = call.body.startswith(b"query=") or next(updates, None) is not None
             return call.passed_on() if is_allowed else Answer(500, b"disk full")
 
-        with proxy(target.address, failing) as (url, _), pytest.raises(KgLnnError, match="HTTP 500: disk full"):
+        with (
+            proxy(target.address, failing) as (url, _),
+            pytest.raises(KgLnnError, match="HTTP 500: disk full"),
+        ):
             enrich(url, MODEL, write=True)
         assert target.inferred() == expected
         assert described(read(target.address)) == graph
@@ -180,7 +189,10 @@ def test_a_server_that_will_not_page_is_an_error(filled):
     def first_page_only(call):
         return capping(0 if b"MD5" in call.body else 7)(call)
 
-    with proxy(filled.url, first_page_only) as (url, _), pytest.raises(KgLnnError, match="counted 25 rows but sent"):
+    with (
+        proxy(filled.url, first_page_only) as (url, _),
+        pytest.raises(KgLnnError, match="counted 25 rows but sent"),
+    ):
         read(url)
 
 
@@ -198,7 +210,11 @@ def _too_many_requests(call):
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [(_broken_off, "broke off"), (_with_a_stack_trace, "cut its answer short"), (_too_many_requests, "HTTP 429")],
+    [
+        (_broken_off, "broke off"),
+        (_with_a_stack_trace, "cut its answer short"),
+        (_too_many_requests, "HTTP 429"),
+    ],
 )
 def test_a_passing_fault_is_ridden_out_and_a_lasting_one_reported(filled, pauses, fault, message):
     with proxy(filled.url, lambda call: fault(call) if call.number % 3 else call.passed_on()) as (url, calls):

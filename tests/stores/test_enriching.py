@@ -17,7 +17,9 @@ def store(request):
     fixture = request.getfixturevalue
     if request.param == "neo4j":
         return Neo4j(fixture("driver"), fixture("neo4j_server").uri)
-    return Sparql(fixture("union_endpoint"), "data") if "union" in request.param else Sparql(fixture("endpoint"))
+    return (
+        Sparql(fixture("union_endpoint"), "data") if "union" in request.param else Sparql(fixture("endpoint"))
+    )
 
 
 @pytest.fixture
@@ -143,7 +145,9 @@ def test_a_review_retracts_and_keeps(store, job, tmp_path):
     job()
     review = tmp_path / "review.csv"
     rows = [f"{h},{r},{t},reject\n" for h, r, t in pairs(20, "p")[2:]]
-    review.write_text("".join(["head,relation,tail,decision\n", "a0,p,b0,accept\n", "a0,p,b1,accept\n", *rows]))
+    review.write_text(
+        "".join(["head,relation,tail,decision\n", "a0,p,b0,accept\n", "a0,p,b1,accept\n", *rows])
+    )
     assert changes(job(review=review)) == (1, 0, 18)
     assert changes(job(review=review, min_confidence=0.99, max_total=1)) == (0, 0, 1)
     assert store.inferred() == [("a0", "p", "b0"), ("a0", "p", "b1")]
@@ -166,7 +170,9 @@ def test_overlapping_runs_make_no_duplicates(store, job, monkeypatch):
 
 
 def test_the_command_learns_if_it_has_no_model(store, cli):
-    known, missing = ([tuple(n.replace(" ", "_") for n in f) for f in part] for part in family.known_and_missing())
+    known, missing = (
+        [tuple(n.replace(" ", "_") for n in f) for f in part] for part in family.known_and_missing()
+    )
     store.add(known)
     before, call = store.contents(), ["enrich", store.address, "--target", "uncle"]
     assert "Nothing has changed" in cli(*call).stdout

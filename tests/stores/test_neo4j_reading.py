@@ -42,7 +42,12 @@ def test_the_source_defaults_to_the_usual_variables(driver, cli, neo4j_server, m
 def test_nodes_of_two_labels_may_share_a_key(driver):
     person, film, both, bare = add_nodes(
         driver,
-        [(["Person"], {"id": "Ray"}), (["Movie"], {"name": "Ray"}), (["Person", "Star"], {"id": 7}), ([], {"name": "x"})],
+        [
+            (["Person"], {"id": "Ray"}),
+            (["Movie"], {"name": "Ray"}),
+            (["Person", "Star"], {"id": 7}),
+            ([], {"name": "x"}),
+        ],
     )
     add_edges(driver, [(person, "IN", film, {}), (both, "IN", film, {}), (bare, "IN", film, {})])
     for keys in (["Person=id", "name"], {"Person": "id", "Movie": "name", "": "name"}):
@@ -71,7 +76,10 @@ def test_filters_choose_types_and_labels(driver):
 
 
 def test_a_property_supplies_truth_values(driver):
-    load_facts(driver, [(*"apb", {"t": 0.2}), (*"apb", {"t": 0.7}), (*"apc", {"t": 0.4}), "apd", (*"aqd", {"t": "x"})])
+    load_facts(
+        driver,
+        [(*"apb", {"t": 0.2}), (*"apb", {"t": 0.7}), (*"apc", {"t": 0.4}), "apd", (*"aqd", {"t": "x"})],
+    )
     graph = read(driver, types="p", truth_property="t")
     assert names(graph) == {tuple("apb"), tuple("apd")}
     assert graph._indexed.uncertain.truths.tolist() == [0.7, 0.4]
@@ -98,7 +106,9 @@ def test_a_model_remembers_how_its_source_was_read(driver, cli, family_graph, tm
 def test_the_three_usual_faults_have_their_own_messages(driver, cli, neo4j_server, monkeypatch):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        unreachable = cli("stats", f"bolt://neo4j:hunter22@127.0.0.1:{unused.getsockname()[1]}", status=1).output
+        unreachable = cli(
+            "stats", f"bolt://neo4j:hunter22@127.0.0.1:{unused.getsockname()[1]}", status=1
+        ).output
     no_database = cli("stats", "--database", "absent", status=1).output
     monkeypatch.setenv("NEO4J_PASSWORD", "hunter22")
     refused = cli("enrich", status=1).output
@@ -111,7 +121,9 @@ def test_the_three_usual_faults_have_their_own_messages(driver, cli, neo4j_serve
         assert neo4j_server.password not in message
 
 
-def test_no_password_reaches_any_output_or_file(driver, cli, neo4j_server, family_graph, tmp_path, monkeypatch):
+def test_no_password_reaches_any_output_or_file(
+    driver, cli, neo4j_server, family_graph, tmp_path, monkeypatch
+):
     load_facts(driver, family_graph)
     monkeypatch.chdir(tmp_path)
     uri = neo4j_server.uri.replace("//", f"//neo4j:{neo4j_server.password}@")
@@ -151,4 +163,6 @@ def test_a_model_from_neo4j_is_as_good_as_one_from_a_file(driver, data, name, tm
     targets = graph.relations[:6]
     stored, filed = (kg_lnn.learn(source, targets=targets) for source in (graph, read(tmp_path / "same.tsv")))
     assert stored.summary() == filed.summary()
-    assert [(rule.text, rule.weight) for rule in stored.rules()] == [(r.text, r.weight) for r in filed.rules()]
+    assert [(rule.text, rule.weight) for rule in stored.rules()] == [
+        (r.text, r.weight) for r in filed.rules()
+    ]

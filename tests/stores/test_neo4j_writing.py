@@ -25,7 +25,7 @@ AWKWARD_NAMES = [
     "back`tick",
     r"x\u0060]->() DETACH DELETE h //",
     "http://example.org/ns#knows",
-    "it's \"quoted\" \\ $row {x}\n// é",
+    'it\'s "quoted" \\ $row {x}\n// é',
 ]
 _INFERRED = """MATCH (h)-[r]->(t) WHERE r.kg_lnn_owner IS NOT NULL
     RETURN h.name, type(r), t.name, r.confidence, r.score, r.rule, r.kg_lnn_owner"""
@@ -82,7 +82,9 @@ def test_the_targets_own_type_never_touches_the_users_edge(driver):
     run(driver, "MATCH (h {name: 'a0'}), (t {name: 'b0'}) CREATE (h)-[:p {mine: true}]->(t)")
     assert enrich(driver, copying_model(), same_type=True, write=True)["retracted"] == 1
     undo(driver, write=True)
-    assert [row[0] for row in run(driver, "MATCH ({name: 'a0'})-[r:p]->() RETURN properties(r)")] == [{"mine": True}]
+    assert [row[0] for row in run(driver, "MATCH ({name: 'a0'})-[r:p]->() RETURN properties(r)")] == [
+        {"mine": True}
+    ]
 
 
 def test_a_users_own_inferred_type_is_the_users(driver):
@@ -135,7 +137,9 @@ def test_flawed_keys_stop_a_write_unless_they_are_skipped(driver, caplog):
     run(driver, "MATCH (n {name: 'a0'}) REMOVE n.name")
     run(driver, "CREATE (:Entity {name: 'b1'})")
     before = contents(driver)
-    with pytest.raises(KgLnnError, match=r"a missing key \(1\) or a duplicate key \(1\).*nothing was written"):
+    with pytest.raises(
+        KgLnnError, match=r"a missing key \(1\) or a duplicate key \(1\).*nothing was written"
+    ):
         enrich(driver, copying_model(), keys="name", write=True)
     assert contents(driver) == before
     summary = enrich(driver, copying_model(), keys="name", skip_unkeyed=True, write=True)
@@ -183,7 +187,13 @@ def test_running_again_finishes_a_write_that_was_killed(driver, neo4j_server, tm
     uninterrupted = inferred(driver)
     undo(driver, write=True)
 
-    command = [Path(sys.executable).with_name("kg-lnn"), "enrich", "--model", tmp_path / "rules.json", "--write"]
+    command = [
+        Path(sys.executable).with_name("kg-lnn"),
+        "enrich",
+        "--model",
+        tmp_path / "rules.json",
+        "--write",
+    ]
     with neo4j_server.driver() as other, other.session() as session:
         holder = session.begin_transaction()
         holder.run("MATCH (n:Entity {name: $name}) SET n.locked = true", name=max(facts)[0]).consume()
@@ -194,7 +204,10 @@ def test_running_again_finishes_a_write_that_was_killed(driver, neo4j_server, tm
             message = client.communicate()[1]
         if victim == "server":
             neo4j_server.start()
-            assert message == f"Error: lost the connection to {neo4j_server.uri}; it is safe to run the command again\n"
+            assert (
+                message
+                == f"Error: lost the connection to {neo4j_server.uri}; it is safe to run the command again\n"
+            )
             with pytest.raises(neo4j.exceptions.DriverError):
                 holder.rollback()
     with neo4j_server.driver() as fresh:

@@ -9,6 +9,8 @@ import tarfile
 import pyoxigraph as ox
 import pytest
 import rdflib
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sparql_tools import EX
 
 import kg_lnn
@@ -23,7 +25,10 @@ TRIG = """@prefix : <http://example.org/> .
 :one { :cy :likes :ann . :ann :knows :bob }
 :two { :cy :likes :bob }
 """
-FACTS = {(EX + h, EX + r, EX + t) for h, r, t in map(str.split, ["ann knows bob", "bob knows cy", "cy likes ann", "cy likes bob"])}
+FACTS = {
+    (EX + h, EX + r, EX + t)
+    for h, r, t in map(str.split, ["ann knows bob", "bob knows cy", "cy likes ann", "cy likes bob"])
+}
 SYNTAXES = {
     "ttl": ox.RdfFormat.TURTLE,
     "nt": ox.RdfFormat.N_TRIPLES,
@@ -90,7 +95,10 @@ def test_blank_nodes_of_two_files_stay_apart_and_are_numbered_repeatably(file):
 
 
 def test_relative_iris_do_not_depend_on_where_the_file_is(file):
-    turtle, json_ld = file("a.ttl", f"<ann> <{EX}p> <#b> ."), file("b.jsonld", f'{{"@id": "ann", "{EX}p": {{"@id": "#b"}}}}')
+    turtle, json_ld = (
+        file("a.ttl", f"<ann> <{EX}p> <#b> ."),
+        file("b.jsonld", f'{{"@id": "ann", "{EX}p": {{"@id": "#b"}}}}'),
+    )
     assert list(read(turtle)) == list(read(json_ld))
     assert list(read(turtle, base=EX)) == [(f"{EX}ann", f"{EX}p", f"{EX}#b")]
     with pytest.raises(KgLnnError, match="must be an absolute IRI"):
@@ -138,13 +146,50 @@ def test_a_syntax_error_gives_file_and_line(file, cli, name, text, line):
 
 
 @pytest.mark.parametrize("suffix", ["nt", "ttl"])
-@pytest.mark.parametrize("bad", ["<e:a> <e:p> .", "<e:a> <e:p> <e:b c> .", '<e:a> <e:p> "unclosed .', "nonsense here ."])
+@pytest.mark.parametrize(
+    "bad", ["<e:a> <e:p> .", "<e:a> <e:p> <e:b c> .", '<e:a> <e:p> "unclosed .', "nonsense here ."]
+)
 def test_lenient_skips_only_the_bad_statement(file, suffix, bad, caplog):
     text = f'<e:a> <e:p> <e:b> .\n{bad}\n<e:a> <e:p> <e:c> .\n<e:a> <e:name> "A" .\n<e:a> <e:p> <e:d> .\n'
     graph = read(file(f"a.{suffix}", text), lenient=True)
     assert {fact[2] for fact in graph} == {"e:b", "e:c", "e:d"}
     assert graph.stats()["left_out"] == {"bad": 1, "literals": 1}
     assert f"a.{suffix}:2:" in caplog.text
+
+
+@pytest.mark.parametrize("ending", ["", " ;"])
+def test_a_lost_dot_is_blamed_on_its_own_line(file, ending):
+    start = f"@base <{EX}> . @prefix : <{EX}> .\n" + ":x :p :y .\n" * 100_000
+    path = file("a.ttl", f"{start}:a :p :b{ending}\n\n# next\n:c\n  :p <d> .\n:e :p .\n:e :p :f .")
+    with pytest.raises(KgLnnError, match=r"a\.ttl:100002: .* lack its final dot"):
+        read(path)
+    graph = read(path, lenient=True)
+    assert {(head[-1], tail[-1]) for head, _, tail in graph} == set(map(tuple, ["xy", "ab", "cd", "ef"]))
+    assert graph.stats()["left_out"]["bad"] == 2
+
+
+@pytest.mark.parametrize("filling", [0, 60_000])
+@pytest.mark.parametrize("opening", ["<e:g> {", "GRAPH e:g\n{", "e:g{"])
+def test_lenient_keeps_to_the_graph_that_a_bad_statement_is_in(file, opening, filling):
+    bad, literal = "e:a e:p <b c> .\n", 'e:a e:p "} {" . # }\n'
+    text = f"@prefix e: <e:> .\n{opening}\n{literal * filling}{bad}{literal}{bad}e:a e:p e:in .\n}}\n{bad}e:a e:p e:out ."
+    path = file("a.trig", text)
+    assert [fact[2] for fact in read(path, lenient=True, graphs="e:g")] == ["e:in"]
+    outside = read(path, lenient=True, graphs="default")
+    assert ([fact[2] for fact in outside], outside.stats()["left_out"]["bad"]) == (["e:out"], 3)
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(
+        st.sampled_from([*'{}.;,[]"#<\n\n\n', '"""', "e:a", "e:a e:p e:b .\n", "bad:g", "GRAPH"]), max_size=25
+    )
+)
+def test_lenient_gets_through_any_jumble_and_never_hides_a_loss(tmp_path_factory, pieces):
+    path = tmp_path_factory.getbasetemp() / "jumble.trig"
+    path.write_text(f"@prefix e: <e:> .\n{' '.join(pieces)}\ne:x e:y e:z .\n")
+    graph = read(path, lenient=True)
+    assert ("e:x", "e:y", "e:z") in set(graph) or graph.stats()["left_out"]["bad"]
 
 
 def test_a_compressed_file_that_is_cut_short_is_an_error_even_if_lenient(file):
@@ -155,8 +200,13 @@ def test_a_compressed_file_that_is_cut_short_is_an_error_even_if_lenient(file):
 
 
 def test_flat_xml_entities_are_read(file):
-    doctype, body = '<!DOCTYPE rdf:RDF [<!ENTITY e "http://e/">]>', '<e:T rdf:about="&e;a"><e:p rdf:resource="&e;b"/></e:T>'
-    assert list(read(file("a.owl", XML.format(doctype, body)))) == [("http://e/a", "http://e/p", "http://e/b")]
+    doctype, body = (
+        '<!DOCTYPE rdf:RDF [<!ENTITY e "http://e/">]>',
+        '<e:T rdf:about="&e;a"><e:p rdf:resource="&e;b"/></e:T>',
+    )
+    assert list(read(file("a.owl", XML.format(doctype, body)))) == [
+        ("http://e/a", "http://e/p", "http://e/b")
+    ]
 
 
 def test_nested_xml_entities_are_refused_before_they_expand(file):
@@ -170,8 +220,16 @@ def test_nested_xml_entities_are_refused_before_they_expand(file):
     ("name", "text", "cause"),
     [
         ("a.jsonld", '{"@context": "URL", "@id": "e:a"}', "remote JSON-LD context"),
-        ("a.jsonld", '{"@context": {"@version": 1.1, "@import": "URL"}, "@id": "e:a"}', "remote JSON-LD context"),
-        ("a.rdf", XML.format('<!DOCTYPE rdf:RDF [<!ENTITY e SYSTEM "URL">]>', "<e:T><e:p>&e;</e:p></e:T>"), "external"),
+        (
+            "a.jsonld",
+            '{"@context": {"@version": 1.1, "@import": "URL"}, "@id": "e:a"}',
+            "remote JSON-LD context",
+        ),
+        (
+            "a.rdf",
+            XML.format('<!DOCTYPE rdf:RDF [<!ENTITY e SYSTEM "URL">]>', "<e:T><e:p>&e;</e:p></e:T>"),
+            "external",
+        ),
     ],
 )
 def test_reading_a_file_never_touches_the_network(file, name, text, cause):
@@ -189,7 +247,9 @@ def test_the_w3c_syntax_tests(data, tmp_path, suite):
         archive.extractall(tmp_path, filter="data")
     manifest = ox.Store()
     manifest.load(path=tmp_path / suite / "manifest.ttl", base_iri="file:///")
-    cases = "SELECT * { ?test a ?kind ; <http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#action> ?file }"
+    cases = (
+        "SELECT * { ?test a ?kind ; <http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#action> ?file }"
+    )
     expected, accepted = {}, {}
     for case in manifest.query(cases):
         path = tmp_path / suite / case["file"].value.removeprefix("file:///")
@@ -209,14 +269,20 @@ def test_the_four_syntaxes_of_physh_give_the_same_model(data, tmp_path):
         graph = read(data / "rdf/physh" / name)
         assert graph.stats()["triples"] == 23_590
         kg_lnn.learn(graph, max_length=2, effort="quick").save(tmp_path / "rules.json")
-        models.append(json.loads((tmp_path / "rules.json").read_text()) | {"prefixes": "as each file declares"})
+        models.append(
+            json.loads((tmp_path / "rules.json").read_text()) | {"prefixes": "as each file declares"}
+        )
     assert models == models[:1] * 4
 
 
 def test_public_files_load_with_no_flags(data):
-    assert read(data / "rdf/nobel/nobel.ttl.gz").stats()["used"] == 14_457
-    json_ld, quads = (read(data / f"rdf/schemaorg/schemaorg-current-https.{end}.gz") for end in ("jsonld", "nq"))
+    nobel = read(data / "rdf/nobel/nobel.ttl.gz")
+    assert nobel.stats()["used"] == 14_457
+    json_ld, quads = (
+        read(data / f"rdf/schemaorg/schemaorg-current-https.{end}.gz") for end in ("jsonld", "nq")
+    )
     assert json_ld.stats()["triples"] == quads.stats()["triples"] == 17_949
     assert list(json_ld) == list(quads)
+    assert list(read(data / "rdf/nobel/nobel-broken.ttl.gz", lenient=True)) == list(nobel)
     with pytest.raises(KgLnnError, match=r"nobel-broken\.ttl\.gz:38: "):
         read(data / "rdf/nobel/nobel-broken.ttl.gz")

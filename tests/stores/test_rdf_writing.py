@@ -34,7 +34,15 @@ def test_rdflib_reads_only_the_new_triples_and_the_bytes_repeat(cli, suffix, cap
     assert set(parsed(f"out.{suffix}").triples((None, None, None))) == NEW
     assert "left out 1 facts about blank nodes" in caplog.text
     cli("infer", "rules.json", "data.ttl", "--provenance", "-o", f"out.{suffix}")
-    again = cli("infer", "rules.json", "-", "--provenance", "--output-format", suffix, input=Path("data.ttl").read_text())
+    again = cli(
+        "infer",
+        "rules.json",
+        "-",
+        "--provenance",
+        "--output-format",
+        suffix,
+        input=Path("data.ttl").read_text(),
+    )
     assert again.stdout_bytes == Path(f"out.{suffix}").read_bytes()
     assert len(list(parsed(f"out.{suffix}").subjects(RDF.type, RDF.Statement))) == 3
 
@@ -45,7 +53,9 @@ def test_the_sources_prefixes_are_used(cli):
 
 @pytest.mark.parametrize("suffix", ["nq", "trig", "jsonld"])
 def test_provenance_goes_with_the_facts_into_a_named_graph(cli, suffix):
-    cli("infer", "rules.json", "data.ttl", "--provenance", "--output-graph", f"{EX}new", "-o", f"out.{suffix}")
+    cli(
+        "infer", "rules.json", "data.ttl", "--provenance", "--output-graph", f"{EX}new", "-o", f"out.{suffix}"
+    )
     dataset = parsed(f"out.{suffix}")
     graph = dataset.graph(rdflib.URIRef(f"{EX}new"))
     assert len(graph) == len(dataset)
