@@ -10,7 +10,7 @@ from click.core import ParameterSource
 import kg_lnn
 
 from .._marks import DEFAULT_OWNER
-from .._names import Vocabulary, node_text
+from .._names import Vocabulary
 from .._progress import hidden_if_printing
 from ._options import (
     Source,
@@ -26,12 +26,13 @@ from ._options import (
     threads_option,
 )
 from ._output import counted, print_json, print_line, print_table
+from ._reviewing import review_option
 
 if TYPE_CHECKING:
     from ..connectors._job import Job
 
 _FOR_FILES = ("output", "output_format", "output_graph", "provenance")
-_FOR_DATABASES = ("owner", "update_url", "same_type", "skip_unkeyed", "allow_mass_retraction")
+_FOR_DATABASES = ("write", "owner", "update_url", "same_type", "skip_unkeyed", "allow_mass_retraction")
 _SKIPPED = {
     "unfit": "the types or labels of their ends are not those seen for the relation",
     "over_cap": "they are over a cap",
@@ -60,6 +61,7 @@ _job_options = options(
 @_job_options
 @target_option
 @min_confidence_option
+@review_option
 @click.option(
     "--min-mrr", type=click.FloatRange(0, 1), metavar="MRR", help="Fail if hidden facts are ranked worse."
 )
@@ -96,7 +98,7 @@ def enrich(source: Source, model_path: str | None, write: bool, as_json: bool, *
     from ..connectors._job import Job
     from ..connectors._stores import is_store
 
-    limits = ("min_confidence", "min_mrr", "max_per_node", "max_total", "threads", "show")
+    limits = ("min_confidence", "review", "min_mrr", "max_per_node", "max_total", "threads", "show")
     job = Job(targets=given["targets"] or None, **{name: given[name] for name in limits})
     if not any(map(is_store, source.paths)):
         _refuse(_FOR_DATABASES, "a database")
@@ -137,7 +139,7 @@ def _enrich_files(
     from ..connectors._writing import output_syntax, write
 
     if output != "-":
-        check_output(output, [model_path or "", *source.paths])
+        check_output(output, [model_path or "", str(job.review or ""), *source.paths])
     is_rdf = output_syntax(output, output_format, output_graph, provenance) is not None
     given = kg_lnn.load(model_path) if model_path else None
     graph = source.graph()
@@ -187,9 +189,9 @@ def _print_changes(summary: dict[str, Any]) -> None:
                 (
                     [
                         f"{f['confidence']:.2f}",
-                        node_text(f["head"]),
+                        f["head_label"],
                         shown[f["relation"]],
-                        node_text(f["tail"]),
+                        f["tail_label"],
                         f["rule"] or "",
                     ]
                     for f in facts

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._errors import KgLnnError
+from .._files import PathLike
 from .._graph import Graph
+from .._inference.given import matched
 from .._learn import learn
 from .._model import Model
-from .._plan import Plan, best_first, capped, fitting
+from .._names import TYPE_RELATION, Triple
+from .._plan import Plan, best_first, capped, fitting, triple_of
 from .._results import Fact
+from .._reviewing.review import read_review
 
 CHANGES = ("added", "updated", "retracted")
 
@@ -21,6 +25,7 @@ class Job:
 
     targets: Sequence[str] | None
     min_confidence: float
+    review: PathLike | None
     min_mrr: float | None
     max_per_node: int | None
     max_total: int | None
@@ -36,7 +41,7 @@ class Job:
                 raise KgLnnError(f"{name} must be at least 1, not {getattr(self, name)}")
 
     def checked_model(self, graph: Graph, model: Model | None) -> Model:
-        model = model or learn(graph, targets=self.targets, threads=self.threads)
+        model = model or learn(graph, targets=self.targets, review=self.review, threads=self.threads)
         check_quality(model, self.min_mrr, self.targets)
         return model
 
@@ -50,18 +55,28 @@ class Job:
                 targets=self.targets,
                 min_confidence=self.min_confidence,
                 explain=True,
+                review=self.review,
                 threads=self.threads,
             )
         )
-        fit = fitting(inferred, graph._indexed)
-        skipped, writable = Counter(unfit=len(inferred) - len(fit)), []
-        for fact in fit:
+        skipped, accepted, others = Counter[str](), [], []
+        approved = self._decided(graph, model, read_review(self.review).accepted)
+        for fact in inferred:
             if reason := obstacle(fact):
                 skipped[reason] += 1
-            else:
-                writable.append(fact)
-        wanted = capped(writable, self.max_per_node, self.max_total)
-        return wanted, skipped + Counter(over_cap=len(writable) - len(wanted))
+            else:  # A person's word counts for more than labels and caps.
+                (accepted if triple_of(fact) in approved else others).append(fact)
+        fit = fitting(others, graph._indexed)
+        kept = capped(fit, self.max_per_node, self.max_total)
+        return accepted + kept, skipped + Counter(unfit=len(others) - len(fit), over_cap=len(fit) - len(kept))
+
+    def rejected(self, graph: Graph, model: Model) -> set[Triple]:
+        return self._decided(graph, model, read_review(self.review).rejected)
+
+    def _decided(self, graph: Graph, model: Model, typed: Iterable[Triple]) -> set[Triple]:
+        engine = model._engine(graph)
+        facts = matched(engine, typed, warn_of_entities=False, warn_of_relations=False)
+        return {(head, TYPE_RELATION if name in engine.types else name, tail) for head, name, tail in facts}
 
     def summary(self, graph: Graph, model: Model, plan: Plan, skipped: Counter[str]) -> dict[str, Any]:
         changed = {
@@ -82,6 +97,7 @@ class Job:
             "examples": {
                 change: [
                     {name: getattr(fact, name) for name in fields}
+                    | {"head_label": graph.label(fact.head), "tail_label": graph.label(fact.tail)}
                     for fact in best_first(facts)[: max(0, self.show)]
                 ]
                 for change, facts in changed.items()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from ._arrays import Floats, Ints, first_of_runs, unique_rows
 from ._errors import KgLnnError
 from ._indexed import LEAST_TRUTH, IndexedGraph, Uncertain
-from ._names import Name, Node, Triple, Vocabulary, node_order
+from ._names import TYPE_RELATION, Name, Node, Triple, Vocabulary, node_order
 from ._origin import Origin
 
 
@@ -52,17 +52,13 @@ class GraphBuilder:
         edges, typed = np.reshape(self._edges, (-1, 3)).tolist(), np.reshape(self._typed, (-1, 2)).tolist()
         facts = [(entities[head], relations[relation], entities[tail]) for relation, head, tail in edges]
         return list(
-            dict.fromkeys([*facts, *((entities[node], "rdf:type", types[kind]) for kind, node in typed)])
+            dict.fromkeys([*facts, *((entities[node], TYPE_RELATION, types[kind]) for kind, node in typed)])
         )
 
     def build(self, origin: str) -> IndexedGraph:
-        """Raises KgLnnError, naming `origin`, if no fact was added."""
-        if not self._edges:
-            reasons = ", ".join(f"{count} {reason}" for reason, count in sorted((+self.left_out).items()))
-            raise KgLnnError(
-                f"{origin}: the graph is empty: no fact links two entities"
-                + (f" (left out: {reasons})" if reasons else "")
-            )
+        """Raises KgLnnError, naming `origin`, if no fact was added. Valid RDF need have none."""
+        if not self._edges and self.origin.kind != "rdf":
+            raise KgLnnError(f"{origin}: {why_empty(self.left_out)}")
         entities, entity_id = _sorted(self._entities, node_order)
         relations, relation_id = _sorted(self._relations, str)
         types, type_id = _sorted(self._types, str)
@@ -94,6 +90,11 @@ class GraphBuilder:
         order = np.lexsort(rows.T[::-1])
         first = np.flatnonzero(first_of_runs(*rows[order].T))
         return rows[order[first]], np.maximum.reduceat(truths[order], first)
+
+
+def why_empty(left_out: Mapping[str, int]) -> str:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(left_out.items()) if count)
+    return "the graph is empty: no fact links two entities" + (f" (left out: {reasons})" if reasons else "")
 
 
 def _sorted(ids: dict[Name, int], key: Callable[[Name], Any]) -> tuple[tuple[Name, ...], Ints]:

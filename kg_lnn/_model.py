@@ -204,7 +204,7 @@ class Model:
             rule: Only this rule of the one target, counted from 1 in the order of `rules`.
             from_node: The query starts from one head, which is given when it is run.
         """
-        from ._export import export
+        from ._export.dispatch import export
 
         _check_confidence(min_confidence)
         return export(self._learned, format, self._targets(targets), form, min_confidence, rule, from_node)

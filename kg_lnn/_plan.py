@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ._names import Node, Triple, node_order
+from ._names import TYPE_RELATION, Node, Triple, node_order
 from ._results import Fact
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Plan:
     updated: list[Written] = field(default_factory=list)  # each with its new values
     retracted: list[Written] = field(default_factory=list)
     unchanged: list[Written] = field(default_factory=list)
-    asserted: int = 0  # how many of the retracted the user now states
+    intended: int = 0  # how many of the retracted the user now states, or has rejected
 
     @property
     def is_empty(self) -> bool:
@@ -43,7 +44,7 @@ class Plan:
     @property
     def is_mass_retraction(self) -> bool:
         """Whether most of the job's facts are lost, as after a failed import or with the wrong model."""
-        lost = len(self.retracted) - self.asserted
+        lost = len(self.retracted) - self.intended
         moved = {triple_of(old.fact) for old in self.retracted}.intersection(map(triple_of, self.added))
         lost -= len(moved)
         return lost >= _FEWEST_IN_A_MASS and lost > len(self.updated) + len(self.unchanged) + len(moved)
@@ -56,43 +57,40 @@ def triple_of(fact: Fact) -> Triple:
 def make_plan(
     wanted: Iterable[Fact],
     written: Iterable[Written],
-    stated: Iterable[Triple],
-    *,
-    keep: Collection[Triple] = (),
-    relations: Collection[str] | None = None,
+    graph: IndexedGraph,
+    targets: Collection[str] | None = None,
+    rejected: Iterable[Triple] = (),
 ) -> Plan:
     """The changes that turn what was `written` into what is `wanted`.
 
     Args:
-        stated: The user's own facts.
-        keep: Facts that stay although they no longer follow, until the user states them.
-        relations: Facts of any other relation stay as they are.
+        graph: The user's own facts.
+        targets: If given, facts of any other relation or type stay as they are.
+        rejected: Facts that a review has turned down.
     """
     plan, missing = Plan(), {triple_of(fact): fact for fact in wanted}
-    unwanted = []
     for old in sorted(written, key=lambda old: old.run):
         triple = triple_of(old.fact)
-        if relations is not None and old.fact.relation not in relations:
+        if targets is not None and triple[2 if triple[1] == TYPE_RELATION else 1] not in targets:
             plan.unchanged.append(old)
-        elif old.misplaced and triple in missing:
+        elif old.misplaced or (new := missing.pop(triple, None)) is None:
             plan.retracted.append(old)
-        elif (new := missing.pop(triple, None)) is None:
-            unwanted.append(old)
         elif _values(new) == _values(old.fact):
             plan.unchanged.append(old)
         else:
             plan.updated.append(Written(new, old.run, handle=old.handle))
     plan.added = list(missing.values())
-    asserted = {triple_of(old.fact) for old in unwanted}.intersection(stated if unwanted else ())
-    for old in unwanted:
-        triple = triple_of(old.fact)
-        plan.asserted += triple in asserted
-        (plan.unchanged if triple in keep and triple not in asserted else plan.retracted).append(old)
+    if plan.retracted:
+        types = (
+            (graph.entities[node], TYPE_RELATION, graph.types[kind]) for kind, node in graph.typed.tolist()
+        )
+        gone = {triple_of(old.fact) for old in plan.retracted}
+        plan.intended = len(gone.intersection(itertools.chain(graph.triples(), types, rejected)))
     return plan
 
 
-def _values(fact: Fact) -> tuple[float, float, str | None]:
-    return round(fact.confidence, DIGITS), round(fact.score, DIGITS), fact.rule
+def _values(fact: Fact) -> tuple[float, float, str]:
+    return round(fact.confidence, DIGITS), round(fact.score, DIGITS), fact.rule or ""
 
 
 def best_first(facts: Iterable[Fact]) -> list[Fact]:

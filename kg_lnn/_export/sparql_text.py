@@ -58,7 +58,7 @@ class Terms:
         self._used: dict[str, str] = {}
 
     def __call__(self, name: str) -> str:
-        whole = iri(RDF_TYPE if name == "rdf:type" else name)
+        whole = iri(name)
         for prefix, base in self._prefixes.items():
             if (
                 name.startswith(base)
@@ -85,8 +85,8 @@ def stated(triple: str, graphs: Iterable[str], *, named_too: bool = True) -> lis
     """
     default = [
         f"{{ {triple}",
-        f"  FILTER NOT EXISTS {{ ?job a {iri(INFERRED_GRAPH)} . GRAPH ?job {{ {triple} }}",
-        f"    FILTER NOT EXISTS {{ {in_named_graphs(triple)} }} }} }}",
+        f"  FILTER NOT EXISTS {{ ?job a {iri(INFERRED_GRAPH)} FILTER EXISTS {{ GRAPH ?job {{ {triple} }}",
+        f"    FILTER NOT EXISTS {{ {in_named_graphs(triple)} }} }} }} }}",
     ]
     branches = [
         default if graph == DEFAULT_GRAPH else [f"{{ GRAPH {iri(graph)} {{ {triple} }} }}"]
