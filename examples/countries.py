@@ -40,9 +40,7 @@ def solve(folder: Path, task: str, seed: int, split: str = "test") -> tuple[floa
     folder = folder / f"countries-{task}"
     graph, true = read(folder / "train.tsv"), set(read(folder / f"{split}.tsv"))
     regions = (folder / "regions.txt").read_text(encoding="utf-8").split()
-    placed = [(place, region) for place, relation, region in graph if relation == "locatedIn" and region in regions]
-    negatives = [(place, "locatedIn", other) for place, _ in placed for other in regions if (place, other) not in placed]
-    model = kg_lnn.learn(graph, template=TEMPLATES[task], negatives=negatives, seed=seed)
+    model = kg_lnn.learn(graph, template=TEMPLATES[task], seed=seed)
     asked = [(country, "locatedIn", region) for country, _, _ in sorted(true) for region in regions]
     scored = [(fact.score, triple in true) for fact, triple in zip(model.score(graph, asked), asked, strict=True)]
     return average_precision(scored), "\n  ".join(rule.text for rule in model.rules())

@@ -23,8 +23,10 @@ def address():
         pytest.importorskip("ray", reason="needs Ray: install the extra ray")
         from ray.cluster_utils import Cluster
 
+        # Even with the dashboard and usage statistics off, this process would probe cloud metadata addresses.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
         node = {"num_cpus": 1, "object_store_memory": 100_000_000, "node_ip_address": "127.0.0.1"}
-        cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
+        cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False, "no_monitor": True})
         try:
             cluster.add_node(**node)
             yield cluster.address

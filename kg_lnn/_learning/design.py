@@ -14,7 +14,7 @@ from .bags import Bags
 from .examples import Examples
 
 GRADES = (None, 3, 60, 1000)
-_MOST_CONDITIONS = 24
+_MOST_CONDITIONS = 64
 
 # While fitting, a count is rounded to the nearest of these. A pair and a body then need one entry for
 # all grades. Inference uses exact counts.

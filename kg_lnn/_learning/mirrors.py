@@ -9,7 +9,7 @@ from .._grounding.adjacency import Adjacency, step_fans, step_sources
 from .._grounding.queries import hiding
 from .._indexed import IndexedGraph
 
-_MIRROR_CONFIDENCE = 0.9
+_MIRROR_CONFIDENCE = 0.8
 _MIRROR_COVERAGE = 0.5
 _MOST_PAIRS_CHECKED = 2000
 _PAIRS_SCREENED = 100

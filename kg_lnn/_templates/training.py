@@ -142,7 +142,9 @@ class Network(Arithmetic):
         )
 
     def _penalty(self) -> Tensor | float:
-        return _SPARSITY * sum((slot.raw_weights / _KNEE).log1p().sum() for slot in self._slots)
+        """A slot's best choice is free. Otherwise it would shrink, and the operator above make up for it."""
+        costs = ((slot.raw_weights / _KNEE).log1p() for slot in self._slots)
+        return _SPARSITY * sum(cost.sum() - cost.max() for cost in costs)
 
     @torch.no_grad()
     def _settle_offset(self, lessons: Sequence[Lesson]) -> None:
