@@ -13,16 +13,16 @@ import kg_lnn
 from kg_lnn.connectors import read
 
 # A maximum cannot count a country's neighbours. So the second branch settles ties between regions: it holds
-# if the steps lead to no country that lies elsewhere.
+# if the steps lead to no country that lies in another region.
 UNDISPUTED = """
     near(X, Y) <- reaches(X, A) and ?In(A, Y)
-    disputed(X, Y) <- reaches(X, B) and ?In(B, _) and not ?In(B, Y)
+    disputed(X, Y) <- reaches(X, B) and ?In(B, R) and region(R) and not ?In(B, Y)
     locatedIn(X, Y) <- near(X, Y) or (near(X, Y) and not disputed(X, Y))
 """
 TEMPLATES = {
     "s1": "locatedIn(X, Y) <- ?P(X, A) and ?Q(A, Y)",
     "s2": f"reaches(X, Y) <- ?P(X, Y) {UNDISPUTED}",
-    "s3": f"reaches(X, Y) <- ?P(X, A) and ?P(A, Y) {UNDISPUTED}",
+    "s3": f"reaches(X, Y) <- neighborOf(X, A) and ?P(A, B) and ?Q(B, Y) {UNDISPUTED}",
 }
 SEEDS = range(5)
 
@@ -38,8 +38,9 @@ def average_precision(scored: list[tuple[float, bool]]) -> float:
 def solve(folder: Path, task: str, seed: int, split: str = "test") -> tuple[float, str]:
     """The average precision over the split's countries and all regions, and the rules."""
     folder = folder / f"countries-{task}"
-    graph, true = read(folder / "train.tsv"), set(read(folder / f"{split}.tsv"))
     regions = (folder / "regions.txt").read_text(encoding="utf-8").split()
+    graph = read(folder / "train.tsv", [(region, "rdf:type", "region") for region in regions])
+    true = set(read(folder / f"{split}.tsv"))
     model = kg_lnn.learn(graph, template=TEMPLATES[task], seed=seed)
     asked = [(country, "locatedIn", region) for country, _, _ in sorted(true) for region in regions]
     scored = [(fact.score, triple in true) for fact, triple in zip(model.score(graph, asked), asked, strict=True)]

@@ -14,7 +14,7 @@ from .mining import decode, mine_paths
 from .statistics import count_paths
 from .target import LEAST_SUPPORT, Target
 
-_LENGTH_DISCOUNT = 0.6
+_LENGTH_DISCOUNT = 0.5
 _POWER = 0.8
 
 

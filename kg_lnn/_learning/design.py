@@ -1,12 +1,13 @@
 """The truth of every body for every example, as a linear map from weights to scores."""
 
 import numpy as np
+import torch
 from scipy import sparse
 from torch import Tensor
 
 from .._arrays import Ints
 from .._devices import to_device
-from .._grounding.interface import Grounder
+from .._grounding.interface import Grounder, WalkCounts
 from .._grounding.trie import Trie
 from .._indexed import IndexedGraph
 from .._tree import truth
@@ -30,10 +31,12 @@ class Design:
     """
 
     def __init__(
-        self, graph: IndexedGraph, grounder: Grounder, trie: Trie, examples: Examples, *, both_ends: bool
+        self, graph: IndexedGraph, grounder: Grounder, trie: Trie, examples: Examples, *, mirrors: list[int], both_ends: bool
     ) -> None:
         counts = grounder.count(trie, examples.queries, examples.ends)
         self.device = device = counts.pair.device
+        if mirrors:
+            counts = _without_mirrored_rivals(counts, examples, mirrors)
         query, column = examples.pairs
         row_of = to_device((np.cumsum(examples.ends >= 0) - 1).astype(np.int32), device)
         level = to_device(_LEVEL_OF, device).index_select(0, counts.walks.clamp(max=_LEVELS[-1]).int())
@@ -75,6 +78,15 @@ class Design:
         by_level = self._ends.transposed_times(by_end, into=self._paths.transposed_times(values))
         truths = self._truths if power == 1 else self._truths**power
         return (truths.T @ by_level.view(len(_LEVELS), -1)).view(-1, values.shape[1]).T
+
+
+def _without_mirrored_rivals(counts: WalkCounts, examples: Examples, mirrors: list[int]) -> WalkCounts:
+    """Where a known fact's mirror is hidden, its rivals' must be too, or having one would count against a pair."""
+    device = counts.pair.device
+    hides = to_device((examples.queries.hidden[:, 1:] >= 0).any(axis=1), device)
+    is_mirror = torch.isin(counts.path, to_device(mirrors, device))
+    shown = (~(is_mirror & hides[counts.pair.long() // examples.ends.shape[1]])).nonzero()[:, 0]
+    return WalkCounts(*(part[shown] for part in counts))
 
 
 def _telling_conditions(held: sparse.csr_array, rows: Ints, known: np.ndarray) -> Ints:

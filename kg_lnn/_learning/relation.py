@@ -112,7 +112,8 @@ def _fit(
     """A fit that holds no fold out is a pilot."""
     graph, most, is_pilot = context.graph, context.job.settings.max_rules, not chosen_without.shape[1]
     trie = build_trie([reverse(path) for path in paths] if task == "head" else paths)
-    design = Design(graph, context.grounder, trie, examples, both_ends=task == "fact")
+    mirrors = [i for i, path in enumerate(paths) if target.is_mirror(path)]
+    design = Design(graph, context.grounder, trie, examples, mirrors=mirrors, both_ends=task == "fact")
     variables = (HEAD, TAIL) if task == "head" else (TAIL, HEAD)
     conditions = [
         (variable, int(i)) for variable, ids in zip(variables, design.conditions, strict=False) for i in ids
@@ -122,7 +123,6 @@ def _fit(
         [True] * len(paths) + [not off or condition_body(graph, i, v) not in off for v, i in conditions],
         np.bool_,
     )
-    mirrors = [i for i, path in enumerate(paths) if target.is_mirror(path)]
     objective = Objective(design, examples, task != "fact", mirrors, allowed, context.check_stop)
     if most is not None and len(paths) > most and not is_pilot:
         objective = replace(objective, allowed=best_together(objective, most))
