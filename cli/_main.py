@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import signal
 import sys
 from typing import Any
@@ -19,12 +20,20 @@ from ._rules import rules
 from ._stats import stats
 
 
+def _without_credentials(message: str) -> str:
+    """A database's address may have been typed where a file belongs."""
+    return re.sub(r"://\S*@", "://", message)
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except KgLnnError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(_without_credentials(str(error))) from error
+        except click.UsageError as error:
+            error.message = _without_credentials(error.message)
+            raise
         except MemoryError as error:
             raise click.ClickException("out of memory") from error
         except BrokenPipeError:

@@ -2,11 +2,13 @@
 
 import hashlib
 import io
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
-from pyoxigraph import BlankNode, DefaultGraph, Literal, NamedNode, Quad, RdfFormat
+from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Triple
 
 from .._builder import GraphBuilder
 from .._errors import KgLnnError
@@ -38,7 +40,7 @@ class RdfReader:
     def read(self, file: io.BufferedReader, name: str, syntax: RdfFormat) -> None:
         """Blank nodes are numbered by first appearance: the parser's own ids are random, or clash between files."""
         document = Document(file, name, syntax, self._base, lenient=self._lenient)
-        self._add(document.quads(), None)
+        self._add(document.quads(), None, has_graphs=syntax.supports_datasets)
         self._builder.left_out["bad"] += document.bad
         for prefix, iri in document.prefixes.items():
             self._builder.prefixes.setdefault(prefix, iri)
@@ -53,7 +55,7 @@ class RdfReader:
         file = io.BufferedReader(io.BytesIO(text))
         document = Document(file, "the rdflib graph", RdfFormat.N_QUADS, None, lenient=self._lenient)
         with_blanks: list[_Statement] = []
-        self._add(document.quads(), with_blanks)
+        self._add(document.quads(), with_blanks, has_graphs=True)
         self.add_unordered(with_blanks)
         self._builder.left_out["bad"] += document.bad
         for prefix, iri in graph.namespaces():
@@ -115,36 +117,42 @@ class RdfReader:
             if iri not in builder.prefixes.values() and builder.uses_namespace(iri):
                 builder.prefixes.setdefault(prefix, iri)
 
-    def _add(self, quads: Iterable[Quad], with_blanks: list[_Statement] | None) -> None:
-        """`with_blanks` takes the links of blank nodes, if they are to be numbered later."""
-        builder, blank_names = self._builder, dict[str, str]()
+    def _add(self, quads: Iterable[Quad], with_blanks: list[_Statement] | None, *, has_graphs: bool) -> None:
+        """`with_blanks` takes the links of blank nodes, if they are to be numbered later.
+
+        Each look at a part of a quad makes an object, so this looks as little as it can.
+        """
+        blank_names = defaultdict[str, str](map("_:b{}".format, count(self._blank_nodes)).__next__)
+        add_fact, add_type = self._builder.add_fact, self._builder.add_type
         literals = filtered = 0
         last_graph: object = None
-        admitted = False
-
-        def name_of(node: NamedNode | BlankNode) -> str:
-            if type(node) is NamedNode:
-                return node.value
-            return blank_names.setdefault(node.value, f"_:b{self._blank_nodes + len(blank_names)}")
-
-        for subject, predicate, value, graph in quads:
-            if graph != last_graph:
+        admitted = has_graphs or self.admits(DEFAULT_GRAPH)
+        quad: Any
+        for quad in quads:
+            if has_graphs and (graph := quad.graph_name) != last_graph:
                 last_graph = graph
                 admitted = self.admits(DEFAULT_GRAPH if type(graph) is DefaultGraph else graph.value)
-            relation, kind = predicate.value, type(value)
-            if not admitted:
+            relation, value = quad.predicate.value, quad.object
+            kind = type(value)
+            if not admitted or kind is Triple:  # a term of RDF 1.2
                 filtered += 1
-            elif kind is Literal:
+                continue
+            if kind is Literal:
                 literals += 1
-                if relation in LABEL_RANKS and (with_blanks is None or type(subject) is NamedNode):
-                    self.offer_label(name_of(subject), relation, value.value, value.language)
-            elif kind is not NamedNode and kind is not BlankNode:
-                filtered += 1  # an RDF 1.2 triple term
-            elif with_blanks is not None and BlankNode in (type(subject), kind):
-                with_blanks.append((name_of(subject), relation, name_of(value)))
+                if relation not in LABEL_RANKS:
+                    continue
+            subject = quad.subject
+            head = subject.value if type(subject) is NamedNode else blank_names[subject.value]
+            if kind is Literal:
+                if with_blanks is None or type(subject) is NamedNode:
+                    self.offer_label(head, relation, value.value, value.language)
+                continue
+            tail = value.value if kind is NamedNode else blank_names[value.value]
+            if with_blanks is not None and _BLANK in (head[:2], tail[:2]):
+                with_blanks.append((head, relation, tail))
             elif relation == RDF_TYPE:
-                builder.add_type(name_of(subject), name_of(value))
+                add_type(head, tail)
             else:
-                builder.add_fact(name_of(subject), relation, name_of(value))
-        builder.left_out.update(literals=literals, filtered=filtered)
+                add_fact(head, relation, tail)
+        self._builder.left_out.update(literals=literals, filtered=filtered)
         self._blank_nodes += len(blank_names) if with_blanks is None else 0

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from array import array
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -24,24 +25,33 @@ class GraphBuilder:
         self.prefixes: dict[str, str] = {}
         self.origin = Origin()
         self.left_out: Counter[str] = Counter()
-        self._entities: dict[Node, int] = {}
-        self._relations: dict[str, int] = {}
-        self._types: dict[str, int] = {}
+        # Looking a name up numbers it.
+        self._entities = defaultdict[Node, int](count().__next__)
+        self._relations = defaultdict[str, int](count().__next__)
+        self._types = defaultdict[str, int](count().__next__)
         self._edges = array("i")
         self._typed = array("i")
         self._truths: dict[int, float] = {}  # of the rows of _edges that are not simply true
 
     def add_entity(self, node: Node) -> int:
-        return self._entities.setdefault(node, len(self._entities))
+        return self._entities[node]
 
     def add_fact(self, head: Node, relation: str, tail: Node, truth: float = 1.0) -> None:
         if truth != 1.0:
             self._truths[len(self._edges) // 3] = truth
-        relation_id = self._relations.setdefault(relation, len(self._relations))
-        self._edges.extend((relation_id, self.add_entity(head), self.add_entity(tail)))
+        self._edges.fromlist([self._relations[relation], self._entities[head], self._entities[tail]])
+
+    def add_facts(self, relations: Sequence[str], rows: Ints, truths: Floats) -> None:
+        """Each row is a place in `relations` and two results of `add_entity`."""
+        ids = np.array([self._relations[name] for name in relations], np.int32)
+        uncertain = np.flatnonzero(truths != 1.0)
+        self._truths.update(
+            zip((uncertain + len(self._edges) // 3).tolist(), truths[uncertain].tolist(), strict=True)
+        )
+        self._edges.frombytes(np.column_stack([ids[rows[:, 0]], rows[:, 1:]]).astype(np.intc).tobytes())
 
     def add_type(self, node: Node, type_name: str) -> None:
-        self._typed.extend((self._types.setdefault(type_name, len(self._types)), self.add_entity(node)))
+        self._typed.extend((self._types[type_name], self._entities[node]))
 
     def uses_namespace(self, iri: str) -> bool:
         return any(name.startswith(iri) for name in (*self._relations, *self._types))
@@ -93,16 +103,18 @@ class GraphBuilder:
 
 
 def why_empty(left_out: Mapping[str, int]) -> str:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(left_out.items()) if count)
+    reasons = ", ".join(f"{n:,} {reason}" for reason, n in sorted(left_out.items()) if n)
     return "the graph is empty: no fact links two entities" + (f" (left out: {reasons})" if reasons else "")
 
 
 def _sorted(ids: dict[Name, int], key: Callable[[Name], Any]) -> tuple[tuple[Name, ...], Ints]:
     """The names in order, and the new id for each old one."""
-    names = tuple(sorted(ids, key=key))
-    new_id = np.empty(len(names), dtype=np.int32)
-    new_id[[ids[name] for name in names]] = np.arange(len(names))
-    return names, new_id
+    old = list(ids)
+    keys = old if set(map(type, old)) == {str} else list(map(key, old))  # Plain names sort faster.
+    order = sorted(range(len(old)), key=keys.__getitem__)
+    new_id = np.empty(len(old), dtype=np.int32)
+    new_id[order] = np.arange(len(old))
+    return tuple(map(old.__getitem__, order)), new_id
 
 
 def _renumbered(flat: array[int], *new_ids: Ints) -> Ints:

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from neo4j import ManagedTransaction, Record
 
+from ..._arrays import Floats
 from ..._builder import GraphBuilder
 from ..._errors import KgLnnError
 from ..._export import cypher_text as cypher
@@ -62,7 +64,7 @@ def take_snapshot(transaction: ManagedTransaction, origin: Origin, owner: str | 
     found = Snapshot()
     numbers, types = found.numbers, found.types
     with track("Reading Neo4j", None) as advance:
-        for element, labels, values, edge_types, tails, *truths in transaction.run(_graph_query(origin)):
+        for element, labels, values, edge_types, tails, *truths in transaction.run(graph_query(origin)):
             head = numbers.setdefault(element, len(numbers))
             found.nodes[head] = NodeRow(labels, values)
             found.heads.extend([head] * len(tails))
@@ -78,7 +80,7 @@ def take_snapshot(transaction: ManagedTransaction, origin: Origin, owner: str | 
     return found
 
 
-def _graph_query(origin: Origin) -> str:
+def graph_query(origin: Origin) -> str:
     """One row for each node: the driver spends far longer on a row than on an item of a list."""
     values = ", ".join(f"n.{cypher.name(key)}" for key in key_properties(origin.keys))
     columns = {"types": "type(r)", "tails": "elementId(m)"}
@@ -97,29 +99,30 @@ def fill(builder: GraphBuilder, snapshot: Snapshot, origin: Origin) -> tuple[Ide
     builder.origin = origin
     identities = identify(snapshot.nodes.values(), origin.keys)
     nodes = dict(zip(snapshot.nodes, identities.nodes, strict=True))
-    for number, node in nodes.items():
-        builder.add_entity(node)
-        for label in snapshot.nodes[number].labels:
+    ids = np.full(len(snapshot.numbers), -1)
+    ids[list(nodes)] = [builder.add_entity(node) for node in identities.nodes]
+    for node, row in zip(identities.nodes, snapshot.nodes.values(), strict=True):
+        for label in row.labels:
             builder.add_type(node, label)
-    names = list(snapshot.types)
-    truths = snapshot.truths or [1.0] * len(snapshot.heads)
-    for head, kind, tail, truth in zip(
-        snapshot.heads, snapshot.edge_types, snapshot.tails, truths, strict=True
-    ):
-        if not isinstance(truth, int | float) or not 0 <= truth <= 1:
-            raise KgLnnError(
-                f"a {names[kind]!r} relationship has {origin.truth_property} = {truth!r:.60}, "
-                "and a truth must be between 0 and 1"
-            )
-        if tail in nodes:
-            builder.add_fact(nodes[head], names[kind], nodes[tail], truth)
-        else:  # Reads have no snapshot isolation.
-            builder.left_out["changed"] += 1
+    rows = np.column_stack([snapshot.edge_types, ids[snapshot.heads], ids[snapshot.tails]])
+    whole = rows[:, 2] >= 0  # Reads have no snapshot isolation.
+    builder.add_facts(list(snapshot.types), rows[whole], _checked_truths(snapshot, origin)[whole])
+    builder.left_out["changed"] += int((~whole).sum())
     if identities.flaws:
         linked = sorted({*snapshot.heads, *snapshot.tails}.intersection(nodes))
         for flaw in (MISSING, DUPLICATE):
             _report(flaw, [snapshot.nodes[n] for n in linked if identities.flaws.get(nodes[n]) == flaw])
     return identities, nodes
+
+
+def _checked_truths(snapshot: Snapshot, origin: Origin) -> Floats:
+    for kind, truth in zip(snapshot.edge_types, snapshot.truths, strict=False):
+        if not isinstance(truth, int | float) or not 0 <= truth <= 1:
+            raise KgLnnError(
+                f"a {list(snapshot.types)[kind]!r} relationship has {origin.truth_property} = {truth!r:.60}, "
+                "and a truth must be between 0 and 1"
+            )
+    return np.array(snapshot.truths, float) if snapshot.truths else np.ones(len(snapshot.heads))
 
 
 def _report(flaw: str, rows: list[NodeRow]) -> None:

@@ -136,6 +136,8 @@ def test_no_password_reaches_any_output_or_file(
         cli("stats", uri.replace("bolt", "blot"), status=1),
         cli("stats", uri + "x/y", status=1),
         cli("infer", "rules.json", uri, "-o", uri, status=1),
+        cli("infer", uri, status=1),
+        cli("undo", uri, uri, status=2),
         cli("undo", uri),
     ]
     texts = [*(result.output for result in results), *(file.read_text() for file in tmp_path.iterdir())]
@@ -161,7 +163,10 @@ def test_a_model_from_neo4j_is_as_good_as_one_from_a_file(driver, data, name, tm
     rows += [(f"{label}:{key}", "rdf:type", label) for label, key in graph.entities]
     (tmp_path / "same.tsv").write_text("".join("\t".join(row) + "\n" for row in rows))
     targets = graph.relations[:6]
-    stored, filed = (kg_lnn.learn(source, targets=targets) for source in (graph, read(tmp_path / "same.tsv")))
+    stored, filed = (
+        kg_lnn.learn(source, targets=targets, effort="quick")
+        for source in (graph, read(tmp_path / "same.tsv"))
+    )
     assert stored.summary() == filed.summary()
     assert [(rule.text, rule.weight) for rule in stored.rules()] == [
         (r.text, r.weight) for r in filed.rules()

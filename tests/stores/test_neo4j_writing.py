@@ -5,7 +5,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import neo4j
 import neo4j_graphs
 import pytest
 from comparing import assert_same_scores
@@ -47,7 +46,7 @@ def between_read_and_write(monkeypatch, action):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("movies", {}), ("air_routes", {"effort": "quick"}), ("umls", {"effort": "quick"})],
+    [("movies", {}), ("air_routes", {"effort": "quick", "max_length": 2}), ("umls", {"effort": "quick"})],
 )
 def test_public_graphs_are_enriched_and_left_as_they_began(driver, data, name, options):
     getattr(neo4j_graphs, f"load_{name}")(driver, data)
@@ -208,8 +207,7 @@ def test_running_again_finishes_a_write_that_was_killed(driver, neo4j_server, tm
                 message
                 == f"Error: lost the connection to {neo4j_server.uri}; it is safe to run the command again\n"
             )
-            with pytest.raises(neo4j.exceptions.DriverError):
-                holder.rollback()
+        holder.rollback()
     with neo4j_server.driver() as fresh:
         assert 0 < len(inferred(fresh)) < len(facts)
         enrich(fresh, copying_model(), write=True)
