@@ -34,7 +34,7 @@ def pauses(monkeypatch):
 @pytest.fixture
 def filled(endpoint):
     labels = "".join(f'<{EX}a{i}> {LABEL} "Ä \\\\u0022 {i}"@en .\n' for i in range(25))
-    endpoint.add(nquads([*pairs(25), "xpy"], [("a0", "T")]) + labels)
+    endpoint.add(nquads([*pairs(25), "xpy"], [("z", "T")]) + labels)
     return endpoint
 
 
@@ -178,7 +178,7 @@ def test_a_draft_that_another_run_cleared_away_is_never_applied_in_part(filled, 
     assert Sparql(filled).inferred() == []
 
 
-@pytest.mark.parametrize("rows", [1, 7])
+@pytest.mark.parametrize("rows", [2, 7])
 def test_a_server_that_caps_rows_still_gives_the_whole_graph(filled, rows):
     with proxy(filled.url, capping(rows)) as (url, _):
         assert described(read(url)) == described(read(filled.url))

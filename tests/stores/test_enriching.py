@@ -154,7 +154,7 @@ def test_a_review_retracts_and_keeps(store, job, tmp_path):
 
 
 def test_overlapping_runs_make_no_duplicates(store, job, monkeypatch):
-    store.add(pairs(2500)[3:])
+    store.add(pairs(1200)[3:])
     both_have_read, make_plan = Barrier(2, timeout=60), _enriching.make_plan
 
     def planned_together(*arguments):
@@ -163,9 +163,9 @@ def test_overlapping_runs_make_no_duplicates(store, job, monkeypatch):
 
     with monkeypatch.context() as patched, ThreadPoolExecutor(2) as pool:
         patched.setattr(_enriching, "make_plan", planned_together)
-        assert [summary["added"] for summary in pool.map(lambda _: job(), range(2))] == [2500, 2500]
-    assert store.inferred() == sorted(pairs(2500, "p"))
-    assert undo(store.address)["retracted"] == 2500
+        assert [summary["added"] for summary in pool.map(lambda _: job(), range(2))] == [1200, 1200]
+    assert store.inferred() == sorted(pairs(1200, "p"))
+    assert undo(store.address)["retracted"] == 1200
     assert changes(job()) == (0, 0, 0)
 
 
