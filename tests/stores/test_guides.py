@@ -1,0 +1,71 @@
+"""Runs the examples, and every block of code in the two guides, as a user would."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import neo4j_graphs
+import pytest
+import rdflib
+from sparql_tools import turtle_as_nquads
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def _as_a_user(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def output_of(*command, **options) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def follow(guide, **runners) -> str:
+    """Returns all that was printed. A block that one of the `runners` takes must give something."""
+    printed = []
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / guide).read_text(), re.M | re.S):
+        if language in runners:
+            assert runners[language](code), code
+        else:
+            command = {"sh": ["bash", "-eo", "pipefail"], "python": [sys.executable]}[language]
+            printed.append(output_of(*command, "-c", code))
+    return "".join(printed)
+
+
+def test_the_neo4j_guide_and_example_leave_the_movies_as_they_were(driver, data):
+    neo4j_graphs.load_movies(driver, data)
+    before = neo4j_graphs.contents(driver)
+    assert "Up to date" in follow("neo4j.md", cypher=lambda query: neo4j_graphs.run(driver, query))
+    assert neo4j_graphs.run(driver, Path("directed.cypher").read_text())
+    printed = output_of(sys.executable, ROOT / "examples/neo4j_movies.py")
+    assert re.search(r"Night 1: ([1-9]\d*) added.*Night 2: 0 added, \1 unchanged.*because.*Removed \1 ", printed, re.S)
+    assert neo4j_graphs.contents(driver) == before
+
+
+def test_the_rdf_guide_runs(endpoint, data, monkeypatch):
+    shutil.copy(data / "rdf/physh/physh.ttl", ".")
+    endpoint.add(turtle_as_nquads("physh.ttl"))
+    monkeypatch.setenv("ENDPOINT", endpoint.url)
+    before = endpoint.contents()
+    printed = follow("rdf.md", sparql=endpoint.select, turtle=lambda text: rdflib.Graph().parse(data=text))
+    assert len(re.findall(r"^[1-9]\d* triples added", printed, re.M)) == 2
+    assert len(rdflib.Graph().parse("inferred.ttl")) > 0
+    assert json.loads(Path("run.json").read_text())["added"] == len(rdflib.Graph().parse("new.nt"))
+    assert endpoint.contents() == before
+
+
+def test_the_rdf_examples_find_a_missing_inverse():
+    facts = [f":p{i} :parent :c{i} . :c{i} :child :p{i} ." for i in range(40)]
+    Path("data.ttl").write_text("\n".join(["@prefix : <http://e/> .", *facts, ":ann :parent :bob ."]))
+    missing = "<http://e/bob> <http://e/child> <http://e/ann> .\n"
+    assert output_of("sh", ROOT / "examples/rdf_step.sh", input=Path("data.ttl").read_text()) == missing
+    assert "Wrote 1 triples" in output_of(sys.executable, ROOT / "examples/rdf_step.py", "data.ttl", "new.nq")
+    assert missing.replace(" .", " <urn:example:inferred> .") in Path("new.nq").read_text()
