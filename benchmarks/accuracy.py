@@ -3,12 +3,11 @@
 python benchmarks/accuracy.py [GRAPH...] [-- OPTIONS OF kg-lnn learn]
 """
 
-import json
 import sys
 import tempfile
 from pathlib import Path
 
-from measuring import print_table, run, split
+from measuring import evaluate, print_table, run, split, warm_up
 
 from kg_lnn.connectors import read
 
@@ -23,7 +22,7 @@ def measure(graph: str, options: list[str], folder: Path) -> list[object]:
     learning = run("learn", split(graph, "train"), "-o", model, *options)
     applied = APPLIED_TO.get(graph, graph)
     train, valid, test = (split(applied, name) for name in ("train", "valid", "test"))
-    ranks = json.loads(run("evaluate", model, train, "--test", test, "--known", valid, "--json").output)
+    ranks = evaluate(model, applied)
     inferring = run("infer", model, train, "-o", inferred)
     lines = inferred.read_text(encoding="utf-8").splitlines()[1:]
     missing = set(read(valid, test))
@@ -36,7 +35,7 @@ def main(arguments: list[str]) -> None:
     cut = arguments.index("--") if "--" in arguments else len(arguments)
     graphs, options = arguments[:cut] or GRAPHS, arguments[cut + 1 :]
     with tempfile.TemporaryDirectory() as folder:
-        measure("countries-s1", options, Path(folder))  # Compiles the kernels, if they are not cached yet.
+        warm_up(Path(folder))
         print_table(
             ["graph", "MRR", "Hits@1", "Hits@3", "Hits@10", "learn", "infer", "facts", "precision", "recall"],
             (measure(graph, options, Path(folder)) for graph in graphs),

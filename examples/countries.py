@@ -12,17 +12,19 @@ from pathlib import Path
 import kg_lnn
 from kg_lnn.connectors import read
 
-# A maximum cannot count a country's neighbours. So the second branch settles ties between regions: it holds
-# if the steps lead to no country that lies in another region.
-UNDISPUTED = """
-    near(X, Y) <- reaches(X, A) and ?In(A, Y)
-    disputed(X, Y) <- reaches(X, B) and ?In(B, R) and region(R) and not ?In(B, Y)
-    locatedIn(X, Y) <- near(X, Y) or (near(X, Y) and not disputed(X, Y))
-"""
 TEMPLATES = {
     "s1": "locatedIn(X, Y) <- ?P(X, A) and ?Q(A, Y)",
-    "s2": f"reaches(X, Y) <- ?P(X, Y) {UNDISPUTED}",
-    "s3": f"reaches(X, Y) <- neighborOf(X, A) and ?P(A, B) and ?Q(B, Y) {UNDISPUTED}",
+    # A maximum cannot count a country's neighbours, so the second branch settles ties between regions.
+    "s2": """
+        near(X, Y) <- ?P(X, A) and ?Q(A, Y)
+        disputed(X, Y) <- ?P(X, B) and ?Q(B, _) and not ?Q(B, Y)
+        locatedIn(X, Y) <- near(X, Y) or (near(X, Y) and not disputed(X, Y))
+    """,
+    # Neighbours have no region here, so both branches go on to other countries.
+    "s3": """
+        locatedIn(X, Y) <- (neighborOf(X, A) and ?P(A, B) and ?Q(B, Y))
+            or (neighborOf(X, C) and locatedIn(C, S) and ?R(S, D) and ?T(D, Y))
+    """,
 }
 SEEDS = range(5)
 
@@ -31,7 +33,8 @@ def average_precision(scored: list[tuple[float, bool]]) -> float:
     """Pairs with the same score are retrieved together."""
     true_scores = [score for score, true in scored if true]
     return statistics.mean(
-        sum(other >= score for other in true_scores) / sum(other >= score for other, _ in scored) for score in true_scores
+        sum(other >= score for other in true_scores) / sum(other >= score for other, _ in scored)
+        for score in true_scores
     )
 
 
@@ -39,15 +42,21 @@ def solve(folder: Path, task: str, seed: int, split: str = "test") -> tuple[floa
     """The average precision over the split's countries and all regions, and the rules."""
     folder = folder / f"countries-{task}"
     regions = (folder / "regions.txt").read_text(encoding="utf-8").split()
-    graph = read(folder / "train.tsv", [(region, "rdf:type", "region") for region in regions])
+    graph = read(folder / "train.tsv")
     true = set(read(folder / f"{split}.tsv"))
     model = kg_lnn.learn(graph, template=TEMPLATES[task], seed=seed)
     asked = [(country, "locatedIn", region) for country, _, _ in sorted(true) for region in regions]
-    scored = [(fact.score, triple in true) for fact, triple in zip(model.score(graph, asked), asked, strict=True)]
+    scored = [
+        (fact.score, triple in true) for fact, triple in zip(model.score(graph, asked), asked, strict=True)
+    ]
     return average_precision(scored), "\n  ".join(rule.text for rule in model.rules())
 
 
 if __name__ == "__main__":
     for task in TEMPLATES:
         precisions, rules = zip(*(solve(Path(sys.argv[1]), task, seed) for seed in SEEDS), strict=True)
-        print(f"{task.upper()}: average precision {statistics.mean(precisions):.3f}", *sorted(set(rules)), sep="\n  ")
+        print(
+            f"{task.upper()}: average precision {statistics.mean(precisions):.3f}",
+            *sorted(set(rules)),
+            sep="\n  ",
+        )

@@ -36,7 +36,9 @@ def random_cells(grids: int, obstacles: int, chance: random.Random) -> list[Cell
     for grid in range(grids):
         (goal_x, goal_y), *free = chance.sample(places, len(places) - obstacles)
         for x, y in free:
-            blocked = {way for way, (dx, dy) in MOVES.items() if (x + dx, y + dy) not in [(goal_x, goal_y), *free]}
+            blocked = {
+                way for way, (dx, dy) in MOVES.items() if (x + dx, y + dy) not in [(goal_x, goal_y), *free]
+            }
             target = {way for way, (dx, dy) in MOVES.items() if (goal_x - x) * dx + (goal_y - y) * dy > 0}
             cells.append(Cell(f"grid{grid}/{x},{y}", blocked, target))
     return cells
@@ -45,7 +47,11 @@ def random_cells(grids: int, obstacles: int, chance: random.Random) -> list[Cell
 def facts_of(cells: list[Cell]) -> list[tuple[str, str, str]]:
     facts = [(cell.name, "in", cell.name.partition("/")[0]) for cell in cells]
     for cell in cells:
-        types = ["cell", *(f"obstacle_{way}" for way in cell.blocked), *(f"target_{way}" for way in cell.target)]
+        types = [
+            "cell",
+            *(f"obstacle_{way}" for way in cell.blocked),
+            *(f"target_{way}" for way in cell.target),
+        ]
         facts += [(cell.name, "rdf:type", name) for name in types]
     return facts
 
@@ -61,7 +67,10 @@ def learn_policy(cells: list[Cell], seed: int = 0) -> kg_lnn.Model:
         return Slot(kind, [*predicates, *(~predicate for predicate in predicates)])
 
     body = slot("obstacle")("X") & slot("target")("X")
-    template = Template(*(Predicate(f"go_{way}")("X") << body for way in MOVES if f"go_{way}" in seen), universes={"X": "cell"})
+    template = Template(
+        *(Predicate(f"go_{way}")("X") << body for way in MOVES if f"go_{way}" in seen),
+        universes={"X": "cell"},
+    )
     negatives = [move for move, reward in moves.items() if reward < 0]
     return kg_lnn.learn(read(facts), template=template, negatives=negatives, seed=seed)
 
@@ -79,7 +88,10 @@ def average_reward(cells: list[Cell], preference: Callable[[Cell, str], float]) 
 def learned_reward(model: kg_lnn.Model, cells: list[Cell]) -> float:
     """A move's preference is its truth, which is its score clamped to [0, 1]."""
     asked = [(cell.name, "rdf:type", move) for cell in cells for move in model.summary()]
-    truths = {(fact.head, fact.tail): min(1, max(0, fact.score)) for fact in model.score(read(facts_of(cells)), asked)}
+    truths = {
+        (fact.head, fact.tail): min(1, max(0, fact.score))
+        for fact in model.score(read(facts_of(cells)), asked)
+    }
     return average_reward(cells, lambda cell, way: truths.get((cell.name, f"go_{way}"), 0))
 
 

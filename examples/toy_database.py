@@ -1,6 +1,6 @@
 """Lists the tuples that each part of a template generates from four facts.
 
-    python examples/toy_database.py
+python examples/toy_database.py
 """
 
 from kg_lnn.connectors import read

@@ -7,6 +7,8 @@ from torch import Tensor
 
 from ._errors import KgLnnError
 
+_SPARE_ON_CPU = 4 * 10**9
+
 
 def choose_device(name: str) -> torch.device:
     if name not in ("auto", "cpu", "cuda"):
@@ -15,6 +17,14 @@ def choose_device(name: str) -> torch.device:
     if name == "cuda" and not available:
         raise KgLnnError("device 'cuda' was asked for, but torch finds no CUDA GPU")
     return torch.device("cuda", torch.cuda.current_device()) if available else torch.device("cpu")
+
+
+def free_bytes(device: torch.device) -> int:
+    """What torch holds in its cache is free too. A CPU is taken to have a fixed amount to spare."""
+    if device.type == "cpu":
+        return _SPARE_ON_CPU
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached
 
 
 def to_device(array: ArrayLike, device: torch.device) -> Tensor:

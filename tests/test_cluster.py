@@ -26,7 +26,9 @@ def address():
         # Even with the dashboard and usage statistics off, this process would probe cloud metadata addresses.
         patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
         node = {"num_cpus": 1, "object_store_memory": 100_000_000, "node_ip_address": "127.0.0.1"}
-        cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False, "no_monitor": True})
+        cluster = Cluster(
+            initialize_head=True, head_node_args={**node, "include_dashboard": False, "no_monitor": True}
+        )
         try:
             cluster.add_node(**node)
             yield cluster.address
@@ -55,7 +57,11 @@ def test_the_model_is_the_same_when_a_worker_is_killed(address, family_graph, fa
         while not killed and not finished.is_set():
             time.sleep(0.02)
             try:
-                busy = [pid for pid in descendants(os.getpid()) if b"ray::_run" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+                busy = [
+                    pid
+                    for pid in descendants(os.getpid())
+                    if b"ray::_run" in Path(f"/proc/{pid}/cmdline").read_bytes()
+                ]
             except OSError:
                 continue
             for pid in busy[:1]:

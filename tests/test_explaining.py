@@ -60,16 +60,29 @@ def test_explain_shows_what_speaks_for_and_against(family_files, cli):
 
 
 def test_infer_and_predict_add_a_rule_and_a_path(family_files, cli):
-    row = next(csv.DictReader(cli("infer", "rules.json", "family.tsv", "--target", "uncle", "--explain").stdout.splitlines(), delimiter="\t"))
+    row = next(
+        csv.DictReader(
+            cli("infer", "rules.json", "family.tsv", "--target", "uncle", "--explain").stdout.splitlines(),
+            delimiter="\t",
+        )
+    )
     assert row["rule"].startswith("uncle(X,Y) <- ")
     assert row["head"] in row["path"]
-    assert row["path"] in cli("predict", "rules.json", "family.tsv", "--relation", "uncle", "--head", row["head"], "--explain").stdout
+    assert (
+        row["path"]
+        in cli(
+            "predict", "rules.json", "family.tsv", "--relation", "uncle", "--head", row["head"], "--explain"
+        ).stdout
+    )
 
 
 def test_corrupted_facts_are_the_least_supported():
     facts, chance = family.known_and_missing()[0], random.Random(0)
     people = sorted({head for head, _, _ in facts})
-    wrong = {(head, relation, chance.choice(people)) for head, relation, _ in chance.sample([f for f in facts if f[1] == "parent"], 8)}
+    wrong = {
+        (head, relation, chance.choice(people))
+        for head, relation, _ in chance.sample([f for f in facts if f[1] == "parent"], 8)
+    }
     graph = read([*facts, *wrong])
     scored = kg_lnn.learn(graph, targets="parent").score(graph)
     assert [fact.confidence for fact in scored] == sorted(fact.confidence for fact in scored)
@@ -82,12 +95,22 @@ def test_max_rules_picks_paths_that_complement_each_other():
     for i in range(100):
         x, y = f"x{i}", f"y{i}"
         steps = ["best", *["copy1"] * (i % 10 > 0), *["copy2"] * (i % 10 > 1)] if i < 70 else ["second"]
-        facts += [(x, "target", y)] * (i % 25 > 0) + [(x, step, f"m{i}") for step in steps] + [(f"m{i}", "last", y)]
+        facts += (
+            [(x, "target", y)] * (i % 25 > 0)
+            + [(x, step, f"m{i}") for step in steps]
+            + [(f"m{i}", "last", y)]
+        )
     model = kg_lnn.learn(read(facts), targets="target", max_rules=2)
     paths = [rule for rule in model.rules() if "), " in rule.text]
-    assert [rule.text for rule in paths] == [f"target(X,Y) <- {step}(X,A), last(A,Y)" for step in ("best", "second")]
+    assert [rule.text for rule in paths] == [
+        f"target(X,Y) <- {step}(X,A), last(A,Y)" for step in ("best", "second")
+    ]
     assert paths[0].importance > paths[1].importance > 0
-    assert all(("target" in rule.text and (head, "target", tail) in facts) for rule in paths for head, tail in rule.examples)
+    assert all(
+        ("target" in rule.text and (head, "target", tail) in facts)
+        for rule in paths
+        for head, tail in rule.examples
+    )
 
 
 def test_notebooks_get_tables_in_which_names_stay_text():

@@ -60,7 +60,9 @@ def test_and_and_or_obey_their_truth_tables_at_alpha(shape, data):
 def test_pred_is_its_formula_with_weights_that_are_never_negative(data):
     pred, truths = scrambled(Pred(4), data), torch.tensor([0.1, 0.0, 1.0, 0.6])
     assert (pred.weights >= 0).all()
-    assert pred(truths).item() == pytest.approx(1 - (pred.beta - pred.weights @ truths).clamp(0, 1).item(), abs=1e-5)
+    assert pred(truths).item() == pytest.approx(
+        1 - (pred.beta - pred.weights @ truths).clamp(0, 1).item(), abs=1e-5
+    )
 
 
 @given(shapes())

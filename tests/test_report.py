@@ -10,7 +10,12 @@ from playwright.sync_api import expect, sync_playwright
 import kg_lnn
 from kg_lnn.connectors import read, write
 
-_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+_OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +34,9 @@ def open_page(browser):
     page.on("pageerror", problems.append)
     page.on("dialog", problems.append)
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or problems.append(request.url))
+    page.on(
+        "request", lambda request: request.url.startswith(("file:", "blob:")) or problems.append(request.url)
+    )
 
     def opened(path):
         page.goto(Path(path).resolve().as_uri())
@@ -54,7 +61,11 @@ def test_a_fact_rejected_on_the_page_is_left_out_by_infer(family_files, cli, ope
     page = open_page("review.html")
     page.get_by_label("Relation").select_option(label="uncle")
     page.get_by_label("Search").fill(f"{head} {tail}".lower())
-    row = page.locator("#fact-table tbody tr").filter(has=page.get_by_role("button", name=head)).filter(has_text=tail)
+    row = (
+        page.locator("#fact-table tbody tr")
+        .filter(has=page.get_by_role("button", name=head))
+        .filter(has_text=tail)
+    )
     row.get_by_role("button", name=head).click()
     expect(page.locator("#why h2")).to_have_text(f"uncle({head}, {tail})")
     expect(page.locator("#why svg").first).to_contain_text(tail)
@@ -78,7 +89,10 @@ def test_the_page_works_by_keyboard(family_files, family_model, family_graph, op
     def tab_to(name):
         for _ in range(400):
             press("Tab")
-            if page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.textContent") == name:
+            if (
+                page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.textContent")
+                == name
+            ):
                 return
         pytest.fail(f"Tab never reaches {name}")
 
@@ -104,7 +118,10 @@ def test_the_page_works_by_keyboard(family_files, family_model, family_graph, op
 def test_names_stay_text_in_the_page_and_in_files_for_spreadsheets(tmp_path, monkeypatch, open_page):
     monkeypatch.chdir(tmp_path)
     head, relation, tail = "=1+1", "</script><script>alert(1)</script>", '<img src=x onerror=alert(1)>,"'
-    graph = read([(f"x{i}", name, f"y{i}") for i in range(12) for name in (relation, "{{ 1 }}")] + [(head, "{{ 1 }}", tail)])
+    graph = read(
+        [(f"x{i}", name, f"y{i}") for i in range(12) for name in (relation, "{{ 1 }}")]
+        + [(head, "{{ 1 }}", tail)]
+    )
     model = kg_lnn.learn(graph)
     model.report(graph, "review.html")
     page = open_page("review.html")

@@ -16,7 +16,10 @@ def triples(facts):
 
 
 def write_review(*rows):
-    Path("review.csv").write_text("\n".join("\t".join(row) for row in [("decision", "head", "relation", "tail", "rule"), *rows]), "utf-8")
+    Path("review.csv").write_text(
+        "\n".join("\t".join(row) for row in [("decision", "head", "relation", "tail", "rule"), *rows]),
+        "utf-8",
+    )
     return "review.csv"
 
 
@@ -37,7 +40,9 @@ def test_a_review_file_of_each_released_format_is_read():
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "Checked in May\n\n" + CLEAN.replace("\n", "\n,,,,\n"),
-        CLEAN.replace("decision,head", " Decision , HEAD").replace("accept", " Yes").replace("reject", "REJECTED "),
+        CLEAN.replace("decision,head", " Decision , HEAD")
+        .replace("accept", " Yes")
+        .replace("reject", "REJECTED "),
         f"decision;head;relation;tail;rule\nTRUE;Zoë;knows;Lee, Jo;\nFALSE;=1+1;knows;007;\nOff;;;;{BEST}\n",
         f"rule\ttail\tnote\trelation\thead\tdecision\nr <- s\tLee, Jo\tsure\tknows\tZoë\ty\n\t007\t\tknows\t=1+1\tn\n\tb\t\tknows\ta\n{BEST}\t\t\t\t\toff",
         CLEAN + CLEAN,
@@ -52,7 +57,10 @@ def test_a_review_as_people_save_it_gives_the_same_decisions(tmp_path, text):
     ("content", "message"),
     [
         (CLEAN.replace("accept", "maybe").encode(), r"review.csv:2: the decision must be .* not 'maybe'"),
-        ((CLEAN + 'reject,Zoë,knows,"Lee, Jo"').encode(), r"review.csv:5: .* opposite decision in .*review.csv:2"),
+        (
+            (CLEAN + 'reject,Zoë,knows,"Lee, Jo"').encode(),
+            r"review.csv:5: .* opposite decision in .*review.csv:2",
+        ),
         (CLEAN.replace('"', "").encode(), "review.csv:[24]: more cells than the header"),
         (CLEAN.replace(",007", ",").encode(), "review.csv:3: 'reject' needs a head, a relation and a tail"),
         (CLEAN.replace("decision", "verdict").encode(), "needs the header"),
@@ -77,11 +85,18 @@ def test_infer_leaves_out_rejected_facts_and_keeps_accepted_ones(family_files, f
     assert len(found) == len(plain)
 
 
-def test_a_rule_that_is_off_adds_nothing_and_stays_off_after_retraining(family_files, family_model, family_graph, caplog):
-    review, options = write_review(("off", "", "", "", BEST), ("off", "", "", "", "uncle(X,Y) <- nephew(Y,X)")), {"targets": "uncle"}
+def test_a_rule_that_is_off_adds_nothing_and_stays_off_after_retraining(
+    family_files, family_model, family_graph, caplog
+):
+    review, options = (
+        write_review(("off", "", "", "", BEST), ("off", "", "", "", "uncle(X,Y) <- nephew(Y,X)")),
+        {"targets": "uncle"},
+    )
     for fact in family_model.infer(family_graph, min_confidence=0.1, review=review, **options):
         why = family_model.explain(family_graph, fact)
-        assert fact.score == pytest.approx(why.score - sum(one.contribution for one in why.rules if one.rule == BEST))
+        assert fact.score == pytest.approx(
+            why.score - sum(one.contribution for one in why.rules if one.rule == BEST)
+        )
     assert "review.csv:3: the model has no rule" in caplog.text
     assert family_model.rules("uncle")[0].text == BEST
     for template in (None, "chain:2"):
@@ -90,9 +105,13 @@ def test_a_rule_that_is_off_adds_nothing_and_stays_off_after_retraining(family_f
 
 
 def test_a_branch_of_a_template_can_be_switched_off(family_files, family_graph):
-    template = "parent(X, Y) <- (spouse(X, A), parent(A, Y)) or (parent(X, B), brother(B, Y), not uncle(X, Y))"
+    template = (
+        "parent(X, Y) <- (spouse(X, A), parent(A, Y)) or (parent(X, B), brother(B, Y), not uncle(X, Y))"
+    )
     first, second = kg_lnn.learn(family_graph, template=template).rules()
-    model = kg_lnn.learn(family_graph, template=template, review=write_review(("off", "", "", "", second.text)))
+    model = kg_lnn.learn(
+        family_graph, template=template, review=write_review(("off", "", "", "", second.text))
+    )
     model.save("off.json")
     assert [rule.text for rule in kg_lnn.load("off.json").rules()] == [first.text]
 
@@ -103,7 +122,9 @@ def test_rejected_facts_teach_the_next_model(tmp_path, monkeypatch, template):
     graph = read([(f"x{i}", name, f"y{i}") for i in range(100) for name in ["hint", *["target"] * (i < 80)]])
     review = write_review(*(("reject", f"x{i}", "target", f"y{i}") for i in range(80, 95)))
     before, after = (
-        kg_lnn.learn(graph, targets="target", template=template, review=given).score(graph, [("x99", "target", "y99")])[0]
+        kg_lnn.learn(graph, targets="target", template=template, review=given).score(
+            graph, [("x99", "target", "y99")]
+        )[0]
         for given in (None, review)
     )
     assert after.confidence < before.confidence - 0.1

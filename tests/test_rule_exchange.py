@@ -49,7 +49,14 @@ def test_skipped_rules_are_counted_by_kind(family_files, cli, caplog):
     ]
     Path("mine.txt").write_text("\n".join([BEST, *skipped]))
     cli("learn", "family.tsv", "--rules", "mine.txt", "-o", "mine.json")
-    for part in ("took 1 ", "2 with a constant (first in line 2)", "1 about one end", "1 that are no path", "1 unreadable", "nearest: 'brother'"):
+    for part in (
+        "took 1 ",
+        "2 with a constant (first in line 2)",
+        "1 about one end",
+        "1 that are no path",
+        "1 unreadable",
+        "nearest: 'brother'",
+    ):
         assert part in caplog.text
 
 
@@ -65,7 +72,10 @@ _pieces = ["p(X,Y)", "q(X,A)", "r(A,Y)", "<-", "<=", "=>", "?a", "?b", "p", ",",
 
 
 @settings(max_examples=400)
-@given(st.sampled_from(["", "p(X,Y) <- "]), st.lists(st.sampled_from(_pieces), max_size=9).map(" ".join).map(str.encode) | st.binary())
+@given(
+    st.sampled_from(["", "p(X,Y) <- "]),
+    st.lists(st.sampled_from(_pieces), max_size=9).map(" ".join).map(str.encode) | st.binary(),
+)
 def test_any_file_gives_rules_or_a_clear_error(tmp_path, head, rest):
     (tmp_path / "rules.txt").write_bytes(head.encode() + rest)
     try:
@@ -93,19 +103,34 @@ def datalog_answers(model, facts, types):
 
 
 def absent_or_not(model, nodes):
-    return [pair for pair in itertools.product(nodes, repeat=2) if pair[0] != pair[1] or model._learned.relations["p"].self_loops]
+    return [
+        pair
+        for pair in itertools.product(nodes, repeat=2)
+        if pair[0] != pair[1] or model._learned.relations["p"].self_loops
+    ]
 
 
 @given(models, fact_lists)
 def test_clingo_derives_the_pairs_that_a_supporting_path_joins(model, facts):
-    chains = [body for body, weight in listed_bodies(model._learned.relations["p"]) if weight > 0 and isinstance(body, Chain)]
+    chains = [
+        body
+        for body, weight in listed_bodies(model._learned.relations["p"])
+        if weight > 0 and isinstance(body, Chain)
+    ]
     pairs = absent_or_not(model, graph_of(facts).entities)
-    assert datalog_answers(model, facts, ()) == {pair for pair in pairs if any(slow.count(facts, (), chain, *pair) for chain in chains)}
+    assert datalog_answers(model, facts, ()) == {
+        pair for pair in pairs if any(slow.count(facts, (), chain, *pair) for chain in chains)
+    }
 
 
 @given(slow_templates.template_models(), fact_lists, type_sets)
 def test_clingo_derives_the_pairs_for_which_a_templates_plain_rule_is_true(model, facts, types):
     nodes, truths = graph_of(facts, types).entities, dict.fromkeys([*facts, *types], 1)
     formula = crisp(model._learned.relations["p"].formula)
-    scores = {(h, t): slow_templates.generated_score(formula, truths, nodes, {"X": h, "Y": t}) for h, t in absent_or_not(model, nodes)}
-    assert datalog_answers(model, facts, types) == {pair for pair, score in scores.items() if score is not None and score >= 1}
+    scores = {
+        (h, t): slow_templates.generated_score(formula, truths, nodes, {"X": h, "Y": t})
+        for h, t in absent_or_not(model, nodes)
+    }
+    assert datalog_answers(model, facts, types) == {
+        pair for pair, score in scores.items() if score is not None and score >= 1
+    }

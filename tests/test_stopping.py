@@ -35,12 +35,17 @@ def test_ctrl_c_leaves_a_usable_model_that_resumes_to_the_same_bytes(family_file
     assert Path("rules.json").read_bytes() == finished
     assert 0 < len(kg_lnn.load("rules.partial.json").summary()) < 8
     assert len(cli("infer", "rules.partial.json", "family.tsv").stdout.splitlines()) > 5
-    assert "begun with seed 0, not 1" in cli("learn", "family.tsv", "-o", "rules.partial.json", "--resume", "--seed", 1, status=1).stderr
+    assert (
+        "begun with seed 0, not 1"
+        in cli("learn", "family.tsv", "-o", "rules.partial.json", "--resume", "--seed", 1, status=1).stderr
+    )
     cli("learn", "family.tsv", "-o", "rules.partial.json", "--resume")
     assert Path("rules.partial.json").read_bytes() == finished
 
 
-def test_at_the_time_limit_every_relation_has_at_least_quick_rules(family_graph, family_model, monkeypatch, caplog):
+def test_at_the_time_limit_every_relation_has_at_least_quick_rules(
+    family_graph, family_model, monkeypatch, caplog
+):
     as_completed, stages = learner.as_completed, []
 
     def running_out(futures, timeout):
@@ -60,7 +65,10 @@ def test_at_the_time_limit_every_relation_has_at_least_quick_rules(family_graph,
 
 def test_a_time_limit_that_allows_nothing_keeps_the_earlier_model(family_files, cli):
     finished = Path("rules.json").read_bytes()
-    assert "no relation was finished" in cli("learn", "family.tsv", "-o", "rules.json", "--time-limit", "0.000001s", status=1).stderr
+    assert (
+        "no relation was finished"
+        in cli("learn", "family.tsv", "-o", "rules.json", "--time-limit", "0.000001s", status=1).stderr
+    )
     assert Path("rules.json").read_bytes() == finished
 
 
@@ -71,8 +79,16 @@ def test_a_changed_graph_is_not_resumed(family_graph, family_model):
         kg_lnn.learn(read(list(family_graph)[1:]), resume=family_model)
 
 
-def test_a_memory_limit_lowers_the_relations_at_once_or_refuses(family_files, family_graph, family_model, cli):
+def test_a_memory_limit_lowers_the_relations_at_once_or_refuses(
+    family_files, family_graph, family_model, cli
+):
     asked = family_graph._indexed, family_model._learned.settings
     assert threads_within(gigabytes_to_learn(*asked, 2), *asked, 8) == 2
-    assert "past the memory limit of 0.1 GB" in cli("learn", "family.tsv", "-o", "new.json", "--memory-limit", "100MB", status=1).stderr
-    assert "such as 4GB" in cli("learn", "family.tsv", "-o", "new.json", "--memory-limit", "lots", status=2).stderr
+    assert (
+        "past the memory limit of 0.1 GB"
+        in cli("learn", "family.tsv", "-o", "new.json", "--memory-limit", "100MB", status=1).stderr
+    )
+    assert (
+        "such as 4GB"
+        in cli("learn", "family.tsv", "-o", "new.json", "--memory-limit", "lots", status=2).stderr
+    )

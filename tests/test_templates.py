@@ -25,7 +25,9 @@ def graded_graphs(draw):
     """A graph, and the truth of each of its facts and types."""
     facts, types = draw(fact_lists), draw(type_sets) | {("a", "S")}
     rows = [(*fact, draw(st.sampled_from([1, 1, 0.8, 0.3]))) for fact in facts]
-    truths = {fact: max(row[3] for row in rows if row[:3] == fact) for fact in facts} | dict.fromkeys(types, 1)
+    truths = {fact: max(row[3] for row in rows if row[:3] == fact) for fact in facts} | dict.fromkeys(
+        types, 1
+    )
     return read([*rows, *((node, "rdf:type", name) for node, name in types)]), truths
 
 
@@ -52,7 +54,9 @@ def test_message_passing_equals_trying_every_assignment(model, graded):
     (graph, truths), rules = graded, model._learned.relations["p"]
     nodes, pairs = graph.entities, list(itertools.product(graph.entities, repeat=2))
     expected = {(h, t): slow.score(rules, without(truths, (h, "p", t)), nodes, h, t) for h, t in pairs}
-    assert [fact.score for fact in model.score(graph, [(h, "p", t) for h, t in pairs])] == pytest.approx(list(expected.values()))
+    assert [fact.score for fact in model.score(graph, [(h, "p", t) for h, t in pairs])] == pytest.approx(
+        list(expected.values())
+    )
     generated = {
         (h, t): expected[h, t]
         for h, t in pairs
@@ -60,7 +64,9 @@ def test_message_passing_equals_trying_every_assignment(model, graded):
         and (h != t or rules.self_loops)
         and slow.generated_score(rules.formula, truths, nodes, {"X": h, "Y": t}) is not None
     }
-    assert {(f.head, f.tail): f.score for f in model.infer(graph, min_confidence=0)} == pytest.approx(generated)
+    assert {(f.head, f.tail): f.score for f in model.infer(graph, min_confidence=0)} == pytest.approx(
+        generated
+    )
     for answer in model.predict(graph, relation="p", tail=nodes[0]):
         if (answer.entity, "p", nodes[0]) not in truths:
             assert answer.score == pytest.approx(expected[answer.entity, nodes[0]])
@@ -70,7 +76,9 @@ def test_message_passing_equals_trying_every_assignment(model, graded):
 def test_a_type_is_scored_as_by_trying_every_assignment(model, graded):
     (graph, truths), rules = graded, model._learned.relations["T"]
     found = model.score(graph, [(node, "rdf:type", "T") for node in graph.entities])
-    expected = [slow.score(rules, without(truths, (node, "T")), graph.entities, node) for node in graph.entities]
+    expected = [
+        slow.score(rules, without(truths, (node, "T")), graph.entities, node) for node in graph.entities
+    ]
     assert [fact.score for fact in found] == pytest.approx(expected)
 
 
@@ -101,9 +109,13 @@ def planted(seed):
     chained = sorted({(x, y) for x, z in edges["a"] for w, y in edges["b"] if z == w})
     edges["c"] = set(chance.sample(chained, len(chained) // 3)) | pairs(100)
     true = (set(chained) - edges["c"]) | edges["d"]
-    labels = {pair: (pair in true) != (chance.random() < 0.1) for pair in sorted({*chained, *true, *pairs(1000)})}
+    labels = {
+        pair: (pair in true) != (chance.random() < 0.1) for pair in sorted({*chained, *true, *pairs(1000)})
+    }
     facts = [(x, name, y) for name, listed in edges.items() for x, y in listed]
-    return facts, *([(x, "t", y) for (x, y), label in labels.items() if label == kind] for kind in (True, False))
+    return facts, *(
+        [(x, "t", y) for (x, y), label in labels.items() if label == kind] for kind in (True, False)
+    )
 
 
 def test_a_planted_rule_with_and_or_and_not_is_recovered():
@@ -140,7 +152,9 @@ def test_countries_are_located(data, task, least, body):
 
 
 def test_a_template_file_works_with_every_command(family_files, cli):
-    Path("uncle.txt").write_text(f"# Two steps\r\n{UNCLE}\r\n?P in {{brother, sister}}\r\n?Q in {{parent, spouse}}", "utf-8-sig")
+    Path("uncle.txt").write_text(
+        f"# Two steps\r\n{UNCLE}\r\n?P in {{brother, sister}}\r\n?Q in {{parent, spouse}}", "utf-8-sig"
+    )
     cli("learn", "family.tsv", "-o", "m.json", "--template", "uncle.txt")
     printed = cli("rules", "m.json").stdout
     assert "uncle(X,Y) <- brother(X,Z), parent(Z,Y)" in printed
@@ -149,18 +163,29 @@ def test_a_template_file_works_with_every_command(family_files, cli):
     inferred = cli("infer", "m.json", "family.tsv").stdout
     assert sum(line in inferred for line in missing) >= 0.7 * len(missing)
     head, _, tail = next(line for line in missing if line in inferred).split("\t")
-    assert tail in cli("predict", "m.json", "family.tsv", "--relation", "uncle", "--head", head, "--top", 3).stdout
+    assert (
+        tail
+        in cli("predict", "m.json", "family.tsv", "--relation", "uncle", "--head", head, "--top", 3).stdout
+    )
     assert f"brother({head}, " in cli("explain", "m.json", "family.tsv", "--fact", head, "uncle", tail).stdout
     Path("asked.tsv").write_text("\n".join(missing), "utf-8")
-    assert len(cli("score", "m.json", "family.tsv", "--facts", "asked.tsv").stdout.splitlines()) == 1 + len(missing)
+    assert len(cli("score", "m.json", "family.tsv", "--facts", "asked.tsv").stdout.splitlines()) == 1 + len(
+        missing
+    )
     assert kg_lnn.load("m.json").evaluate(read("family.tsv"), read("asked.tsv"))["mrr"] > 0.7
 
 
 def test_a_template_built_in_python_equals_its_text(family_graph):
     first = Slot("P", ["brother", Predicate("sister").inverse])
-    built = Template(Predicate("uncle")("X", "Y") << (first("X", "Z") & Slot("Q")("Z", "Y") & ~Predicate("parent")("X", "Y")))
+    built = Template(
+        Predicate("uncle")("X", "Y")
+        << (first("X", "Z") & Slot("Q")("Z", "Y") & ~Predicate("parent")("X", "Y"))
+    )
     text = f"{UNCLE} and not parent(X, Y)\n?P in {{brother, sister^-1}}"
-    assert kg_lnn.learn(family_graph, template=built)._learned == kg_lnn.learn(family_graph, template=text)._learned
+    assert (
+        kg_lnn.learn(family_graph, template=built)._learned
+        == kg_lnn.learn(family_graph, template=text)._learned
+    )
 
 
 def test_an_intermediate_predicate_is_learned_through_its_use(family_graph):
@@ -200,7 +225,10 @@ def test_a_bad_template_is_refused_with_its_place(family_graph, template, messag
 def test_a_join_too_large_for_memory_is_refused_with_its_place():
     graph = read([(f"n{i}", name, "hub") for i in range(5000) for name in "rt"])
     with pytest.raises(KgLnnError, match=r"template:1:\d+: the join at r\(.*too large for memory"):
-        kg_lnn.learn(graph, template="t(X, Y) <- r(X, Y), r(A, Y), r(B, Y), r(C, Y), not t(A, B), not t(B, C), not t(A, C)")
+        kg_lnn.learn(
+            graph,
+            template="t(X, Y) <- r(X, Y), r(A, Y), r(B, Y), r(C, Y), not t(A, B), not t(B, C), not t(A, C)",
+        )
 
 
 _words = ["p(X,Y)", "<-", "q(X,Z)", "?P(Z,Y)", "and", "or", "not", "(", ")", ",", "?P in {q, not p^-1}", "X in S", "S(X)", '"\\', "\n", "h(A,B)", "h(X,Y)", "alpha = 1", "r(_,Y)"]  # fmt: skip

@@ -12,14 +12,14 @@ from torch import Tensor
 from torch_geometric.nn import MessagePassing
 
 from .._arrays import Ints, offsets
-from .._devices import spans, to_device
+from .._devices import free_bytes, spans, to_device
 from .adjacency import Adjacency
 from .interface import WalkCounts
 from .queries import Queries
 from .trie import Trie
 
-# About 100 bytes each. A round with more is split between its queries.
-_MOST_MESSAGES = 20_000_000
+# Those of a message, with its keys while they are sorted, and room for the other relations on the device.
+_BYTES_FOR_MESSAGE = 400
 
 
 class _Frontier(NamedTuple):
@@ -61,9 +61,8 @@ class _AddWalks(MessagePassing):  # type: ignore[misc]
 
 
 class TensorGrounder:
-    def __init__(
-        self, adjacency: Adjacency, device: torch.device, most_messages: int = _MOST_MESSAGES
-    ) -> None:
+    def __init__(self, adjacency: Adjacency, device: torch.device, most_messages: int | None = None) -> None:
+        """A round with more than `most_messages` is split between its queries. By default, free memory decides."""
         self._device, self._most_messages = device, most_messages
         self._nodes = len(adjacency.degree)
         keys = adjacency.group_step.astype(np.int64) * self._nodes + adjacency.group_node
@@ -89,10 +88,11 @@ class TensorGrounder:
             everyone, torch.zeros_like(everyone), job.start, torch.ones_like(everyone, dtype=torch.float64)
         )
         found, waiting = [_collect(job, first, self._nodes)], [first]
+        most_messages = self._most_messages or free_bytes(self._device) // _BYTES_FOR_MESSAGE
         while waiting:
             frontier = waiting.pop()
             source, entry, low, fan = self._groups(job, frontier)
-            if int(fan.sum()) > self._most_messages and (halves := _halves(frontier)):
+            if int(fan.sum()) > most_messages and (halves := _halves(frontier)):
                 waiting += halves
             elif len(source):
                 reached = self._advance(job, frontier, source, entry, low, fan)

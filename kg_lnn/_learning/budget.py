@@ -6,7 +6,7 @@ import numpy as np
 
 from .._arrays import Ints
 from .._indexed import IndexedGraph
-from .._learned import Settings
+from .._learned import LONGEST_PATH, Settings
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Budget:
     max_length: int
     facts_for_root: float  # a relation of n facts has this many times √n sampled
     mining_work: float  # for each sampled fact
+    length_discount: float  # each step multiplies a candidate's promise by this
     query_work: float  # for grounding and fitting one query's paths
     counting_work: float  # for one path's statistics
     most_paths: int  # for one relation and direction
@@ -39,10 +40,55 @@ class _Effort:
 
 
 _MOST_FACTS = 30_000
+_QUICK = Budget(
+    max_length=LONGEST_PATH,
+    facts_for_root=4,
+    mining_work=1500,
+    length_discount=0.5,
+    query_work=12_000,
+    counting_work=10_000,
+    most_paths=200,
+    rivals=24,
+    pilot_steps=0,
+    fit_steps=12,
+)
+_NORMAL = replace(
+    _QUICK,
+    facts_for_root=10,
+    mining_work=3000,
+    query_work=36_000,
+    counting_work=30_000,
+    most_paths=1500,
+    rivals=32,
+    pilot_steps=10,
+    fit_steps=22,
+)
+_THOROUGH = replace(
+    _NORMAL,
+    facts_for_root=40,
+    mining_work=8000,
+    length_discount=0.8,
+    query_work=160_000,
+    counting_work=100_000,
+    most_paths=2500,
+    rivals=56,
+    pilot_steps=15,
+    fit_steps=40,
+)
 _EFFORTS = {
-    "quick": _Effort(Budget(6, 4, 1500, 12_000, 10_000, 200, 24, 0, 12), 12, 25_000, 3e7, 3e8),
-    "normal": _Effort(Budget(6, 10, 3000, 40_000, 30_000, 1500, 32, 10, 24), 45, 80_000, 1.5e8, 1.5e9),
-    "thorough": _Effort(Budget(6, 40, 8000, 250_000, 200_000, 3000, 64, 15, 48), 180, 300_000, 1e9, 3e10),
+    "quick": _Effort(
+        _QUICK, most_facts_for_root=12, total_facts=25_000, total_mining_work=3e7, total_query_work=3e8
+    ),
+    "normal": _Effort(
+        _NORMAL, most_facts_for_root=45, total_facts=80_000, total_mining_work=1.5e8, total_query_work=1.5e9
+    ),
+    "thorough": _Effort(
+        _THOROUGH,
+        most_facts_for_root=120,
+        total_facts=250_000,
+        total_mining_work=8e8,
+        total_query_work=1.2e10,
+    ),
 }
 
 

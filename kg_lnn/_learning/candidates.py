@@ -14,13 +14,13 @@ from .mining import decode, mine_paths
 from .statistics import count_paths
 from .target import LEAST_SUPPORT, Target
 
-_LENGTH_DISCOUNT = 0.5
+# Below 1, a path is favoured for its support as well as its precision.
 _POWER = 0.8
 
 
 class Shortlist(NamedTuple):
     path: Callable[[int], Path]
-    values: sparse.csr_array  # [path, fact]: each fact's share of the path's support × √precision
+    values: sparse.csr_array  # [path, fact]: each fact's share of the path's worth
 
 
 class Candidates(Protocol):
@@ -43,6 +43,7 @@ def find_candidates(context: Context, target: Target, random: np.random.Generato
 class _Mined:
     def __init__(self, context: Context, target: Target, random: np.random.Generator) -> None:
         self._target, self._longest = target, context.budget.max_length
+        self._discount = context.budget.length_discount
         work, seed = context.budget.mining_work * target.sampled, int(random.integers(2**31))
         self._evidence = mine_paths(
             target.graph.adjacency, target.facts, context.usable, self._longest, work, seed
@@ -57,7 +58,7 @@ class _Mined:
         answers = step_fans(adjacency, step)[np.searchsorted(step_sources(adjacency, step), starts)]
         precision = evidence.chance[:, direction] * answers.astype(np.float32)[evidence.fact]
         value = np.minimum(1.0, precision) ** _POWER
-        discount = _LENGTH_DISCOUNT**evidence.lengths
+        discount = self._discount**evidence.lengths
         total = np.bincount(evidence.path, value, len(evidence.codes)) * discount * self._supported
         listed = np.flatnonzero(total)
         listed = listed[np.lexsort((evidence.codes[listed], -total[listed]))[:most]]

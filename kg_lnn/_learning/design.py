@@ -31,7 +31,14 @@ class Design:
     """
 
     def __init__(
-        self, graph: IndexedGraph, grounder: Grounder, trie: Trie, examples: Examples, *, mirrors: list[int], both_ends: bool
+        self,
+        graph: IndexedGraph,
+        grounder: Grounder,
+        trie: Trie,
+        examples: Examples,
+        *,
+        mirrors: list[int],
+        both_ends: bool,
     ) -> None:
         counts = grounder.count(trie, examples.queries, examples.ends)
         self.device = device = counts.pair.device

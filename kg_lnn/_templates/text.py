@@ -19,7 +19,11 @@ def crisp(formula: Formula) -> Formula:
     def change(node: Formula) -> Formula:
         if isinstance(node, Slot):
             return replace(node, beta=1.0, weights=tuple(map(float, _chosen(node))))
-        return replace(node, beta=1.0, weights=(1.0,) * len(node.weights)) if isinstance(node, And | Or) else node
+        return (
+            replace(node, beta=1.0, weights=(1.0,) * len(node.weights))
+            if isinstance(node, And | Or)
+            else node
+        )
 
     return rebuilt(formula, change)
 

@@ -74,6 +74,12 @@ def fake_gpu():
     with (
         mock.patch.multiple(torch.cuda, is_available=lambda: True, current_device=lambda: 0),
         mock.patch.object(torch.accelerator, "current_accelerator", lambda **_: None),
+        mock.patch.multiple(
+            torch.cuda,
+            mem_get_info=lambda _: (10**9, 10**9),
+            memory_reserved=lambda _: 0,
+            memory_allocated=lambda _: 0,
+        ),
         FakeGpu() as mode,
     ):
         yield mode
