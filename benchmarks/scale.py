@@ -23,7 +23,7 @@ KNOWN_SHARE = 0.9
 
 def write_graph(path: Path, edges: int) -> list[str]:
     """Returns the planted rules. Each joins two random relations, and a tenth of its facts are left out."""
-    random, nodes, size = np.random.default_rng(0), edges // EDGES_FOR_NODE, edges // RELATIONS
+    random, nodes, size = np.random.default_rng(0), edges // EDGES_FOR_NODE, edges // (RELATIONS - PLANTED)
 
     def popular(count: int) -> np.ndarray:
         return (nodes * random.random(count) ** (1 / (1 - SKEW))).astype(np.int64)

@@ -22,8 +22,10 @@ TEMPLATES = {
     """,
     # Neighbours have no region here, so both branches go on to other countries.
     "s3": """
-        locatedIn(X, Y) <- (neighborOf(X, A) and ?P(A, B) and ?Q(B, Y))
-            or (neighborOf(X, C) and locatedIn(C, S) and ?R(S, D) and ?T(D, Y))
+        beyond(X, Y) <- neighborOf(X, A) and ?P(A, B) and ?Q(B, Y)
+        alike(X, Y) <- neighborOf(X, C) and locatedIn(C, S) and locatedIn(D, S) and ?R(D, Y)
+        locatedIn(X, Y) <- beyond(X, Y) or alike(X, Y)
+        Y in region
     """,
 }
 SEEDS = range(5)
@@ -42,7 +44,7 @@ def solve(folder: Path, task: str, seed: int, split: str = "test") -> tuple[floa
     """The average precision over the split's countries and all regions, and the rules."""
     folder = folder / f"countries-{task}"
     regions = (folder / "regions.txt").read_text(encoding="utf-8").split()
-    graph = read(folder / "train.tsv")
+    graph = read(folder / "train.tsv", [(region, "rdf:type", "region") for region in regions])
     true = set(read(folder / f"{split}.tsv"))
     model = kg_lnn.learn(graph, template=TEMPLATES[task], seed=seed)
     asked = [(country, "locatedIn", region) for country, _, _ in sorted(true) for region in regions]

@@ -9,7 +9,7 @@ from .._tree import ANYTHING, And, Atom, Definition, Exists, Formula, Not, Or, S
 from .forms import atoms_in, branches, expanded, rebuilt, renamed
 
 # A plain rule names the choices that alone make their slot this true, and nearly as true as the best does.
-_LEAST_TRUTH = 0.5
+_LEAST_TRUTH = 0.25
 _LEAST_SHARE_OF_BEST = 0.75
 
 
