@@ -102,10 +102,10 @@ def writing(driver) -> None:
 
 
 def exported(driver) -> None:
-    """Each query runs once, so its time includes planning."""
+    """Each query runs once, so its time includes planning. With no threshold it has most to do."""
     neo4j_graphs.load_movies(driver, data_folder())
     model = kg_lnn.learn(read(driver))
-    queries = {target: model.export("cypher", targets=target) for target in model.summary()}
+    queries = {target: model.export("cypher", targets=target, min_confidence=0) for target in model.summary()}
     rows = (
         [name, f"{seconds(lambda q=q: neo4j_graphs.run(driver, q)):.1f} s"] for name, q in queries.items()
     )

@@ -54,7 +54,9 @@ def main(parts: list[str]) -> None:
             print_table(["WordNet", "time and peak memory"], wordnet(parts, Path(folder)))
         if "export" in parts:
             with FusekiServer(Path(folder)) as server:
-                print_table(["`--max-length 2`", "Fuseki", "pyoxigraph"], exported(Endpoint(f"{server.url}/ds")))
+                print_table(
+                    ["`--max-length 2`", "Fuseki", "pyoxigraph"], exported(Endpoint(f"{server.url}/ds"))
+                )
 
 
 if __name__ == "__main__":

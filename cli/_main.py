@@ -32,8 +32,10 @@ class _Commands(click.Group):
         except KgLnnError as error:
             raise click.ClickException(_without_credentials(str(error))) from error
         except click.UsageError as error:
-            error.message = _without_credentials(error.message)
-            raise
+            message = error.format_message()
+            if message == _without_credentials(message):
+                raise
+            raise click.UsageError(_without_credentials(message), error.ctx) from None
         except MemoryError as error:
             raise click.ClickException("out of memory") from error
         except BrokenPipeError:

@@ -59,7 +59,7 @@ class Job:
                 threads=self.threads,
             )
         )
-        skipped, accepted, others = Counter[str](), [], []
+        skipped, accepted, others = Counter[str](), list[Fact](), list[Fact]()
         approved = self._decided(graph, model, read_review(self.review).accepted)
         for fact in inferred:
             if reason := obstacle(fact):

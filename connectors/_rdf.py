@@ -52,7 +52,7 @@ class RdfReader:
         except Exception as error:  # rdflib raises a bare Exception for a bad IRI.
             raise KgLnnError(f"cannot read the rdflib graph: {error}") from error
         text = text.replace(b" <urn:x-rdflib:default> .\n", b" .\n")
-        file = io.BufferedReader(io.BytesIO(text))
+        file: Any = io.BufferedReader(io.BytesIO(text))
         document = Document(file, "the rdflib graph", RdfFormat.N_QUADS, None, lenient=self._lenient)
         with_blanks: list[_Statement] = []
         self._add(document.quads(), with_blanks, has_graphs=True)

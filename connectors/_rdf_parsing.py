@@ -87,7 +87,7 @@ class Document:
         try:
             yield from parser
         except SyntaxError as error:
-            self._fault(_cause(error), error.lineno or (xml and xml.line))
+            self._fault(_cause(error), xml.line if xml else error.lineno)
         self.prefixes = parser.prefixes
 
     def _by_statements(self) -> Iterator[Quad]:

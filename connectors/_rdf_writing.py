@@ -82,7 +82,9 @@ class RdfOutput:
         usable = {p: iri for p, iri in prefixes.items() if re.fullmatch(r"([^\W\d_]([\w.-]*[\w-])?)?", p)}
         has_relative_iris = syntax in (RdfFormat.TURTLE, RdfFormat.TRIG, RdfFormat.N3)
         output: Any = _RelativeAgain(file) if has_relative_iris else file
-        quads = (Quad(*triple, self._graph or DefaultGraph()) for triple in self._triples())
+        quads = (
+            Quad(t.subject, t.predicate, t.object, self._graph or DefaultGraph()) for t in self._triples()
+        )
         try:
             serialize(quads, output, syntax, prefixes=dict(sorted(usable.items())))
         except ValueError as error:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias
 from .._errors import KgLnnError
 from .._marks import VERSION
 from .._names import as_names
-from .._origin import DEFAULT_TIMEOUT, Origin
+from .._origin import DEFAULT_TIMEOUT, Key, Origin
 
 if TYPE_CHECKING:
     from .._builder import GraphBuilder
@@ -30,6 +30,7 @@ _HTTP_URL = re.compile(r"https?://", re.IGNORECASE)
 class StoreOptions:
     database: str | None = None
     keys: tuple[tuple[str | None, str], ...] = ()  # None stands for every label
+    learned_keys: tuple[Key, ...] = ()  # for when none are given
     types: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
     truth_property: str | None = None
@@ -51,7 +52,7 @@ class StoreOptions:
             return self
         return replace(
             self,
-            keys=self.keys or origin.keys,
+            learned_keys=origin.keys,
             types=self.types or origin.types,
             labels=self.labels or origin.labels,
             truth_property=self.truth_property or origin.truth_property,

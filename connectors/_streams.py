@@ -77,8 +77,8 @@ def opened(path: PathLike) -> Iterator[BufferedReader]:
 
 
 @contextmanager
-def _buffered(file: IO[bytes]) -> Iterator[BufferedReader]:
-    reader: BufferedReader = BufferedReader(file, _BUFFER)  # type: ignore[type-var]
+def _buffered(file: Any) -> Iterator[BufferedReader]:
+    reader: BufferedReader = BufferedReader(file, _BUFFER)
     try:
         yield reader
     finally:

@@ -1,6 +1,6 @@
 """A pipeline step that publishes the triples that an RDF file seems to lack, with their provenance.
 
-    python examples/rdf_step.py data.ttl inferred.trig
+python examples/rdf_step.py data.ttl inferred.trig
 """
 
 import sys
@@ -16,7 +16,9 @@ def main(source: str, destination: str) -> None:
     count = write(facts, destination, prefixes=graph.prefixes, graph="urn:example:inferred", provenance=True)
     print(f"Wrote {count} triples to {destination}. The most confident:")
     for fact in sorted(facts, key=lambda fact: -fact.confidence)[:5]:
-        print(f"{fact.confidence:.2f}  {graph.label(fact.head)} → {graph.label(fact.tail)}\n      because {fact.rule}")
+        print(
+            f"{fact.confidence:.2f}  {graph.label(fact.head)} → {graph.label(fact.tail)}\n      because {fact.rule}"
+        )
 
 
 if __name__ == "__main__":

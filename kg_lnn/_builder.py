@@ -17,6 +17,11 @@ from ._names import TYPE_RELATION, Name, Node, Triple, Vocabulary, node_order
 from ._origin import Origin
 
 
+def numbering() -> dict[Any, int]:
+    """Looking up a new name gives it the next number."""
+    return defaultdict(count().__next__)
+
+
 class GraphBuilder:
     """Collects statements in any order, from any number of sources."""
 
@@ -25,10 +30,9 @@ class GraphBuilder:
         self.prefixes: dict[str, str] = {}
         self.origin = Origin()
         self.left_out: Counter[str] = Counter()
-        # Looking a name up numbers it.
-        self._entities = defaultdict[Node, int](count().__next__)
-        self._relations = defaultdict[str, int](count().__next__)
-        self._types = defaultdict[str, int](count().__next__)
+        self._entities: dict[Node, int] = numbering()
+        self._relations: dict[str, int] = numbering()
+        self._types: dict[str, int] = numbering()
         self._edges = array("i")
         self._typed = array("i")
         self._truths: dict[int, float] = {}  # of the rows of _edges that are not simply true
@@ -97,8 +101,10 @@ class GraphBuilder:
         """The distinct rows, sorted, and the highest truth of each."""
         truths = np.ones(len(rows))
         truths[list(self._truths)] = list(self._truths.values())
-        order = np.lexsort(rows.T[::-1])
-        first = np.flatnonzero(first_of_runs(*rows[order].T))
+        size = len(self._entities)
+        keys = (rows[:, 0].astype(np.int64) * size + rows[:, 1]) * size + rows[:, 2]
+        order = np.argsort(keys)
+        first = np.flatnonzero(first_of_runs(keys[order]))
         return rows[order[first]], np.maximum.reduceat(truths[order], first)
 
 

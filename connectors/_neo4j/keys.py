@@ -1,9 +1,9 @@
 """Which property tells a label's nodes apart, and the name that each node gets from it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from neo4j import Session
 
@@ -49,9 +49,8 @@ def choose_keys(given: Sequence[tuple[str | None, str]], schema: Schema) -> tupl
     return tuple(dict.fromkeys([*own, *general, *constrained]))
 
 
-class NodeRow(NamedTuple):
-    labels: list[str]
-    values: list[Any]  # of `key_properties`
+# A node's labels, and its values of `key_properties`. The garbage collector soon loses interest in plain tuples.
+NodeRow: TypeAlias = tuple[tuple[str, ...], tuple[Any, ...]]
 
 
 class Identities(NamedTuple):
@@ -64,28 +63,26 @@ def key_properties(keys: Iterable[Key]) -> list[str]:
     return sorted({key for _, key in keys})
 
 
-def identify(rows: Iterable[NodeRow], keys: Sequence[Key]) -> Identities:
+def identify(rows: Sequence[NodeRow], keys: Sequence[Key]) -> Identities:
     """A key is usable if matching on its label and value finds that node alone."""
-    column = {name: i for i, name in enumerate(key_properties(keys))}
-    applying: dict[tuple[str, ...], list[tuple[Key, int]]] = {}
-    offers: list[list[tuple[Key, Node]]] = []
-    for labels, values in rows:
-        if (kind := tuple(labels)) not in applying:
-            applying[kind] = [(key, column[key[1]]) for key in keys if key[0] in (kind or ("",))]
-        offers.append(
-            [(key, (key[0], values[i])) for key, i in applying[kind] if type(values[i]) in (str, int)]
-        )
-    holders = Counter(offer for offered in offers for offer in offered)
-    chosen = [next((offer for offer in offered if holders[offer] == 1), None) for offered in offers]
-    # Two properties of one label can hold the same value.
-    bearers = Counter(offer[1] for offer in chosen if offer)
-    found = Identities([], {}, {})
-    for offered, offer in zip(offers, chosen, strict=True):
-        if offer and bearers[offer[1]] == 1:
-            key, node = offer
-            found.key_of[node] = key
-        else:
-            node = f"_:n{len(found.flaws)}"
-            found.flaws[node] = DUPLICATE if offered else MISSING
-        found.nodes.append(node)
-    return found
+    columns, by_label = key_properties(keys), defaultdict[str, list[int]](list)
+    for i, (labels, _) in enumerate(rows):
+        for label in labels or ("",):
+            by_label[label].append(i)
+    nodes: list[Node | None] = [None] * len(rows)
+    key_of: dict[Node, Key] = {}
+    with_a_value: set[int] = set()
+    for key in keys:
+        label, column = key[0], columns.index(key[1])
+        values = {i: rows[i][1][column] for i in by_label[label] if type(rows[i][1][column]) in (str, int)}
+        holders = Counter(values.values())
+        with_a_value.update(values)
+        for i, value in values.items():
+            # Two properties of one label can hold the same value, and then the earlier key has it.
+            if nodes[i] is None and holders[value] == 1 and (node := (label, value)) not in key_of:
+                nodes[i], key_of[node] = node, key
+    flaws: dict[Node, str] = {}
+    for i in [i for i, named in enumerate(nodes) if named is None]:
+        nodes[i] = name = f"_:n{len(flaws)}"
+        flaws[name] = DUPLICATE if i in with_a_value else MISSING
+    return Identities([named for named in nodes if named], key_of, flaws)

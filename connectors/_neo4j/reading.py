@@ -10,7 +10,7 @@ import numpy as np
 from neo4j import ManagedTransaction, Record
 
 from ..._arrays import Floats
-from ..._builder import GraphBuilder
+from ..._builder import GraphBuilder, numbering
 from ..._errors import KgLnnError
 from ..._export import cypher_text as cypher
 from ..._marks import FORMAT, OWNER, RUN
@@ -29,9 +29,9 @@ _HOUSEKEEPING = ("_GraphConfig", "_MapDef", "_MapNs", "_NsPrefDef")
 class Snapshot:
     """Nodes are numbered here, since an element id means nothing once its transaction has ended."""
 
-    numbers: dict[str, int] = field(default_factory=dict)
+    numbers: dict[str, int] = field(default_factory=numbering)
     nodes: dict[int, NodeRow] = field(default_factory=dict)
-    types: dict[str, int] = field(default_factory=dict)
+    types: dict[str, int] = field(default_factory=numbering)
     heads: "array[int]" = field(default_factory=lambda: array("i"))
     edge_types: "array[int]" = field(default_factory=lambda: array("i"))
     tails: "array[int]" = field(default_factory=lambda: array("i"))
@@ -43,7 +43,7 @@ def choose_origin(options: StoreOptions, schema: Schema) -> Origin:
     """The server answers a mistyped name with no rows, so names are checked here."""
     for kind, given, known in (
         ("relationship type", options.types, schema.types),
-        ("label", options.labels, schema.labels),
+        ("label", [*options.labels, *(label for label, _ in options.keys if label)], schema.labels),
     ):
         for name in given:
             if name not in known:
@@ -52,7 +52,7 @@ def choose_origin(options: StoreOptions, schema: Schema) -> Origin:
         raise KgLnnError(f"no relationship has the property {options.truth_property!r}")
     return Origin(
         kind="neo4j",
-        keys=choose_keys(options.keys, schema),
+        keys=choose_keys(options.keys or options.learned_keys, schema),
         types=options.types,
         labels=options.labels,
         ignored_labels=tuple(name for name in _HOUSEKEEPING if name in schema.labels),
@@ -62,14 +62,14 @@ def choose_origin(options: StoreOptions, schema: Schema) -> Origin:
 
 def take_snapshot(transaction: ManagedTransaction, origin: Origin, owner: str | None) -> Snapshot:
     found = Snapshot()
-    numbers, types = found.numbers, found.types
+    number_of, type_of = found.numbers.__getitem__, found.types.__getitem__
     with track("Reading Neo4j", None) as advance:
         for element, labels, values, edge_types, tails, *truths in transaction.run(graph_query(origin)):
-            head = numbers.setdefault(element, len(numbers))
-            found.nodes[head] = NodeRow(labels, values)
-            found.heads.extend([head] * len(tails))
-            found.edge_types.extend([types.setdefault(name, len(types)) for name in edge_types])
-            found.tails.extend([numbers.setdefault(tail, len(numbers)) for tail in tails])
+            head = number_of(element)
+            found.nodes[head] = tuple(labels), tuple(values)
+            found.heads.fromlist([head] * len(tails))
+            found.edge_types.fromlist(list(map(type_of, edge_types)))
+            found.tails.fromlist(list(map(number_of, tails)))
             found.truths.extend(truths[0] if truths else ())
             advance(len(tails))
     if owner is not None:
@@ -97,12 +97,12 @@ def graph_query(origin: Origin) -> str:
 def fill(builder: GraphBuilder, snapshot: Snapshot, origin: Origin) -> tuple[Identities, dict[int, Node]]:
     """Also returns the node behind each of the snapshot's numbers."""
     builder.origin = origin
-    identities = identify(snapshot.nodes.values(), origin.keys)
+    identities = identify(list(snapshot.nodes.values()), origin.keys)
     nodes = dict(zip(snapshot.nodes, identities.nodes, strict=True))
     ids = np.full(len(snapshot.numbers), -1)
     ids[list(nodes)] = [builder.add_entity(node) for node in identities.nodes]
-    for node, row in zip(identities.nodes, snapshot.nodes.values(), strict=True):
-        for label in row.labels:
+    for node, (labels, _) in zip(identities.nodes, snapshot.nodes.values(), strict=True):
+        for label in labels:
             builder.add_type(node, label)
     rows = np.column_stack([snapshot.edge_types, ids[snapshot.heads], ids[snapshot.tails]])
     whole = rows[:, 2] >= 0  # Reads have no snapshot isolation.
@@ -128,13 +128,13 @@ def _checked_truths(snapshot: Snapshot, origin: Origin) -> Floats:
 def _report(flaw: str, rows: list[NodeRow]) -> None:
     if not rows:
         return
-    kinds = _listed(sorted({":".join(sorted(row.labels)) or "no label" for row in rows}))
+    kinds = _listed(sorted({":".join(sorted(labels)) or "no label" for labels, _ in rows}))
     if flaw == MISSING:
         _log.warning(
             "nodes without a key: %d (%s); give --key, or add a uniqueness constraint", len(rows), kinds
         )
     else:
-        example = next(value for value in rows[0].values if type(value) in (str, int))
+        example = next(value for value in rows[0][1] if type(value) in (str, int))
         _log.warning("nodes with a duplicate key: %d (%s), such as %r", len(rows), kinds, example)
 
 

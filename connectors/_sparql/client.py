@@ -99,7 +99,8 @@ class Client:
 
     def _post(self, address: _Address, body: dict[str, str] | bytes, headers: dict[str, str]) -> bytes:
         """Errors are raised `from None`, since those of `requests` quote the query string, tokens and all."""
-        auth = (address.user.encode(), address.password.encode()) if address.user else None
+        # As text, requests would send them in Latin-1.
+        auth: Any = (address.user.encode(), address.password.encode()) if address.user else None
         if self._token and not auth:
             headers = {**headers, "Authorization": f"Bearer {self._token}"}
         deadline, answer = monotonic() + self._timeout, bytearray()

@@ -201,6 +201,7 @@ def _changes(plan: Plan, graph: str, run: str) -> Iterator[str]:
 
 
 def _line(triple: Triple) -> str:
-    value = triple.object
-    is_text = isinstance(value, Literal) and value.datatype.value.endswith("#string")
-    return f"{triple.subject} {triple.predicate} {sparql.string(value.value) if is_text else value} .\n"
+    value: object = triple.object
+    if isinstance(value, Literal) and value == Literal(value.value):
+        value = sparql.string(value.value)
+    return f"{triple.subject} {triple.predicate} {value} .\n"

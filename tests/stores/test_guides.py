@@ -31,7 +31,9 @@ def output_of(*command, **options) -> str:
 def follow(guide, **runners) -> str:
     """Returns all that was printed. A block that one of the `runners` takes must give something."""
     printed = []
-    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / guide).read_text(), re.M | re.S):
+    for language, code in re.findall(
+        r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / guide).read_text(), re.M | re.S
+    ):
         if language in runners:
             assert runners[language](code), code
         else:
@@ -46,7 +48,9 @@ def test_the_neo4j_guide_and_example_leave_the_movies_as_they_were(driver, data)
     assert "Up to date" in follow("neo4j.md", cypher=lambda query: neo4j_graphs.run(driver, query))
     assert neo4j_graphs.run(driver, Path("directed.cypher").read_text())
     printed = output_of(sys.executable, ROOT / "examples/neo4j_movies.py")
-    assert re.search(r"Night 1: ([1-9]\d*) added.*Night 2: 0 added, \1 unchanged.*because.*Removed \1 ", printed, re.S)
+    assert re.search(
+        r"Night 1: ([1-9]\d*) added.*Night 2: 0 added, \1 unchanged.*because.*Removed \1 ", printed, re.S
+    )
     assert neo4j_graphs.contents(driver) == before
 
 

@@ -71,6 +71,8 @@ def test_filters_choose_types_and_labels(driver):
     assert names(read(driver, labels=["Kept"])) == {tuple("apb"), tuple("aqb")}
     with pytest.raises(KgLnnError, match="unknown label 'Kep'; nearest: 'Kept'"):
         read(driver, labels="Kep")
+    with pytest.raises(KgLnnError, match="unknown label 'Kep'"):
+        read(driver, keys="Kep=name")
     with pytest.raises(KgLnnError, match="unknown relationship type 'z'"):
         read(driver, types="z")
 
