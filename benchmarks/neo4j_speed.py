@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from measuring import data_folder, print_table
@@ -28,7 +29,7 @@ from kg_lnn.connectors._neo4j.reading import graph_query
 from kg_lnn.connectors._neo4j.store import BATCH
 from kg_lnn.connectors._stores import StoreOptions, open_store
 
-NODES, RELATIONSHIPS, TYPES = 100_000, 1_000_000, 5
+NODES, RELATIONSHIPS, TYPES, SLICES = 100_000, 1_000_000, 5, 20
 ROW_BY_ROW = "MATCH (h)-[r]->(t) RETURN h.name, type(r), t.name"
 BY_HAND = """UNWIND $rows AS row
     MATCH (h:Entity {name: row[0]}) MATCH (t:Entity {name: row[1]})
@@ -49,13 +50,13 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def compare(timers: dict[str, Callable[[], float]], rounds: int) -> None:
-    """They take turns. The last is kg-lnn."""
-    times = zip(*([timer() for timer in timers.values()] for _ in range(rounds)), strict=True)
-    medians = dict(zip(timers, map(statistics.median, times), strict=True))
-    ours = list(medians.values())[-1]
-    rows = ([name, f"{taken:.1f} s", f"{taken / ours:.0%}"] for name, taken in medians.items())
-    print_table(["", f"median of {rounds}", "kg-lnn's speed beside it"], rows)
+def compare(workers: dict[str, Callable[[int], object]], rounds: int, overall: Callable, title: str) -> None:
+    """They take turns, so that a busy machine or a growing database slows them alike. The last is kg-lnn."""
+    times = ([seconds(partial(work, number)) for work in workers.values()] for number in range(rounds))
+    results = dict(zip(workers, map(overall, zip(*times, strict=True)), strict=True))
+    ours = list(results.values())[-1]
+    rows = ([name, f"{taken:.1f} s", f"{taken / ours:.0%}"] for name, taken in results.items())
+    print_table(["", title, "kg-lnn's speed beside it"], rows)
 
 
 def reading(driver) -> None:
@@ -66,39 +67,37 @@ def reading(driver) -> None:
             for _ in session.run(query):
                 pass
 
-    timers = {
-        "driver, a row for each relationship": lambda: seconds(lambda: fetch(ROW_BY_ROW)),
-        "driver, kg-lnn's own rows": lambda: seconds(lambda: fetch(same_query)),
-        "`read`": lambda: seconds(lambda: read(driver)),
+    workers = {
+        "driver, a row for each relationship": lambda _: fetch(ROW_BY_ROW),
+        "driver, kg-lnn's own rows": lambda _: fetch(same_query),
+        "`read`": lambda _: read(driver),
     }
-    compare(timers, rounds=3)
+    compare(workers, 3, statistics.median, "median of 3")
 
 
 def writing(driver) -> None:
-    rows = [[head, tail, 0.75, 1.5, "R0(X,Y) <- R1(X,A), R2(A,Y)"] for head, tail in random_pairs(1)]
-    facts = [kg_lnn.Fact(("Entity", head), "R0", ("Entity", tail), *rest) for head, tail, *rest in rows]
+    """Each writes a million relationships of its own, a slice at a time."""
+    marks, size = (0.75, 1.5, "R0(X,Y) <- R1(X,A), R2(A,Y)"), RELATIONSHIPS // SLICES
+    rows = [(head, tail, *marks) for head, tail in random_pairs(1)]
+    facts = [kg_lnn.Fact(("Entity", head), "R1", ("Entity", tail), *marks) for head, tail in random_pairs(2)]
 
-    def by_hand(rows: list) -> None:
-        with driver.session() as session:
-            for start in range(0, len(rows), BATCH):
-                session.execute_write(
-                    lambda tx, batch: tx.run(BY_HAND, rows=batch).consume(), rows[start : start + BATCH]
-                )
+    def merge(transaction, batch: list) -> None:
+        transaction.run(BY_HAND, rows=batch).consume()
 
-    def undone(work: Callable[[], object]) -> float:
-        taken = seconds(work)
-        assert undo(driver, write=True)["retracted"] == RELATIONSHIPS
-        return taken
-
-    with open_store(driver, StoreOptions()) as store:
+    with open_store(driver, StoreOptions()) as store, driver.session() as session:
         store.read(GraphBuilder())
-        by_hand(rows[: RELATIONSHIPS // 10])  # warms the server up
+
+        def by_hand(number: int) -> None:
+            for start in range(number * size, (number + 1) * size, BATCH):
+                session.execute_write(merge, rows[start : start + BATCH])
+
+        def by_plan(number: int) -> None:
+            store.apply(Plan(facts[number * size : (number + 1) * size]), "default", "run")
+
+        session.execute_write(merge, rows[:BATCH])  # so that the first to write does not pay for the warm-up
         undo(driver, write=True)
-        timers = {
-            "batched MERGE by hand": lambda: undone(lambda: by_hand(rows)),
-            "`enrich`'s write": lambda: undone(lambda: store.apply(Plan(facts), "default", "run")),
-        }
-        compare(timers, rounds=1)
+        compare({"batched MERGE by hand": by_hand, "`enrich`'s write": by_plan}, SLICES, sum, "in all")
+    assert undo(driver)["retracted"] == 2 * RELATIONSHIPS
 
 
 def exported(driver) -> None:
@@ -107,7 +106,7 @@ def exported(driver) -> None:
     model = kg_lnn.learn(read(driver))
     queries = {target: model.export("cypher", targets=target, min_confidence=0) for target in model.summary()}
     rows = (
-        [name, f"{seconds(lambda q=q: neo4j_graphs.run(driver, q)):.1f} s"] for name, q in queries.items()
+        [name, f"{seconds(partial(neo4j_graphs.run, driver, q)):.1f} s"] for name, q in queries.items()
     )
     print_table(["target in the movies graph", "exported query"], rows)
     neo4j_graphs.clear(driver)
