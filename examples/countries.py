@@ -20,12 +20,11 @@ TEMPLATES = {
         disputed(X, Y) <- ?P(X, B) and ?Q(B, _) and not ?Q(B, Y)
         locatedIn(X, Y) <- near(X, Y) or (near(X, Y) and not disputed(X, Y))
     """,
-    # Neighbours have no region here, so both branches go on to other countries.
+    # Here the neighbours have no region either, so it takes one more step.
     "s3": """
-        beyond(X, Y) <- neighborOf(X, A) and ?P(A, B) and ?Q(B, Y)
-        alike(X, Y) <- neighborOf(X, C) and locatedIn(C, S) and locatedIn(D, S) and ?R(D, Y)
-        locatedIn(X, Y) <- beyond(X, Y) or alike(X, Y)
-        Y in region
+        near(X, Y) <- neighborOf(X, A) and ?P(A, B) and ?Q(B, Y) and region(Y)
+        disputed(X, Y) <- neighborOf(X, C) and ?P(C, D) and ?Q(D, R) and region(R) and not ?Q(D, Y)
+        locatedIn(X, Y) <- near(X, Y) or (near(X, Y) and not disputed(X, Y))
     """,
 }
 SEEDS = range(5)

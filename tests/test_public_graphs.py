@@ -24,8 +24,8 @@ def test_rules_carry_over_to_unseen_entities(data):
 
 def test_physh_has_labelled_rules_beyond_its_mirrors(data):
     graph = read(next((data / "rdf/physh").glob("*.ttl*")))
-    model = kg_lnn.learn(graph, targets=["broader", "related"])
-    for relation in ("broader", "related"):
-        rules = model.rules(relation)[:5]
-        assert any("), " in rule.text and rule.support >= 20 and rule.confidence >= 0.3 for rule in rules)
-        assert not any(re.search(r"[0-9a-f]{8}-|https?:", rule.text) for rule in rules)
+    model = kg_lnn.learn(graph, targets=["related", "usesFacet"])
+    related, facets = ([rule.text for rule in model.rules(name)[:3]] for name in ("related", "usesFacet"))
+    assert related[:2] == ["related(X,Y) <- related(Y,X)", "related(X,Y) <- related(X,A), related(A,Y)"]
+    assert "usesFacet(X,Y) <- hasConcept(X,A), contains(Y,A)" in facets
+    assert not any(re.search(r"[0-9a-f]{8}-|https?:", rule.text) for rule in model.rules())

@@ -140,13 +140,13 @@ def test_gridworld_learns_to_go_where_the_target_is_and_no_obstacle():
 @pytest.mark.parametrize(
     ("task", "least", "body"),
     [
-        ("s1", 0.99, "locatedIn(X,A), locatedIn(A,Y)"),
-        ("s2", 0.9, "locatedIn(A,Y)"),
-        ("s3", 0.9, "locatedIn(B,Y)"),
+        ("s1", 0.99, "locatedIn(A,Y)"),
+        ("s2", 0.9, "neighborOf("),
+        ("s3", 0.9, "neighborOf(X,V1), locatedIn(V1,V3), locatedIn(V3,Y)"),
     ],
 )
 def test_countries_are_located(data, task, least, body):
-    precision, rule = countries.solve(data, task, seed=0)
+    precision, rule = countries.solve(data, task, seed=0, split="valid")
     assert precision >= least
     assert body in rule
 

@@ -1,5 +1,6 @@
 """Learns one relation's path rules: a ranking for each direction, and then the fact weights."""
 
+import itertools
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -155,10 +156,12 @@ def _bodies(
             covered = pairs[covers.indices[covers.indptr[i] : covers.indptr[i + 1]]]
             examples = example_names(graph, covered) if weights[i] > 0 else ()
             statistics[i] = replace(statistics[i], importance=importance[path], examples=examples)
-    order = [
-        *reading_order(counts, paths, np.flatnonzero(weights > 0)),
-        *np.argsort(-weights, kind="stable").tolist(),
-    ]
+    # A mirror covers every fact, so beside it no other path would seem to add anything.
+    is_mirror = np.array([target.is_mirror(path) for path in paths], dtype=np.bool_)
+    telling = (
+        reading_order(counts, paths, np.flatnonzero((weights > 0) & kind)) for kind in (is_mirror, ~is_mirror)
+    )
+    order = itertools.chain(*telling, np.argsort(-weights, kind="stable").tolist())
     bodies = {path_body(graph, paths[i]): statistics[i] for i in dict.fromkeys(order)}
     for variable in (TAIL, HEAD):
         used = sorted({i for one in fitted.values() for name, i in one.conditions if name == variable})

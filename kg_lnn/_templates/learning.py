@@ -46,6 +46,7 @@ def learn_template(
     lessons = lessons_of(goal, goal.formula, draw_labels(goal, network, network.chances, random))
     joined = any(bool((lesson.truth >= LEAST_TRUTH).any()) for lesson in lessons)
     if joined:
+        network.drop_idle_choices(lessons)
         network.fit(lessons, _FINISHING_STEPS, softness=0.3)
     del lessons
 

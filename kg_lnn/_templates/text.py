@@ -53,7 +53,8 @@ def plain(formula: Formula) -> Formula | bool:
     decisive, parts = isinstance(formula, Or), [plain(operand) for operand in formula.operands]
     if any(part is decisive for part in parts):
         return decisive
-    kept = tuple(dict.fromkeys(part for part in parts if not isinstance(part, bool)))
+    flat = (one for part in parts for one in (part.operands if isinstance(part, type(formula)) else [part]))
+    kept = tuple(dict.fromkeys(part for part in flat if not isinstance(part, bool)))
     return (not decisive) if not kept else kept[0] if len(kept) == 1 else replace(formula, operands=kept)
 
 

@@ -116,6 +116,20 @@ class Network(Arithmetic):
         self._points.clear()
         return loss
 
+    def drop_idle_choices(self, lessons: Sequence[Lesson]) -> None:
+        """A choice that takes part in no labelled tuple would keep the weight that it began with."""
+        self.softness = 1.0
+        weights = [slot.raw_weights for slot in self._slots]
+        used = [torch.zeros_like(weight, dtype=torch.bool) for weight in weights]
+        for lesson in lessons if weights else ():
+            self._points.clear()
+            slopes = torch.autograd.grad(lesson.grounding.score(self).sum(), weights, materialize_grads=True)
+            used = [before | (slope != 0) for before, slope in zip(used, slopes, strict=True)]
+        for weight, kept in zip(weights, used, strict=True):
+            weight.data *= kept
+        self.softness = 0.0
+        self._points.clear()
+
     def learned(self, node: Formula) -> Formula:
         """The node with its module's weights. A slot loses the choices that it gave next to no weight."""
         if not isinstance(node, And | Or | Slot) or node.name not in self._modules:
