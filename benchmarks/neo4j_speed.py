@@ -105,9 +105,7 @@ def exported(driver) -> None:
     neo4j_graphs.load_movies(driver, data_folder())
     model = kg_lnn.learn(read(driver))
     queries = {target: model.export("cypher", targets=target, min_confidence=0) for target in model.summary()}
-    rows = (
-        [name, f"{seconds(partial(neo4j_graphs.run, driver, q)):.1f} s"] for name, q in queries.items()
-    )
+    rows = ([name, f"{seconds(partial(neo4j_graphs.run, driver, q)):.1f} s"] for name, q in queries.items())
     print_table(["target in the movies graph", "exported query"], rows)
     neo4j_graphs.clear(driver)
 

@@ -120,7 +120,10 @@ def check_quality(model: Model, min_mrr: float | None, targets: Iterable[str] | 
         return
     mrr = held_out_mrr(model, targets)
     if mrr is None:
-        raise KgLnnError(f"an MRR of {min_mrr} is required, but there were too few facts to hide any")
+        raise KgLnnError(
+            f"an MRR of {min_mrr} is required, but the model has no such figure: "
+            "it has only templates, or too few facts to hide any"
+        )
     if mrr < min_mrr:
         raise KgLnnError(
             f"the MRR on hidden facts is {mrr:.3f}, below the required {min_mrr}; nothing was written"

@@ -35,7 +35,7 @@ class TurtleText:
         self._file, self._unread = file, io.BytesIO()
         self._recent: deque[bytes] = deque()
         self._size, self._first_recent = 0, 1
-        self.lines_before = 0  # the current parser's first
+        self.lines_before = 0  # the first that the current parser is given
         self._restart = 0
 
     def read(self, size: int) -> bytes:
@@ -83,9 +83,8 @@ class TurtleText:
         Args:
             graph: That of the last quad, which is still open unless a brace has come since. None for Turtle.
         """
-        line = self._restart = max(
-            line, self._restart + 1
-        )  # so that a graph's bad name cannot hold it in one place
+        # Always onwards, or a graph's bad name would fail each new parser in the same place.
+        line = self._restart = max(line, self._restart + 1)
         self._recent.append(self._next_line() + self._next_line())
         lines, place = self._lines(), line - self._first_recent
         opening = f"{graph} {{".encode() if graph else b""

@@ -44,14 +44,11 @@ def between_read_and_write(monkeypatch, action):
     monkeypatch.setattr(_enriching, "make_plan", late)
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [("movies", {}), ("air_routes", {"effort": "quick", "max_length": 2}), ("umls", {"effort": "quick"})],
-)
-def test_public_graphs_are_enriched_and_left_as_they_began(driver, data, name, options):
+@pytest.mark.parametrize(("name", "least"), [("movies", 0.3), ("air_routes", 0.6), ("umls", 0.6)])
+def test_public_graphs_are_enriched_and_left_as_they_began(driver, data, name, least):
     getattr(neo4j_graphs, f"load_{name}")(driver, data)
-    before, model = contents(driver), kg_lnn.learn(read(driver), **options)
-    first, second = (enrich(driver, model, min_confidence=0.3, write=True) for _ in range(2))
+    before, model = contents(driver), kg_lnn.learn(read(driver), effort="quick", max_length=2)
+    first, second = (enrich(driver, model, min_confidence=least, write=True) for _ in range(2))
     assert first["added"] == len(run(driver, _INFERRED)) > 0
     assert (second["added"], second["updated"], second["retracted"]) == (0, 0, 0)
     assert set(contents(driver)) > set(before)

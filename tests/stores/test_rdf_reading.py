@@ -172,8 +172,8 @@ def test_a_lost_dot_is_blamed_on_its_own_line(file, ending):
 @pytest.mark.parametrize("opening", ["<e:g> {", "GRAPH e:g\n{", "e:g{"])
 def test_lenient_keeps_to_the_graph_that_a_bad_statement_is_in(file, opening, filling):
     bad, literal = "e:a e:p <b c> .\n", 'e:a e:p "} {" . # }\n'
-    text = f"@prefix e: <e:> .\n{opening}\n{literal * filling}{bad}{literal}{bad}e:a e:p e:in .\n}}\n{bad}e:a e:p e:out ."
-    path = file("a.trig", text)
+    inside = f"{literal * filling}{bad}{literal}{bad}e:a e:p e:in .\n"
+    path = file("a.trig", f"@prefix e: <e:> .\n{opening}\n{inside}}}\n{bad}e:a e:p e:out .")
     assert [fact[2] for fact in read(path, lenient=True, graphs="e:g")] == ["e:in"]
     outside = read(path, lenient=True, graphs="default")
     assert ([fact[2] for fact in outside], outside.stats()["left_out"]["bad"]) == (["e:out"], 3)
