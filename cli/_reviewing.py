@@ -59,7 +59,7 @@ def explain(
 
     \b
     Example:
-      kg-lnn explain rules.json family.tsv --fact "Zoë Abara" uncle "Bo Abara"
+      kg-lnn explain rules.json family.tsv --fact "Ada Costa" aunt "Dev Costa"
     """
     explanation = kg_lnn.load(model_path).explain(source.graph(), fact, paths=most_paths)
     if as_json:

@@ -16,6 +16,8 @@ from ._indexed import LEAST_TRUTH, IndexedGraph, Uncertain
 from ._names import TYPE_RELATION, Name, Node, Triple, Vocabulary, node_order
 from ._origin import Origin
 
+_MOST_RELATIONS = 65_536
+
 
 def numbering() -> dict[Any, int]:
     """Looking up a new name gives it the next number."""
@@ -73,6 +75,11 @@ class GraphBuilder:
         """Raises KgLnnError, naming `origin`, if no fact was added. Valid RDF need have none."""
         if not self._edges and self.origin.kind != "rdf":
             raise KgLnnError(f"{origin}: {why_empty(self.left_out)}")
+        if len(self._relations) > _MOST_RELATIONS:
+            raise KgLnnError(
+                f"{origin}: {len(self._relations):,} relations are past the limit of {_MOST_RELATIONS:,}; "
+                "check which column holds the relation"
+            )
         entities, entity_id = _sorted(self._entities, node_order)
         relations, relation_id = _sorted(self._relations, str)
         types, type_id = _sorted(self._types, str)

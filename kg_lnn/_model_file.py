@@ -30,6 +30,7 @@ from ._templates.storing import decode_atom, decode_definitions, encode_definiti
 from ._tree import ANYTHING, HEAD, TAIL, Atom, Body, Chain, Edges, Grade, Not, Pred, Same, chain_of, steps_of
 
 _FORMAT, _VERSION = "kg-lnn model", 1
+_OPENING_BYTES = 1000
 _COUNTS = ("support", "absent", "absent_pca")
 _CONDITION_SHAPES = {shape for end in (HEAD, TAIL) for shape in ((end,), (end, ANYTHING), (ANYTHING, end))}
 
@@ -53,7 +54,12 @@ def save_model(learned: Learned, path: PathLike) -> None:
 def load_model(path: PathLike) -> Learned:
     name = os.fspath(path)
     try:
-        document = json.loads(Path(path).read_bytes())
+        with Path(path).open("rb") as file:
+            # A graph given in a model's place may be huge, and shows what it is in its first bytes.
+            opening = file.read(_OPENING_BYTES)
+            if len(opening) == _OPENING_BYTES and b"{" not in opening:
+                raise KgLnnError(f"{name} is not a kg-lnn model")
+            document = json.loads(opening + file.read())
     except OSError as error:
         raise KgLnnError(f"cannot read {name}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:

@@ -16,7 +16,13 @@ def truths(graph):
 
 def test_a_frame_and_its_parquet_file_give_the_same_graph(tmp_path):
     frame = pandas.DataFrame(
-        {"Target": [7, 8], "note": [None, 1.5], "Source": ["007", " nan "], "Type": pandas.Categorical(["r", "s"]), "truth": [0.7, None]},
+        {
+            "Target": [7, 8],
+            "note": [None, 1.5],
+            "Source": ["007", " nan "],
+            "Type": pandas.Categorical(["r", "s"]),
+            "truth": [0.7, None],
+        },
         index=["x", "y"],
     )
     frame.to_parquet(tmp_path / "g.parquet")
@@ -43,7 +49,11 @@ def test_an_unclear_frame_is_refused(columns, message):
 def test_a_tables_truth_column_grades_its_facts(tmp_path):
     (tmp_path / "named.csv").write_text("head;Truth;relation;tail\na;0,25;r;b\na;0.75;r;b\nb;;r;c\n")
     (tmp_path / "bare.tsv").write_text("a\tr\tb\t0.75\nb\tr\tc\t1\n")
-    assert truths(read(tmp_path / "named.csv")) == truths(read(tmp_path / "bare.tsv", columns=[1, 2, 3, 4])) == [0.75, 1]
+    assert (
+        truths(read(tmp_path / "named.csv"))
+        == truths(read(tmp_path / "bare.tsv", columns=[1, 2, 3, 4]))
+        == [0.75, 1]
+    )
     (tmp_path / "bare.tsv").write_text("a\tr\tb\t75\n")
     with pytest.raises(KgLnnError, match=r"bare\.tsv:1: the truth must be"):
         read(tmp_path / "bare.tsv", columns=[1, 2, 3, 4])
@@ -52,12 +62,18 @@ def test_a_tables_truth_column_grades_its_facts(tmp_path):
 def test_results_become_data_frames(family_model, family_graph):
     facts = pandas.DataFrame(family_model.infer(family_graph))
     assert len(read(facts.drop(columns=["rule", "path"]))) == len(facts) > 50
-    assert pandas.DataFrame(family_model.rules("uncle"))["support"][0] == family_model.rules("uncle")[0].support
+    assert (
+        pandas.DataFrame(family_model.rules("uncle"))["support"][0] == family_model.rules("uncle")[0].support
+    )
 
 
 def test_a_data_with_edge_types_is_learned_from():
     pairs = torch.arange(40).view(2, 20)
-    data = Data(edge_index=torch.cat([pairs, pairs.flip(0)[:, :-1]], 1), edge_type=torch.tensor([0] * 20 + [1] * 19), num_nodes=40)
+    data = Data(
+        edge_index=torch.cat([pairs, pairs.flip(0)[:, :-1]], 1),
+        edge_type=torch.tensor([0] * 20 + [1] * 19),
+        num_nodes=40,
+    )
     (fact,) = kg_lnn.learn(data).infer(data)
     assert (fact.head, fact.relation, fact.tail) == (("entity", 39), "1", ("entity", 19))
 

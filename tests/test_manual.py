@@ -37,7 +37,9 @@ def test_a_guide_runs(family_files, page, printed):
 
 def test_the_template_examples_run(tmp_path):
     assert "(1,2,5)" in output_of(sys.executable, ROOT / "examples/toy_database.py")
-    assert "go_north(X) <- " in output_of(sys.executable, ROOT / "examples/gridworld.py", tmp_path / "plot.png")
+    assert "go_north(X) <- " in output_of(
+        sys.executable, ROOT / "examples/gridworld.py", tmp_path / "plot.png"
+    )
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -53,14 +55,28 @@ def test_each_commands_help_has_examples_and_those_on_files_run(name, cli, famil
 def test_the_docs_name_everything_that_is_public():
     text, names = "\n".join(page.read_text("utf-8") for page in PAGES), set()
     for command in commands.commands.values():
-        names.update(option for parameter in command.params for option in parameter.opts if option.startswith("--"))
+        names.update(
+            option for parameter in command.params for option in parameter.opts if option.startswith("--")
+        )
     for module in (kg_lnn, connectors, logic, templates):
         for name in module.__all__:
             thing = getattr(module, name)
-            members = {key: value for key, value in vars(thing).items() if key != "forward"} if inspect.isclass(thing) else {}
-            fields = [field.name for field in dataclasses.fields(thing)] if dataclasses.is_dataclass(thing) else []
-            functions = [value for key, value in {name: thing, **members}.items() if inspect.isfunction(value) and key[0] != "_"]
-            names.update([name, *members, *fields], *(inspect.signature(function).parameters for function in functions))
+            members = (
+                {key: value for key, value in vars(thing).items() if key != "forward"}
+                if inspect.isclass(thing)
+                else {}
+            )
+            fields = (
+                [field.name for field in dataclasses.fields(thing)] if dataclasses.is_dataclass(thing) else []
+            )
+            functions = [
+                value
+                for key, value in {name: thing, **members}.items()
+                if inspect.isfunction(value) and key[0] != "_"
+            ]
+            names.update(
+                [name, *members, *fields], *(inspect.signature(function).parameters for function in functions)
+            )
     spelled = (re.sub("[-_]", "[-_]", name.lstrip("-")) for name in names - {"self"} if name[0] != "_")
     assert not [name for name in spelled if not re.search(rf"`[^`\n]*\b{name}\b[^`\n]*`", text)]
 
@@ -72,4 +88,6 @@ def test_every_link_leads_somewhere(page):
         assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]

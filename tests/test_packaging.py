@@ -20,7 +20,10 @@ def imported_by(path):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            base = [*(package[: len(package) + 1 - node.level] if node.level else []), *filter(None, [node.module])]
+            base = [
+                *(package[: len(package) + 1 - node.level] if node.level else []),
+                *filter(None, [node.module]),
+            ]
             yield from (".".join([*base, alias.name]) for alias in node.names)
 
 
@@ -29,7 +32,10 @@ def imported_by(path):
     [
         ("kg_lnn", ("kg_lnn.connectors", "kg_lnn.cli", "click", "neo4j", "requests", "rdflib")),
         ("connectors", ("kg_lnn.cli", "click")),
-        ("kg_lnn/_grounding", ("kg_lnn._learning", "kg_lnn._inference", "kg_lnn._weights", "kg_lnn._learned")),
+        (
+            "kg_lnn/_grounding",
+            ("kg_lnn._learning", "kg_lnn._inference", "kg_lnn._weights", "kg_lnn._learned"),
+        ),
     ],
 )
 def test_imports_point_one_way(folder, barred):
@@ -68,11 +74,18 @@ def repository(tmp_path_factory):
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, copy)
-    output_of("sh", "-c", "git init -q && git add . && git -c user.name=t -c user.email=t@example.org commit -qm t", cwd=copy)
+    output_of(
+        "sh",
+        "-c",
+        "git init -q && git add . && git -c user.name=t -c user.email=t@example.org commit -qm t",
+        cwd=copy,
+    )
     return copy
 
 
-def test_a_wheel_from_a_git_url_runs_the_main_job_from_a_folder_that_it_cannot_write(repository, family_files):
+def test_a_wheel_from_a_git_url_runs_the_main_job_from_a_folder_that_it_cannot_write(
+    repository, family_files
+):
     output_of(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", "dist", f"git+{repository.as_uri()}")
     (wheel,) = Path("dist").glob("*.whl")
     tops = {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist()}
@@ -83,15 +96,21 @@ def test_a_wheel_from_a_git_url_runs_the_main_job_from_a_folder_that_it_cannot_w
     (site,) = Path("clean").glob("lib/*/site-packages")
     output_of(sys.executable, "-m", "pip", "--python", "clean/bin/python", "install", "--no-deps", wheel)
     extras = ["cdd", "ray", "rdflib", "pandas", "matplotlib"]
-    (site / "borrowed.pth").write_text(f"{sysconfig.get_path('purelib')}\nimport sys; sys.modules.update(dict.fromkeys({extras}))\n")
+    (site / "borrowed.pth").write_text(
+        f"{sysconfig.get_path('purelib')}\nimport sys; sys.modules.update(dict.fromkeys({extras}))\n"
+    )
     # Permissions do not stop root, but a file in the place of each cache folder stops everyone.
-    for folder in {path.parent for path in (site / "kg_lnn").rglob("*.py") if path.parent.name != "__pycache__"}:
+    for folder in {
+        path.parent for path in (site / "kg_lnn").rglob("*.py") if path.parent.name != "__pycache__"
+    }:
         shutil.rmtree(folder / "__pycache__", ignore_errors=True)
         (folder / "__pycache__").touch()
 
     def run(*arguments):
         environment = {"PATH": os.environ["PATH"], "HOME": str(family_files / "home")}
-        return subprocess.run(["clean/bin/kg-lnn", *arguments], capture_output=True, text=True, env=environment, check=True).stdout
+        return subprocess.run(
+            ["clean/bin/kg-lnn", *arguments], capture_output=True, text=True, env=environment, check=True
+        ).stdout
 
     run("learn", "family.tsv", "--target", "uncle", "-o", "uncle.json")
     assert "\tuncle\t" in run("infer", "uncle.json", "family.tsv")

@@ -1,10 +1,8 @@
 """Runs the examples, and every block of code in the two guides, as a user would."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -12,34 +10,12 @@ import neo4j_graphs
 import pytest
 import rdflib
 from sparql_tools import turtle_as_nquads
-
-ROOT = Path(__file__).parents[2]
+from support.guides import ROOT, follow, output_of
 
 
 @pytest.fixture(autouse=True)
 def _as_a_user(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-
-
-def output_of(*command, **options) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def follow(guide, **runners) -> str:
-    """Returns all that was printed. A block that one of the `runners` takes must give something."""
-    printed = []
-    for language, code in re.findall(
-        r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / guide).read_text(), re.M | re.S
-    ):
-        if language in runners:
-            assert runners[language](code), code
-        else:
-            command = {"sh": ["bash", "-eo", "pipefail"], "python": [sys.executable]}[language]
-            printed.append(output_of(*command, "-c", code))
-    return "".join(printed)
 
 
 def test_the_neo4j_guide_and_example_leave_the_movies_as_they_were(driver, data):

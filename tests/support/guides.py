@@ -11,7 +11,9 @@ ROOT = Path(__file__).parents[2]
 
 def output_of(*command, **options) -> str:
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PATH": path}, **options)
+    done = subprocess.run(
+        command, capture_output=True, text=True, env={**os.environ, "PATH": path}, **options
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -19,7 +21,9 @@ def output_of(*command, **options) -> str:
 def follow(page, **runners) -> str:
     """Returns all that was printed. A block that one of the `runners` takes must give something."""
     printed = []
-    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"), re.M | re.S):
+    for language, code in re.findall(
+        r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"), re.M | re.S
+    ):
         if language in runners:
             assert runners[language](code), code
         else:
