@@ -59,7 +59,7 @@ def predict(
             [{**dataclasses.asdict(answer), "label": graph.label(answer.entity)} for answer in answers]
         )
         return
-    labels = {**graph._indexed.vocabulary.labels, **model._learned.shown}
+    labels = model._engine(graph).labels
     labelled = any(graph.label(answer.entity) != node_text(answer.entity) for answer in answers)
     print_table(
         [

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import click
 
 
-class _Quantity(click.ParamType):
+class _Quantity(click.ParamType):  # type: ignore[type-arg]  # It is generic only in newer releases.
     units: ClassVar[dict[str, float]]
     example: ClassVar[str]
 

@@ -28,7 +28,7 @@ def read_frame(frame: Any, options: TableOptions, name: str = "the data frame") 
         table = pyarrow.table(frame)
         header = [column for column in table.column_names if not column.startswith("__index_level_")]
         layout = find_layout([(0, header)], options.columns, name)
-        columns = [*layout.columns, *[layout.truth] * (layout.truth is not None)]
+        columns = [i for i in (*layout.columns, layout.truth) if i is not None]
         if max(columns) >= len(header):
             raise KgLnnError(f"{name} has only {len(header)} columns: {', '.join(header)}")
         table = pyarrow.table(

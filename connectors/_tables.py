@@ -36,7 +36,8 @@ class TableOptions:
             or "0" in map(str, columns)
         ):
             raise KgLnnError(
-                "columns must be three different names, or numbers from 1: head, relation and tail, and a fourth for any truth"
+                "columns must be three different names, or numbers from 1: head, relation and tail, "
+                "and a fourth for any truth"
             )
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
             raise KgLnnError(

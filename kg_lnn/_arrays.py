@@ -21,7 +21,7 @@ def unique_rows(rows: Ints) -> Ints:
     return rows[first_of_runs(*rows.T)]
 
 
-def first_of_runs(*columns: Ints) -> Bools:
+def first_of_runs(*columns: NDArray[Any]) -> Bools:
     """Marks each position at which any of the columns differs from the position before."""
     first = np.zeros(len(columns[0]), dtype=np.bool_)
     first[:1] = True

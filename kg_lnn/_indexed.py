@@ -126,7 +126,8 @@ class IndexedGraph:
 
     def _keys(self, rows: Ints) -> Ints:
         size = len(self.entities)
-        return (rows[:, 0].astype(np.int64) * size + rows[:, 1]) * size + rows[:, 2]
+        keys: Ints = (rows[:, 0].astype(np.int64) * size + rows[:, 1]) * size + rows[:, 2]
+        return keys
 
     def with_names(self, entities: Iterable[Node], relations: Iterable[str]) -> IndexedGraph:
         """The same edges, with ids also for names that have none. Existing ids stay."""

@@ -210,9 +210,9 @@ def _decode_statistics(rule: dict[str, Any]) -> Statistics:
 
 def _decode_pred(entry: dict[str, Any], task: Task, bodies: list[Body]) -> Pred:
     terms = [
-        (body, *term)
+        (body, name, weight)
         for body, rule in zip(bodies, entry["rules"], strict=True)
-        for term in rule.get(task, {}).items()
+        for name, weight in rule.get(task, {}).items()
     ]
     weights = tuple(number(weight, least=0) for _, _, weight in terms)
     return Pred(

@@ -1,6 +1,6 @@
 """What a model returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from ._names import Node, Triple, node_text
@@ -66,7 +66,7 @@ class RuleList(list[Rule]):
     """A list that a notebook shows as a table."""
 
     def _repr_html_(self) -> str:
-        rows = (
+        rows: Iterable[list[str | float]] = (
             [
                 rule.text,
                 rule.weight,
@@ -112,7 +112,8 @@ class Explanation:
             [one.rule, one.contribution, path_text(one.paths[0], self._labels) if one.paths else ""]
             for one in self.rules
         ]
-        rows += [["bias", self.bias, ""], *([rule, 0.0, "does not hold"] for rule in self.unmet)]
+        rows.append(["bias", self.bias, ""])
+        rows.extend([rule, 0.0, "does not hold"] for rule in self.unmet)
         fact = path_text(((self.head, self.relation, self.tail),), self._labels)
         return html_table(
             f"{fact}: score {self.score:.2f}, confidence {self.confidence:.2f}",

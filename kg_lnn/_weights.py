@@ -27,7 +27,7 @@ def weights_of(graph: IndexedGraph, pred: Pred) -> Weights:
     grades = (None, *sorted({grade.offset for grade, _ in pred.signed() if grade.offset is not None}))
     weights = Weights(grades, pred.intercept)
     for grade, weight in pred.signed():
-        row = np.zeros(len(grades))
+        row: Floats = np.zeros(len(grades))
         if not is_path(grade.body):
             if (condition := condition_of(graph, grade.body)) is not None:
                 row = weights.conditions.setdefault((condition_variable(grade.body), condition), row)

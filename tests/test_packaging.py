@@ -54,14 +54,20 @@ def test_imports_point_one_way(folder, barred):
     ],
 )
 def test_commands_import_only_what_they_need(family_files, arguments, barred):
-    program = f"import sys, kg_lnn.cli._main as m; m.commands({arguments.split()}, standalone_mode=False); print(*sys.modules)"
+    program = (
+        f"import sys, kg_lnn.cli._main as m; m.commands({arguments.split()}, standalone_mode=False);"
+        " print(*sys.modules)"
+    )
     modules = output_of(sys.executable, "-c", program).splitlines()[-1].split()
     assert "click" in modules
     assert barred not in modules
 
 
 def test_the_shell_completes_commands_and_options():
-    script = 'eval "$(_KG_LNN_COMPLETE=bash_source kg-lnn)"; COMP_WORDS=({}); COMP_CWORD={}; _kg_lnn_completion kg-lnn; echo "${{COMPREPLY[@]}}"'
+    script = (
+        'eval "$(_KG_LNN_COMPLETE=bash_source kg-lnn)"; COMP_WORDS=({}); COMP_CWORD={};'
+        ' _kg_lnn_completion kg-lnn; echo "${{COMPREPLY[@]}}"'
+    )
     assert output_of("bash", "-c", script.format("kg-lnn inf", 1)).split() == ["infer"]
     assert output_of("bash", "-c", script.format("kg-lnn learn --eff", 2)).split() == ["--effort"]
 

@@ -44,7 +44,8 @@ def test_a_review_file_of_each_released_format_is_read():
         .replace("accept", " Yes")
         .replace("reject", "REJECTED "),
         f"decision;head;relation;tail;rule\nTRUE;Zoë;knows;Lee, Jo;\nFALSE;=1+1;knows;007;\nOff;;;;{BEST}\n",
-        f"rule\ttail\tnote\trelation\thead\tdecision\nr <- s\tLee, Jo\tsure\tknows\tZoë\ty\n\t007\t\tknows\t=1+1\tn\n\tb\t\tknows\ta\n{BEST}\t\t\t\t\toff",
+        f"rule\ttail\tnote\trelation\thead\tdecision\nr <- s\tLee, Jo\tsure\tknows\tZoë\ty\n"
+        f"\t007\t\tknows\t=1+1\tn\n\tb\t\tknows\ta\n{BEST}\t\t\t\t\toff",
         CLEAN + CLEAN,
     ],
 )

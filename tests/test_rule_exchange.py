@@ -68,7 +68,8 @@ def test_a_printed_rule_parses_back(model, name):
         assert body_of(clause, lambda typed, _: "q" if typed == name else typed) == body
 
 
-_pieces = ["p(X,Y)", "q(X,A)", "r(A,Y)", "<-", "<=", "=>", "?a", "?b", "p", ",", "not", "(", ")", '"\\', "\t", "1", "X = Y", "q()", "r(X,X,X)", "\n"]  # fmt: skip
+_pieces = ["p(X,Y)", "q(X,A)", "r(A,Y)", "<-", "<=", "=>", "?a", "?b", "p", ",", "not", "(", ")",
+           '"\\', "\t", "1", "X = Y", "q()", "r(X,X,X)", "\n"]  # fmt: skip
 
 
 @settings(max_examples=400)

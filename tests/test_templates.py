@@ -231,7 +231,8 @@ def test_a_join_too_large_for_memory_is_refused_with_its_place():
         )
 
 
-_words = ["p(X,Y)", "<-", "q(X,Z)", "?P(Z,Y)", "and", "or", "not", "(", ")", ",", "?P in {q, not p^-1}", "X in S", "S(X)", '"\\', "\n", "h(A,B)", "h(X,Y)", "alpha = 1", "r(_,Y)"]  # fmt: skip
+_words = ["p(X,Y)", "<-", "q(X,Z)", "?P(Z,Y)", "and", "or", "not", "(", ")", ",", "?P in {q, not p^-1}",
+          "X in S", "S(X)", '"\\', "\n", "h(A,B)", "h(X,Y)", "alpha = 1", "r(_,Y)"]  # fmt: skip
 
 
 @settings(max_examples=400)

@@ -75,14 +75,9 @@ class TensorGrounder:
         query, column = np.nonzero(ends >= 0)
         wanted = query * self._nodes + ends[query, column]
         by_key, by_parent = np.argsort(wanted), 1 + np.argsort(trie.parent[1:], kind="stable")
-        job = _Job(
-            *map(
-                self._put,
-                (offsets(trie.parent[by_parent], len(trie.step)), by_parent, trie.step, trie.path, *queries),
-            ),
-            wanted=self._put(np.append(wanted[by_key], np.iinfo(np.int64).max)),
-            pair=self._put((query * ends.shape[1] + column)[by_key]),
-        )
+        children = offsets(trie.parent[by_parent], len(trie.step)), by_parent
+        pairs = np.append(wanted[by_key], np.iinfo(np.int64).max), (query * ends.shape[1] + column)[by_key]
+        job = _Job(*map(self._put, (*children, trie.step, trie.path, *queries, *pairs)))
         everyone = torch.arange(len(ends), device=self._device)
         first = _Frontier(
             everyone, torch.zeros_like(everyone), job.start, torch.ones_like(everyone, dtype=torch.float64)

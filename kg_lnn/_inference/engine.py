@@ -63,6 +63,13 @@ class Engine:
 
         return Facts(self.graph, torch.device("cpu"))
 
+    @cached_property
+    def labels(self) -> dict[Node, str]:
+        """The display names of entities and predicates."""
+        labels = dict(self.source.vocabulary.labels)
+        labels.update(self.learned.shown.items())
+        return labels
+
     def knowing(self, triples: Sequence[Triple]) -> Engine:
         """An engine whose graph has ids for these facts' names too."""
         entities = (node for triple in triples for node in triple[::2])

@@ -43,7 +43,8 @@ class PathPredictor:
         return self._scorer("fact").pairs(self._hiding(heads, tails))
 
     def answer_scores(self, start: int, answers: Ints, *, from_tail: bool) -> Floats:
-        return self._scorer("fact", from_tail).rows(hiding_nothing(np.array([start])))[0, answers]
+        scores: Floats = self._scorer("fact", from_tail).rows(hiding_nothing(np.array([start])))[0, answers]
+        return scores
 
     def new_pairs(self, cutoff: float, threads: int) -> Iterator[tuple[Ints, Ints, Floats]]:
         loops = self._rules.self_loops
@@ -105,7 +106,7 @@ class PathPredictor:
         winners = order[first_of_runs(cell[order]) & (gain[order] > 0)]
         best = np.full(ends.size, -1)
         best[cell[winners]] = path[winners]
-        return best[query * ends.shape[1] + column]
+        return best.take(query * ends.shape[1] + column)
 
     def _walks(self, path: Path, queries: Queries, most: int) -> list[list[tuple[Triple, ...]]]:
         if not path:

@@ -49,7 +49,7 @@ def explain_fact(engine: Engine, fact: Triple | Fact, most_paths: int) -> Explan
         int(row[0, 1]), int(row[0, 2]), most_paths
     )
     nodes = {*triple[::2], *(n for one in contributions for path in one.paths for step in path for n in step)}
-    labels = {**engine.source.vocabulary.labels, **engine.learned.shown}
+    labels = engine.labels
     return Explanation(
         **{name: getattr(scored, name) for name in ("head", "relation", "tail", "confidence", "score")},
         known=bool((engine.known_pairs(relation) == row[0, 1:]).all(axis=1).any()),

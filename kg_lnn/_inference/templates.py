@@ -29,9 +29,10 @@ class TemplatePredictor:
         self._texts, self._unary = branch_texts(rules.definitions, shown), len(rules.variables) == 1
 
     def rankings(self, starts: Ints, *, from_tail: bool) -> Floats:
-        rows = np.full((len(starts), self._facts.nodes), self._floor)
+        rows: Floats = np.full((len(starts), self._facts.nodes), self._floor)
         if self._unary:
-            return rows + self.scores(np.arange(self._facts.nodes), starts)
+            rows[:] = self.scores(np.arange(self._facts.nodes), starts)
+            return rows
         for query, ends, scores in self._answers(starts, from_tail):
             rows[query, ends] = scores
         return rows

@@ -55,9 +55,9 @@ _QUICK = Budget(
 _NORMAL = replace(
     _QUICK,
     facts_for_root=10,
-    mining_work=3000,
-    query_work=36_000,
-    counting_work=30_000,
+    mining_work=2200,
+    query_work=24_000,
+    counting_work=15_000,
     most_paths=1500,
     rivals=32,
     pilot_steps=10,
@@ -80,7 +80,7 @@ _EFFORTS = {
         _QUICK, most_facts_for_root=12, total_facts=25_000, total_mining_work=3e7, total_query_work=3e8
     ),
     "normal": _Effort(
-        _NORMAL, most_facts_for_root=45, total_facts=80_000, total_mining_work=1.5e8, total_query_work=1.5e9
+        _NORMAL, most_facts_for_root=45, total_facts=65_000, total_mining_work=1.5e8, total_query_work=1.5e9
     ),
     "thorough": _Effort(
         _THOROUGH,

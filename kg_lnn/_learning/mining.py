@@ -70,9 +70,13 @@ def mine_paths(
     """Explores facts in the order given until `work` is spent, along the steps marked `usable`."""
     shape = (2, 2, _SCAN)
     walks = _Walks(
-        *np.zeros((3, *shape), dtype=np.int64),
-        *np.zeros((2, *shape)),
-        *np.zeros((2, 2), dtype=np.int64),
+        node=np.zeros(shape, dtype=np.int64),
+        previous=np.zeros(shape, dtype=np.int64),
+        code=np.zeros(shape, dtype=np.int64),
+        outward=np.zeros(shape),
+        inward=np.zeros(shape),
+        size=np.zeros(2, dtype=np.int64),
+        length=np.zeros(2, dtype=np.int64),
         latest=np.full(len(adjacency.degree), -1, dtype=np.int32),
         earlier=np.zeros(_SCAN, dtype=np.int32),
     )

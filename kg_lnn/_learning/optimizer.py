@@ -23,8 +23,9 @@ def minimise(
 ) -> tuple[Tensor, Tensor]:
     """Minimises `loss(z) + Σ l1·|z| + ½ Σ l2·z²` for each model. Tensors are [models, parameters].
 
-    Returns the points and their values. `curvature` estimates the loss's second derivatives, and where it is infinite the parameter stays
-    at zero. Nothing branches on a tensor's value, so a GPU never waits for the host.
+    Returns the points and their values. `curvature` estimates the loss's second derivatives, and where it is
+    infinite the parameter stays at zero. Nothing branches on a tensor's value, so a
+    GPU never waits for the host.
     """
     scale = (curvature + l2).rsqrt()
     l1, l2 = l1 * scale, l2 * scale**2

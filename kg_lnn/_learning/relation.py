@@ -136,7 +136,8 @@ def _fit(
         by_path = {paths[i]: rows[i] for i in used if i < len(paths)}
         by_condition = {conditions[i - len(paths)]: rows[i] for i in used if i >= len(paths)}
         models.append(Weights(GRADES, intercept, by_path, by_condition))
-    importance = zip([*paths, *conditions], result.importance.round(4).tolist(), strict=True)
+    bodies: list[Path | tuple[str, int]] = [*paths, *conditions]
+    importance = zip(bodies, result.importance.round(4).tolist(), strict=True)
     return _Fitted(models, result.held_out, dict(importance))
 
 

@@ -78,7 +78,8 @@ def sample_rivals(
 
 
 def mixed(*parts: tuple[float, Floats]) -> Floats:
-    return np.sum([share * appeal / max(appeal.sum(), 1e-300) for share, appeal in parts], axis=0)
+    mix: Floats = np.sum([share * appeal / max(appeal.sum(), 1e-300) for share, appeal in parts], axis=0)
+    return mix
 
 
 def _systematic(chance: Floats, phases: Floats) -> Ints:

@@ -96,10 +96,10 @@ def lessons_of(goal: Goal, formula: Formula, labels: Labels) -> list[Lesson]:
     for batch in batches:
         rows = batch.queries.start + batch.grounding.row.cpu().numpy()
         weight = labels.weight[rows] * len(labels.pairs) / batches[-1].queries.stop
-        tensors = (
+        truth, weights = (
             to_device(values.astype(np.float32), goal.facts.device) for values in (labels.truth[rows], weight)
         )
-        lessons.append(Lesson(batch.grounding, *tensors, rows, batch.tuples))
+        lessons.append(Lesson(batch.grounding, truth, weights, rows, batch.tuples))
     return [lesson for lesson in lessons if len(lesson.labels)]
 
 

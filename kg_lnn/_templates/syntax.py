@@ -79,6 +79,7 @@ def parse(text: str, origin: str) -> Parsed:
         ) from None
     reader = _Reader(Parsed(origin))
     for statement in tree.children:
+        assert isinstance(statement, Tree)
         getattr(reader, statement.data)(*statement.children)
     if not reader.parsed.definitions:
         raise KgLnnError(f"{origin}: the template has no rule")
