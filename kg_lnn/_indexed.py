@@ -102,7 +102,7 @@ class IndexedGraph:
         def remaining(rows: Ints) -> Ints:
             rows = rows[kept[rows[:, 0]]]
             rows[:, 0] = new_id[rows[:, 0]]
-            return rows
+            return np.asarray(rows)
 
         rows, truths = self.uncertain
         return replace(

@@ -104,9 +104,9 @@ class PathPredictor:
         gain = weights.holds[path] + (grades * weights.graded[path]).sum(axis=1)
         order = np.lexsort((-gain, cell))
         winners = order[first_of_runs(cell[order]) & (gain[order] > 0)]
-        best = np.full(ends.size, -1)
+        best: Ints = np.full(ends.size, -1)
         best[cell[winners]] = path[winners]
-        return best.take(query * ends.shape[1] + column)
+        return np.asarray(best[query * ends.shape[1] + column])
 
     def _walks(self, path: Path, queries: Queries, most: int) -> list[list[tuple[Triple, ...]]]:
         if not path:
