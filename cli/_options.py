@@ -148,7 +148,7 @@ def source_arguments(command: Command) -> Command:
     @_reading_options
     @functools.wraps(command)
     def with_source(paths: tuple[str, ...], **given: Any) -> None:
-        from ..connectors._stores import StoreOptions, is_store, parse_keys, sorted_names
+        from ..connectors._stores import is_store, store_options
         from ..connectors._tables import TableOptions
 
         columns, delimiter = given.pop("columns"), given.pop("delimiter")
@@ -157,16 +157,8 @@ def source_arguments(command: Command) -> Command:
             "\t" if delimiter in ("tab", "\\t") else delimiter,
             given.pop("encoding"),
         )
-        store = StoreOptions(
-            database=given.pop("database"),
-            keys=parse_keys(given.pop("keys")),
-            types=sorted_names(given.pop("types")),
-            labels=sorted_names(given.pop("labels")),
-            truth_property=given.pop("truth_property"),
-            graphs=sorted_names(given.pop("graphs")),
-            lenient=given.pop("lenient"),
-            timeout=given.pop("timeout"),
-        )
+        for_stores = ("keys", "types", "labels", "graphs", "database", "truth_property", "lenient", "timeout")
+        store = store_options(**{name: given.pop(name) for name in for_stores})
         if given.get("model_path") and is_store(paths[0]):
             store = store.or_as_learned(load_model(given["model_path"]).origin, paths[0])
         source = Source(paths, given.pop("input_format"), tables, store, given.pop("base"))

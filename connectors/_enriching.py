@@ -19,7 +19,7 @@ from .._names import as_names
 from .._origin import DEFAULT_TIMEOUT
 from .._plan import Plan, make_plan
 from ._job import CHANGES, Job
-from ._stores import Keys, Names, StoreOptions, open_store, parse_keys, sorted_names
+from ._stores import Keys, Names, StoreOptions, open_store, store_options
 
 if TYPE_CHECKING:
     from neo4j import Driver
@@ -112,14 +112,14 @@ def enrich(
     """
     listed = None if targets is None else as_names(targets)
     job = Job(listed, min_confidence, review, min_mrr, max_per_node, max_total, threads, show)
-    options = StoreOptions(
+    options = store_options(
+        keys,
+        types,
+        labels,
+        graphs,
         database=database,
-        keys=parse_keys(keys),
-        types=sorted_names(types),
-        labels=sorted_names(labels),
         truth_property=truth_property,
         same_type=same_type,
-        graphs=sorted_names(graphs),
         lenient=lenient,
         timeout=timeout,
         update_url=update_url,

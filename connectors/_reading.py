@@ -16,15 +16,7 @@ from .._names import TYPE_RELATIONS, Node, Triple, as_triple
 from .._origin import DEFAULT_TIMEOUT
 from ._rdf import RdfReader
 from ._rdf_parsing import SYNTAXES, syntax_of_opening
-from ._stores import (
-    Keys,
-    Names,
-    StoreOptions,
-    is_store,
-    open_store,
-    parse_keys,
-    sorted_names,
-)
+from ._stores import Keys, Names, StoreOptions, is_store, open_store, store_options
 from ._streams import display_name, format_suffix, is_rdflib, opened
 from ._tables import TableOptions, read_table
 
@@ -82,13 +74,13 @@ def read(
         KgLnnError: A file is missing or malformed (the message gives file and line), a database fails,
             or a source other than RDF has no fact.
     """
-    options = StoreOptions(
+    options = store_options(
+        keys,
+        types,
+        labels,
+        graphs,
         database=database,
-        keys=parse_keys(keys),
-        types=sorted_names(types),
-        labels=sorted_names(labels),
         truth_property=truth_property,
-        graphs=sorted_names(graphs),
         lenient=lenient,
         timeout=timeout,
     )

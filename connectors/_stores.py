@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from .._errors import KgLnnError
 from .._marks import VERSION
@@ -67,7 +67,18 @@ class StoreOptions:
             raise KgLnnError("named graphs are for RDF only")
 
 
-def parse_keys(keys: Keys) -> tuple[tuple[str | None, str], ...]:
+def store_options(keys: Keys, types: Names, labels: Names, graphs: Names, **others: Any) -> StoreOptions:
+    """From the arguments as a caller gives them."""
+    return StoreOptions(
+        keys=_parsed_keys(keys),
+        types=_sorted(types),
+        labels=_sorted(labels),
+        graphs=_sorted(graphs),
+        **others,
+    )
+
+
+def _parsed_keys(keys: Keys) -> tuple[tuple[str | None, str], ...]:
     pairs: list[tuple[str | None, str]]
     if isinstance(keys, Mapping):
         pairs = list(keys.items())
@@ -79,7 +90,7 @@ def parse_keys(keys: Keys) -> tuple[tuple[str | None, str], ...]:
     return tuple(pairs)
 
 
-def sorted_names(names: Names) -> tuple[str, ...]:
+def _sorted(names: Names) -> tuple[str, ...]:
     return tuple(sorted(set(map(str, as_names(names)))))
 
 
