@@ -122,7 +122,7 @@ def check_quality(model: Model, min_mrr: float | None, targets: Iterable[str] | 
     if mrr is None:
         raise KgLnnError(
             f"an MRR of {min_mrr} is required, but the model has no such figure: "
-            "it has only templates, or too few facts to hide any"
+            "it has only templates or stored inverses, or too few facts"
         )
     if mrr < min_mrr:
         raise KgLnnError(

@@ -6,10 +6,11 @@ import shutil
 import sys
 from pathlib import Path
 
+import family
 import neo4j_graphs
 import pytest
 import rdflib
-from sparql_tools import turtle_as_nquads
+from sparql_tools import nquads, turtle_as_nquads
 from support.guides import ROOT, follow, output_of
 
 
@@ -42,10 +43,13 @@ def test_the_rdf_guide_runs(endpoint, data, monkeypatch):
     assert endpoint.contents() == before
 
 
-def test_the_rdf_examples_find_a_missing_inverse():
-    facts = [f":p{i} :parent :c{i} . :c{i} :child :p{i} ." for i in range(40)]
-    Path("data.ttl").write_text("\n".join(["@prefix : <http://e/> .", *facts, ":ann :parent :bob ."]))
-    missing = "<http://e/bob> <http://e/child> <http://e/ann> .\n"
-    assert output_of("sh", ROOT / "examples/rdf_step.sh", input=Path("data.ttl").read_text()) == missing
-    assert "Wrote 1 triples" in output_of(sys.executable, ROOT / "examples/rdf_step.py", "data.ttl", "new.nq")
-    assert missing.replace(" .", " <urn:example:inferred> .") in Path("new.nq").read_text()
+def test_the_rdf_examples_find_missing_facts():
+    known, missing = (
+        nquads([name.replace(" ", "_") for name in fact] for fact in part)
+        for part in family.known_and_missing()
+    )
+    Path("data.nt").write_text(known)
+    found = set(output_of("sh", ROOT / "examples/rdf_step.sh", "--target", "uncle", input=known).splitlines())
+    assert len(found & set(missing.splitlines())) >= 0.8 * len(found) > 0
+    assert "because" in output_of(sys.executable, ROOT / "examples/rdf_step.py", "data.nt", "new.nq")
+    assert found & set(Path("new.nq").read_text().replace(" <urn:example:inferred> .", " .").splitlines())

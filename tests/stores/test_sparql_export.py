@@ -131,7 +131,7 @@ def test_an_update_does_not_feed_on_itself_and_can_be_undone(request, store, fam
 def test_a_query_reads_only_the_graphs_that_the_model_was_learned_from(engine):
     text = nquads(["aqb", "bqc", "cpa"], graph="one") + nquads(["bqd"], graph="two") + nquads(["bqe"])
     model = model_of({Grade(chain_of([("q", False), ("q", False)]), None): 2.0})
-    rows = scored(loaded(engine, text), with_iris(model, graphs=(f"{EX}one",)))
+    rows = scored(loaded(engine, text), with_iris(model, graphs=(f"{EX}one",)), min_confidence=0.5)
     assert rows == [(f"{EX}a", f"{EX}p", f"{EX}c", 1.0)]
 
 
