@@ -116,7 +116,7 @@ def _warn_of_unknown_header(rows: list[tuple[int, list[str]]], layout: Layout, n
     """A header in words of the user's own would pass for a fact. What gives it away is that nothing recurs."""
     (line, first), column = rows[0], layout.columns[1]
     relations = {cells[column] for _, cells in rows[1:] if len(cells) > column}
-    if 10 * len(relations) <= len(rows) - 1 and not {
+    if 0 < 10 * len(relations) <= len(rows) - 1 and not {
         cell for _, cells in rows[1:] for cell in cells
     }.intersection(first):
         _log.warning(

@@ -14,9 +14,10 @@ from kg_lnn.connectors import read
 
 TEMPLATES = {
     "s1": "locatedIn(X, Y) <- ?P(X, A) and ?Q(A, Y)",
+    # A test country has no location of its own to go through.
     # A maximum cannot count a country's neighbours, so the second branch settles ties between regions.
     "s2": """
-        near(X, Y) <- ?P(X, A) and ?Q(A, Y)
+        near(X, Y) <- ?P(X, A) and not locatedIn(X, A) and ?Q(A, Y)
         disputed(X, Y) <- ?P(X, B) and ?Q(B, _) and not ?Q(B, Y)
         locatedIn(X, Y) <- near(X, Y) or (near(X, Y) and not disputed(X, Y))
     """,

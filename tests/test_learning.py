@@ -77,11 +77,8 @@ def test_learning_on_a_gpu_keeps_every_tensor_there(family_graph, family_model):
     with fake_gpu() as gpu:
         model = kg_lnn.learn(family_graph, targets="uncle", device="cuda", threads=1)
     assert gpu.operations > 1000
-    # The two add up in another order, so scores differ a little.
-    asked = list(family_model.infer(family_graph, targets="uncle", min_confidence=0.1))
-    assert [fact.score for fact in model.score(family_graph, asked)] == pytest.approx(
-        [fact.score for fact in asked], abs=0.2
-    )
+    # The two add up in another order, so rules that say the same share their weight differently.
+    assert triples(model.infer(family_graph)) == triples(family_model.infer(family_graph, targets="uncle"))
     assert model.rules()[0].text == family_model.rules("uncle")[0].text
 
 

@@ -29,6 +29,8 @@ def before_target(monkeypatch, number, act):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_leaves_a_usable_model_that_resumes_to_the_same_bytes(family_files, cli, monkeypatch, threads):
     finished = Path("rules.json").read_bytes()
+    # A shell starts a background job with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     before_target(monkeypatch, 5, lambda context: (time.sleep(0.05), os.kill(os.getpid(), signal.SIGINT)))
     stopped = cli("learn", "family.tsv", "-o", "rules.json", "--threads", threads, status=130)
     assert "-o rules.partial.json --resume" in stopped.stderr

@@ -45,9 +45,12 @@ def learn_template(
         network = _search(context, goal, network, random)
     lessons = lessons_of(goal, goal.formula, draw_labels(goal, network, network.chances, random))
     joined = any(bool((lesson.truth >= LEAST_TRUTH).any()) for lesson in lessons)
+    if joined and not seeded:
+        network.prune(lessons)
     if joined:
-        network.drop_idle_choices(lessons)
         network.fit(lessons, _FINISHING_STEPS, softness=0.3)
+    if joined and not seeded:
+        network.prune(lessons)
     del lessons
 
     learned = tuple(replace(one, body=rebuilt(one.body, network.learned)) for one in definitions)

@@ -16,11 +16,14 @@ from .arithmetic import Arithmetic
 from .forms import nodes_in
 from .labels import Lesson
 
-# Log-odds for a whole unit of truth. Fixing it makes a good rule's truth near 1, and a bad one's near 0.
-_STEEPNESS = 8.0
+# Log-odds for a whole unit of truth. The cap makes a good rule's truth near 1. Below it, noisy labels flatten the
+# odds instead of drawing weight to wrong choices.
+_LEAST_STEEPNESS, _STEEPNESS = 3.0, 8.0
 _LEARNING_RATE = 0.05
 # A slot weight w costs log(1 + w / knee), which favours one strong choice over several that hold together.
-_SPARSITY, _KNEE = 0.005, 0.2
+_KNEE = 0.2
+# That cost as a share of the loss for one known fact. The choices of `chain:N` have been screened already.
+_SPARSITY, _SPARSITY_OF_CHAINS = 0.02, 0.005
 _LEAST_WEIGHT = 0.02
 _DECIMALS = 6
 
@@ -34,6 +37,7 @@ class Network(Arithmetic):
         settings, device = context.job.parsed.settings if context.job.parsed else {}, context.device
         super().__init__(device)
         self.softness, self._check_stop = 0.0, context.check_stop
+        self._sparsity = _SPARSITY_OF_CHAINS if context.job.chains else _SPARSITY
         self._modules: dict[str, logic.And | logic.Or | logic.Pred] = {}
         self._points: dict[str, Tensor] = {}
         for node in nodes_in(formula):
@@ -51,6 +55,7 @@ class Network(Arithmetic):
         self._all = nn.ModuleList(self._modules.values()).to(device)
         self._slots = [module for module in self._modules.values() if isinstance(module, logic.Pred)]
         self._offset = torch.zeros(1, device=device, requires_grad=True)
+        self._steepness = torch.full((1,), _STEEPNESS, device=device, requires_grad=True)
 
     def parameters(self, node: And | Or | Slot) -> Tensor:
         if node.name not in self._modules:
@@ -87,15 +92,14 @@ class Network(Arithmetic):
 
     def chances(self, scores: np.ndarray) -> np.ndarray:
         """Roughly, that a tuple with this score is a fact."""
-        return np.asarray(
-            0.5 + 0.5 * np.tanh(0.5 * (_STEEPNESS * (scores - 0.5) + float(self._offset.detach()))) + 1e-9
-        )
+        odds = float(self._steepness.detach()) * (scores - 0.5) + float(self._offset.detach())
+        return np.asarray(0.5 + 0.5 * np.tanh(0.5 * odds) + 1e-9)
 
     def fit(self, lessons: Sequence[Lesson], steps: int, softness: float) -> float:
         """The softness fades to nothing on the way. Returns the loss at the end."""
-        known = sum((lesson.weight * lesson.truth).sum() for lesson in lessons) + 1
+        known = _known(lessons)
         self._settle_offset(lessons)
-        tensors = [*self._all.parameters(), self._offset]
+        tensors = [*self._all.parameters(), self._offset, self._steepness]
         optimizer = torch.optim.Adam(tensors, lr=_LEARNING_RATE, betas=(0.8, 0.95), eps=1e-3, foreach=True)
         total = sum(len(lesson.labels) for lesson in lessons)
         for step in range(steps):
@@ -107,28 +111,37 @@ class Network(Arithmetic):
             )
             lesson = lessons[step % len(lessons)]
             optimizer.zero_grad()
-            (self._loss(lesson) * (total / len(lesson.labels)) / known + self._penalty()).backward()
+            # The penalty comes in late, since it favours whichever choice happens to lead.
+            penalty = self._penalty() * min(1.0, max(0.0, 2.5 - 3 * left))
+            (self._loss(lesson) * (total / len(lesson.labels)) / known + penalty).backward()
             optimizer.step()
             self._project()
         self.softness = 0.0
-        with torch.no_grad():
-            loss = float(sum(self._loss(lesson) for lesson in lessons) / known + self._penalty())
-        self._points.clear()
-        return loss
+        return self._objective(lessons)
 
-    def drop_idle_choices(self, lessons: Sequence[Lesson]) -> None:
-        """A choice that takes part in no labelled tuple would keep the weight that it began with."""
-        self.softness = 1.0
-        weights = [slot.raw_weights for slot in self._slots]
-        used = [torch.zeros_like(weight, dtype=torch.bool) for weight in weights]
-        for lesson in lessons if weights else ():
-            self._points.clear()
-            slopes = torch.autograd.grad(lesson.grounding.score(self).sum(), weights, materialize_grads=True)
-            used = [before | (slope != 0) for before, slope in zip(used, slopes, strict=True)]
-        for weight, kept in zip(weights, used, strict=True):
-            weight.data *= kept
-        self.softness = 0.0
+    @torch.no_grad()
+    def prune(self, lessons: Sequence[Lesson]) -> None:
+        """Takes out each choice that is not worth its penalty. Descent cannot, once its truth is clamped."""
+        best = self._objective(lessons)
+        for weights in (slot.raw_weights for slot in self._slots):
+            listed = sorted(
+                (weight, i) for i, weight in enumerate(weights.tolist()) if weight >= _LEAST_WEIGHT
+            )
+            left = len(listed)
+            for weight, i in listed:
+                weights[i] = 0
+                if left > 1 and (without := self._objective(lessons)) < best:
+                    best, left = without, left - 1
+                else:
+                    weights[i] = weight
         self._points.clear()
+
+    @torch.no_grad()
+    def _objective(self, lessons: Sequence[Lesson]) -> float:
+        self._points.clear()
+        value = float(sum(self._loss(lesson) for lesson in lessons) / _known(lessons) + self._penalty())
+        self._points.clear()
+        return value
 
     def learned(self, node: Formula) -> Formula:
         """The node with its module's weights. A slot loses the choices that it gave next to no weight."""
@@ -150,7 +163,7 @@ class Network(Arithmetic):
         )
 
     def _loss(self, lesson: Lesson) -> Tensor:
-        odds = _STEEPNESS * (lesson.grounding.score(self) - 0.5) + self._offset
+        odds = self._steepness * (lesson.grounding.score(self) - 0.5) + self._offset
         return nn.functional.binary_cross_entropy_with_logits(
             odds, lesson.truth, lesson.weight, reduction="sum"
         )
@@ -158,12 +171,12 @@ class Network(Arithmetic):
     def _penalty(self) -> Tensor | float:
         """A slot's best choice is free. Otherwise it would shrink, and the operator above make up for it."""
         costs = ((slot.raw_weights / _KNEE).log1p() for slot in self._slots)
-        return _SPARSITY * sum(cost.sum() - cost.max() for cost in costs)
+        return self._sparsity * sum(cost.sum() - cost.max() for cost in costs)
 
     @torch.no_grad()
     def _settle_offset(self, lessons: Sequence[Lesson]) -> None:
         """Bisects for the offset that expects as many facts as there are, which descent would be slow to reach."""
-        odds = _STEEPNESS * (torch.cat([lesson.grounding.score(self) for lesson in lessons]) - 0.5)
+        odds = self._steepness * (torch.cat([lesson.grounding.score(self) for lesson in lessons]) - 0.5)
         truth, weight = (
             torch.cat([lesson.truth for lesson in lessons]),
             torch.cat([lesson.weight for lesson in lessons]),
@@ -183,6 +196,7 @@ class Network(Arithmetic):
         A positive offset would let a rule that is false explain the facts.
         """
         self._offset.clamp_(max=0)
+        self._steepness.clamp_(_LEAST_STEEPNESS, _STEEPNESS)
         for module in self._modules.values():
             if isinstance(module, logic.Pred):
                 module.raw_weights.clamp_(0, 2)
@@ -190,3 +204,7 @@ class Network(Arithmetic):
             else:
                 module.ray_lengths.clamp_(min=0)
         self._points.clear()
+
+
+def _known(lessons: Sequence[Lesson]) -> Tensor:
+    return torch.stack([(lesson.weight * lesson.truth).sum() for lesson in lessons]).sum() + 1
