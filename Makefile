@@ -14,8 +14,8 @@ install:
 
 demo: install
 	"$(BIN)/python" examples/family.py demo
-	"$(BIN)/kg-lnn" learn demo/family.tsv -o demo/rules.json
-	"$(BIN)/kg-lnn" rules demo/rules.json --target uncle --top 5
+	"$(BIN)/kg-lnn" learn demo/family.tsv --max-rules 3 -o demo/rules.json
+	"$(BIN)/kg-lnn" rules demo/rules.json --target aunt --top 5
 	"$(BIN)/kg-lnn" infer demo/rules.json demo/family.tsv -o demo/new.tsv
 	@head -n 8 demo/new.tsv
 
