@@ -27,7 +27,22 @@ from ._names import Vocabulary
 from ._origin import Origin
 from ._templates.forms import branches
 from ._templates.storing import decode_atom, decode_definitions, encode_definition
-from ._tree import ANYTHING, HEAD, TAIL, Atom, Body, Chain, Edges, Grade, Not, Pred, Same, chain_of, steps_of
+from ._tree import (
+    ANYTHING,
+    HEAD,
+    TAIL,
+    Atom,
+    Body,
+    Chain,
+    Edges,
+    Grade,
+    Not,
+    Pred,
+    Same,
+    chain_of,
+    is_path,
+    steps_of,
+)
 
 _FORMAT, _VERSION = "kg-lnn model", 1
 _OPENING_BYTES = 1000
@@ -112,7 +127,9 @@ def _encode_rules(rules: Rules) -> dict[str, Any]:
     entries: dict[Body, dict[str, Any]] = {body: {"body": _encode_body(body)} for body in rules.bodies}
     for task in TASKS:
         for grade, weight in rules.preds[task].signed():
-            name = "holds" if grade.offset is None else f"grade {grade.offset}"
+            name = (
+                "holds" if grade.offset is None else f"{'damped' if grade.damped else 'grade'} {grade.offset}"
+            )
             entries[grade.body].setdefault(task, {})[name if weight > 0 else f"not {name}"] = abs(weight)
     return {
         "kind": "paths",
@@ -215,9 +232,8 @@ def _decode_pred(entry: dict[str, Any], task: Task, bodies: list[Body]) -> Pred:
         for name, weight in rule.get(task, {}).items()
     ]
     weights = tuple(number(weight, least=0) for _, _, weight in terms)
-    return Pred(
-        number(entry["beta"][task]), weights, tuple(_decode_operand(body, name) for body, name, _ in terms)
-    )
+    operands = tuple(_decode_operand(task, body, name) for body, name, _ in terms)
+    return Pred(number(entry["beta"][task]), weights, operands)
 
 
 def _decode_body(entry: dict[str, Any]) -> Body:
@@ -235,9 +251,13 @@ def _decode_body(entry: dict[str, Any]) -> Body:
     raise ValueError(f"{json.dumps(entry)[:200]} is no rule body")
 
 
-def _decode_operand(body: Body, name: str) -> Grade | Not[Grade]:
+def _decode_operand(task: Task, body: Body, name: str) -> Grade | Not[Grade]:
     plain = name.removeprefix("not ")
-    grade = Grade(body, None if plain == "holds" else count(int(plain.removeprefix("grade "))))
+    damped = plain.startswith("damped ")
+    if damped and (task == "fact" or not is_path(body)):
+        raise ValueError("only a path in a ranking can be damped")
+    offset = None if plain == "holds" else count(int(plain.removeprefix("damped " if damped else "grade ")))
+    grade = Grade(body, offset, damped)
     return grade if plain == name else Not(grade)
 
 

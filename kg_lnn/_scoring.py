@@ -15,7 +15,10 @@ REACHED, SUPPORTED = 1, 2
 
 
 class PathWeights(NamedTuple):
-    """A path with n ≥ 1 walks adds `holds + Σ graded[g] · (n − 1) / (n + grades[g])`."""
+    """A path with n ≥ 1 walks adds `holds + Σ graded[g] · (n − 1) / (n + grades[g])`.
+
+    On a damped trie, n is 1 plus the damped count.
+    """
 
     trie: Trie
     holds: Floats  # [path]
@@ -60,7 +63,7 @@ def sum_paths(
             nodes, counts = frontiers.nodes[depth], frontiers.walks[depth]
             for i in range(frontiers.size[depth]):
                 node = np.uint32(nodes[i])
-                walks, value = counts[node], holds
+                walks, value = counts[node] + trie.damped, holds
                 if walks > 1.0:
                     for g in range(len(paths.grades)):
                         value += paths.graded[path, g] * (walks - 1.0) / (walks + paths.grades[g])

@@ -47,10 +47,14 @@ Body: TypeAlias = Atom | Same | Edges | Chain
 
 @dataclass(frozen=True, slots=True)
 class Grade:
-    """The truth of a body that holds n ≥ 1 times: 1 if `offset` is None, else (n − 1) / (n + offset)."""
+    """The truth of a body that holds n ≥ 1 times: 1 if `offset` is None, else (n − 1) / (n + offset).
+
+    Only a ranking has `damped` grades, and only of paths. Their n is 1 plus the damped count of walks.
+    """
 
     body: Body
     offset: int | None
+    damped: bool = False
 
 
 @dataclass(frozen=True, slots=True)

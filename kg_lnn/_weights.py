@@ -20,6 +20,7 @@ class Weights:
     intercept: float = 0.0
     paths: dict[Path, Floats] = field(default_factory=dict)  # from head to tail
     conditions: dict[tuple[str, int], Floats] = field(default_factory=dict)  # by variable and condition
+    damped: dict[Path, Floats] = field(default_factory=dict)  # as `paths`, for the damped grades
 
 
 def weights_of(graph: IndexedGraph, pred: Pred) -> Weights:
@@ -32,20 +33,22 @@ def weights_of(graph: IndexedGraph, pred: Pred) -> Weights:
             if (condition := condition_of(graph, grade.body)) is not None:
                 row = weights.conditions.setdefault((condition_variable(grade.body), condition), row)
         elif (path := path_of(graph, grade.body)) is not None:
-            row = weights.paths.setdefault(path, row)
+            row = (weights.damped if grade.damped else weights.paths).setdefault(path, row)
         row[grades.index(grade.offset)] += weight
     return weights
 
 
 def pred_of(graph: IndexedGraph, weights: Weights, order: Iterable[Body]) -> Pred:
     """Operands come in the `order` of the model file, so a saved model adds them up the same way."""
-    rows = {path_body(graph, path): row for path, row in weights.paths.items()}
-    rows |= {condition_body(graph, i, variable): row for (variable, i), row in weights.conditions.items()}
+    rows = {(path_body(graph, path), False): row for path, row in weights.paths.items()}
+    rows |= {(path_body(graph, path), True): row for path, row in weights.damped.items()}
+    rows |= {(condition_body(graph, i, end), False): row for (end, i), row in weights.conditions.items()}
     signed = {
-        Grade(body, offset): weight
+        Grade(body, offset, damped): weight
         for body in order
-        if body in rows
-        for offset, weight in zip(weights.grades, rows[body].tolist(), strict=True)
+        for damped in (False, True)
+        if (body, damped) in rows
+        for offset, weight in zip(weights.grades, rows[body, damped].tolist(), strict=True)
         if weight
     }
     return Pred.from_signed(weights.intercept, signed)

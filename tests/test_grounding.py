@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -36,15 +38,17 @@ def step_ids(graph, steps):
 
 
 @pytest.mark.parametrize("ground", [compiled, tensors, tensors_in_small_batches_on_a_gpu])
+@pytest.mark.parametrize("damped", [False, True])
 @given(facts=fact_lists, paths=path_sets, hidden=step_lists, width=st.integers(1, 6), seed=st.integers(0, 99))
-def test_walk_counts_equal_brute_force(ground, facts, paths, hidden, width, seed):
+def test_walk_counts_equal_brute_force(ground, damped, facts, paths, hidden, width, seed):
     graph, random = graph_of(facts)._indexed, np.random.default_rng(seed)
     names = graph.entities
     starts, partners = graph.edges[random.integers(len(graph.edges), size=5), 1:].T
     ends = np.array([random.permutation([*range(len(names)), *[-1] * 6])[:width] for _ in starts], np.int32)
     ends[:, 0] = np.where((ends == partners[:, None]).any(axis=1), ends[:, 0], partners)
     queries = hiding(graph.adjacency, starts, partners, step_ids(graph, hidden))
-    trie = build_trie([step_ids(graph, path) for path in paths])
+    trie = build_trie([step_ids(graph, path) for path in paths], damped=damped)
+    slow_count = partial(slow.damped_walks, whole=facts) if damped else slow.walks
 
     pair, path, walks = (part.tolist() for part in ground(graph.adjacency, trie, queries, ends))
 
@@ -53,9 +57,10 @@ def test_walk_counts_equal_brute_force(ground, facts, paths, hidden, width, seed
         start, partner = names[starts[query]], names[partners[query]]
         visible = set(facts) - {(partner, r, start) if back else (start, r, partner) for r, back in hidden}
         for i, steps in enumerate(paths):
-            if count := slow.walks(visible, steps, start, names[ends[query, column]]):
+            if count := slow_count(visible, steps, start, names[ends[query, column]]):
                 expected[query * width + column, i] = count
-    assert sorted(zip(pair, path, walks, strict=True)) == sorted((*key, n) for key, n in expected.items())
+    assert len(pair) == len(expected)
+    assert dict(zip(zip(pair, path, strict=True), walks, strict=True)) == pytest.approx(expected, rel=1e-12)
     assert pair == sorted(pair)
 
 

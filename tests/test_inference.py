@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import slow
-from support.strategies import fact_lists, graph_of, model_of, models, nodes, type_sets
+from support.strategies import damped_models, fact_lists, graph_of, model_of, models, nodes, type_sets
 
 from kg_lnn import KgLnnError
 from kg_lnn._tree import Grade, chain_of, is_path
@@ -40,12 +40,12 @@ def test_infer_gives_the_absent_supported_pairs_above_the_cutoff(facts, types, m
     assert {(fact.head, fact.tail): fact.score for fact in found} == pytest.approx(expected, abs=1e-7)
 
 
-@given(fact_lists, type_sets, models, st.booleans())
+@given(fact_lists, type_sets, models | damped_models, st.booleans())
 def test_predict_ranks_every_new_answer(facts, types, model, from_tail):
     graph, rules, start = graph_of(facts, types), rules_of(model), facts[0][0]
     pairs = {node: (node, start) if from_tail else (start, node) for node in graph.entities}
     expected = {
-        node: slow.score(set(facts), types, rules.preds["tail"], h, t)
+        node: slow.score(set(facts), types, rules.preds["tail"], h, t, from_tail)
         for node, (h, t) in pairs.items()
         if (h, "p", t) not in facts and (h != t or rules.self_loops)
     }

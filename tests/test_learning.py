@@ -82,6 +82,19 @@ def test_learning_on_a_gpu_keeps_every_tensor_there(family_graph, family_model):
     assert model.rules()[0].text == family_model.rules("uncle")[0].text
 
 
+def test_thorough_learning_damps_only_the_rankings_on_either_device(family_graph):
+    on_cpu = kg_lnn.learn(family_graph, targets="uncle", effort="thorough", max_length=2, device="cpu")
+    with fake_gpu():
+        on_gpu = kg_lnn.learn(
+            family_graph, targets="uncle", effort="thorough", max_length=2, device="cuda", threads=1
+        )
+    for model in (on_cpu, on_gpu):
+        (rules,) = model._learned.relations.values()
+        damped = {task for task, pred in rules.preds.items() for grade, _ in pred.signed() if grade.damped}
+        assert damped == {"tail", "head"}
+        assert rules.quality.mrr > 0.9
+
+
 def test_excluded_relations_are_never_walked(family_graph):
     model = kg_lnn.learn(family_graph, targets="uncle", exclude=["brother"], max_length=2)
     assert not [rule for rule in model.rules() if "brother" in rule.text or ",B)" in rule.text]

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.strategies import models
+from support.strategies import damped_models, models
 
 import kg_lnn
 from kg_lnn import KgLnnError
@@ -13,7 +13,7 @@ from kg_lnn.connectors import read
 SAMPLES = Path(__file__).parent / "samples"
 
 
-@given(models)
+@given(models | damped_models)
 def test_a_model_loads_as_it_was_saved(tmp_path, model):
     model.save(tmp_path / "model.json")
     assert kg_lnn.load(tmp_path / "model.json")._learned == model._learned
@@ -38,6 +38,7 @@ def test_a_model_of_each_released_format_infers_what_it_did(sample):
         (lambda text: text.replace('"version": 1', '"version": 99'), "needs a newer kg-lnn"),
         (lambda text: text.replace('"beta"', '"b"'), "'beta' is missing"),
         (lambda text: text.replace('"holds": ', '"holds": -'), "not a number in range"),
+        (lambda text: text.replace('"holds"', '"damped 3"'), "only a path in a ranking can be damped"),
     ],
 )
 def test_a_damaged_model_is_reported_in_one_line(family_files, damage, message):

@@ -5,7 +5,7 @@ import numpy as np
 from .._arrays import Floats, Ints
 from .._threads import map_in_threads
 from .adjacency import Adjacency, edge_range
-from .frontier import Frontiers, advance, new_frontiers, next_entry
+from .frontier import Frontiers, advance, new_frontiers, next_entry, share
 from .jit import inner, kernel
 from .queries import Queries, hidden_target
 from .trie import Trie
@@ -109,7 +109,7 @@ def _count_one(
                 if end < 0:
                     continue
                 if pull:
-                    walks = _pull(adjacency, queries, query, end, step ^ 1, frontiers.walks[depth - 1])
+                    walks = _pull(adjacency, trie, entry, queries, query, end, frontiers.walks[depth - 1])
                 else:
                     walks = frontiers.walks[depth, end]
                 found_paths[column, found[column]] = path
@@ -138,12 +138,20 @@ def _pulling_is_cheaper(
 
 
 @inner
-def _pull(adjacency: Adjacency, queries: Queries, query: int, end: int, step: int, walks: Floats) -> float:
-    low, high = edge_range(adjacency, end, step)
-    skipped = hidden_target(queries, query, end, step)
+def _pull(
+    adjacency: Adjacency, trie: Trie, entry: int, queries: Queries, query: int, end: int, walks: Floats
+) -> float:
+    step = trie.step[entry]
+    low, high = edge_range(adjacency, end, step ^ 1)
+    skipped = hidden_target(queries, query, end, step ^ 1)
     total = 0.0
     for edge in range(low, high):
         source = adjacency.targets[np.uint32(edge)]
         if source != skipped:
-            total += walks[np.uint32(source)]
+            message = walks[np.uint32(source)]
+            if trie.damped and message:
+                first, last = edge_range(adjacency, source, step)
+                fan = last - first - (hidden_target(queries, query, source, step) >= 0)
+                message *= share(adjacency, trie.depth[entry], source, fan)
+            total += message
     return total

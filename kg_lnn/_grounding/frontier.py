@@ -10,9 +10,12 @@ import numpy as np
 
 from .._arrays import Floats, Ints
 from .adjacency import Adjacency, edge_range
+from .damping import first_share, later_share
 from .jit import inner
 from .queries import Queries, hidden_target
 from .trie import Trie
+
+_first_share, _later_share = inner(first_share), inner(later_share)
 
 
 class Frontiers(NamedTuple):
@@ -50,6 +53,8 @@ def advance(
         work += high - low
         message = frontiers.walks[depth - 1, node]
         skipped = hidden_target(queries, query, node, step)
+        if trie.damped:
+            message *= share(adjacency, depth, node, high - low - (skipped >= 0))
         # Unsigned indices spare numba its check for negative ones, and the append has no branch.
         for edge in range(low, high):
             target = adjacency.targets[np.uint32(edge)]
@@ -60,6 +65,13 @@ def advance(
                 walks[np.uint32(target)] = before + message
     frontiers.size[depth] = size
     return int(work)
+
+
+@inner
+def share(adjacency: Adjacency, depth: int, node: int, fan: int) -> float:
+    """What damping leaves of a message on the step to `depth`."""
+    choices = max(1.0, fan)
+    return float(_first_share(choices) if depth == 1 else _later_share(choices, adjacency.degree[node]))
 
 
 @inner

@@ -14,6 +14,7 @@ from torch_geometric.nn import MessagePassing
 from .._arrays import Ints, offsets
 from .._devices import free_bytes, spans, to_device
 from .adjacency import Adjacency
+from .damping import first_share, later_share
 from .interface import WalkCounts
 from .queries import Queries
 from .trie import Trie
@@ -43,6 +44,7 @@ class _Job(NamedTuple):
     hidden: Tensor
     wanted: Tensor  # sorted query * nodes + end, closed by a key that matches nothing
     pair: Tensor  # of each wanted key
+    damped: bool
 
 
 class _AddWalks(MessagePassing):  # type: ignore[misc]
@@ -69,6 +71,7 @@ class TensorGrounder:
         self._group_key = self._put(np.append(keys, np.iinfo(np.int64).max))
         self._group_start = self._put(np.append(adjacency.group_start, 0))
         self._targets = self._put(adjacency.targets)
+        self._degree = self._put(adjacency.degree)
         self._add_walks = _AddWalks()
 
     def count(self, trie: Trie, queries: Queries, ends: Ints) -> WalkCounts:
@@ -77,7 +80,7 @@ class TensorGrounder:
         by_key, by_parent = np.argsort(wanted), 1 + np.argsort(trie.parent[1:], kind="stable")
         children = offsets(trie.parent[by_parent], len(trie.step)), by_parent
         pairs = np.append(wanted[by_key], np.iinfo(np.int64).max), (query * ends.shape[1] + column)[by_key]
-        job = _Job(*map(self._put, (*children, trie.step, trie.path, *queries, *pairs)))
+        job = _Job._make([*map(self._put, (*children, trie.step, trie.path, *queries, *pairs)), trie.damped])
         everyone = torch.arange(len(ends), device=self._device)
         first = _Frontier(
             everyone, torch.zeros_like(everyone), job.start, torch.ones_like(everyone, dtype=torch.float64)
@@ -123,7 +126,12 @@ class TensorGrounder:
         group, target = group[visible], target[visible]
         entries = len(job.step)
         keys, receiver = ((query * entries + entry)[group] * self._nodes + target).unique(return_inverse=True)
-        walks = self._add_walks(frontier.walks, torch.stack([source[group], receiver]), len(keys))
+        sent = frontier.walks[source]
+        if job.damped:
+            choices = (fan - (skipped >= 0).long()).double()
+            shares = first_share(choices), later_share(choices, self._degree[node].double())
+            sent = sent * torch.where(frontier.entry[source] == 0, *shares)
+        walks = self._add_walks(sent, torch.stack([group, receiver]), len(keys))
         item = keys // self._nodes
         return _Frontier(item // entries, item % entries, keys % self._nodes, walks)
 

@@ -19,13 +19,14 @@ class Trie(NamedTuple):
     parent: Ints
     after: Ints  # the first entry that does not extend this one
     path: Ints  # the path that ends here, or -1
+    damped: bool = False  # whether walks are weighed, as damping.py says, in place of being counted
 
 
 def reverse(path: Path) -> Path:
     return tuple(step ^ 1 for step in reversed(path))
 
 
-def build_trie(paths: Sequence[Path]) -> Trie:
+def build_trie(paths: Sequence[Path], *, damped: bool = False) -> Trie:
     """The paths must be distinct."""
     prefixes = sorted({(), *(path[: i + 1] for path in paths for i in range(len(path)))})
     entry = {prefix: i for i, prefix in enumerate(prefixes)}
@@ -41,6 +42,7 @@ def build_trie(paths: Sequence[Path]) -> Trie:
         parent=np.array(parent, dtype=np.int32),
         after=np.array(after, dtype=np.int32),
         path=ends_here,
+        damped=damped,
     )
 
 

@@ -10,7 +10,7 @@ from .._grounding.adjacency import Adjacency
 from .._grounding.frontier import Frontiers, new_frontiers
 from .._grounding.jit import inner
 from .._grounding.queries import Queries
-from .._grounding.trie import build_trie, reverse
+from .._grounding.trie import Path, build_trie, reverse
 from .._indexed import IndexedGraph
 from .._scoring import PathWeights, Sums, new_sums, path_weights, sum_paths
 from .._tree import HEAD, TAIL
@@ -24,9 +24,14 @@ class Scorer:
         self.graph = graph
         self.intercept = weights.intercept
         self._offsets = np.array(weights.grades[1:], dtype=np.float64)
-        trie = build_trie([reverse(path) if from_tail else path for path in weights.paths])
-        rows = np.array(list(weights.paths.values())).reshape(-1, len(weights.grades))
-        self.paths = path_weights(trie, rows, self._offsets)
+
+        def packed(by_path: dict[Path, Floats], *, damped: bool) -> PathWeights:
+            trie = build_trie([reverse(path) if from_tail else path for path in by_path], damped=damped)
+            rows = np.array(list(by_path.values())).reshape(-1, len(weights.grades))
+            return path_weights(trie, rows, self._offsets)
+
+        self.paths = packed(weights.paths, damped=False)
+        self._damped = packed(weights.damped, damped=True) if weights.damped else None
         self._on_start, self._on_end = (
             {condition: row for (variable, condition), row in weights.conditions.items() if variable == end}
             for end in ((TAIL, HEAD) if from_tail else (HEAD, TAIL))
@@ -41,8 +46,8 @@ class Scorer:
     def end_scores(self) -> Floats:
         return self._condition_scores(self.graph.conditions.by_condition, self._on_end)
 
-    def scratch(self) -> tuple[Frontiers, Sums]:
-        return new_frontiers(self.graph.adjacency, self.paths.trie), new_sums(self.graph.adjacency)
+    def scratch(self, paths: PathWeights | None = None) -> tuple[Frontiers, Sums]:
+        return new_frontiers(self.graph.adjacency, (paths or self.paths).trie), new_sums(self.graph.adjacency)
 
     def rows(self, queries: Queries) -> Floats:
         """[query, node]: the scores of every end, for ranking."""
@@ -55,10 +60,12 @@ class Scorer:
             scores[own, queries.start] = starts + self._condition_scores(at_start, self._on_end)
             scores[own, queries.partner] = starts + self._condition_scores(at_partner, self._on_end)
         _add_to_rows(self.graph.adjacency, self.paths, queries, *self.scratch(), scores)
+        if self._damped:
+            _add_to_rows(self.graph.adjacency, self._damped, queries, *self.scratch(self._damped), scores)
         return scores
 
     def pairs(self, queries: Queries) -> Floats:
-        """The score of each query's start and partner, without its hidden edges."""
+        """The fact score of each query's start and partner, without its hidden edges."""
         at_start, at_partner = self._hidden_counts(queries)
         scores = self.intercept + self._condition_scores(at_start, self._on_start)
         scores += self._condition_scores(at_partner, self._on_end)

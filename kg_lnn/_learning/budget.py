@@ -21,6 +21,7 @@ class Budget:
     rivals: int  # absent pairs sampled for one query
     pilot_steps: int
     fit_steps: int
+    damped: bool = False  # whether rankings also weigh damped counts
 
     def sampled(self, sizes: Ints) -> Ints:
         return np.minimum(sizes, np.minimum(_MOST_FACTS, self.facts_for_root * np.sqrt(sizes))).astype(
@@ -73,7 +74,8 @@ _THOROUGH = replace(
     most_paths=2500,
     rivals=56,
     pilot_steps=15,
-    fit_steps=40,
+    fit_steps=80,
+    damped=True,
 )
 _EFFORTS = {
     "quick": _Effort(

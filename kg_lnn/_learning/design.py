@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.linalg import block_diag
 from torch import Tensor
 
 from .._arrays import Ints
@@ -22,6 +23,8 @@ _MOST_CONDITIONS = 64
 _LEVELS = np.unique(np.round(np.concatenate([1.25 ** np.arange(18), 50 * 1.5 ** np.arange(1, 14)])))
 _LEVEL_OF = np.searchsorted(np.sqrt(_LEVELS[:-1] * _LEVELS[1:]), np.arange(_LEVELS[-1] + 1)).astype(np.int32)
 _TRUTHS = np.array([[truth(offset, count) for offset in GRADES] for count in _LEVELS], np.float32)
+# Damped counts have levels and grades of their own, after the plain ones. "Holds" is not repeated.
+_TRUTHS_WITH_DAMPED = block_diag(_TRUTHS, _TRUTHS[:, 1:])
 
 
 class Design:
@@ -39,14 +42,19 @@ class Design:
         *,
         mirrors: list[int],
         both_ends: bool,
+        damped: bool = False,
     ) -> None:
-        counts = grounder.count(trie, examples.queries, examples.ends)
-        self.device = device = counts.pair.device
-        if mirrors:
-            counts = _without_mirrored_rivals(counts, examples, mirrors)
+        pair, path, level = _levels(grounder, trie, examples, mirrors)
+        if damped:
+            # Both list the same pairs and paths, so taking turns keeps them sorted by pair.
+            damped_level = _levels(grounder, trie._replace(damped=True), examples, mirrors)[2]
+            both = torch.stack([level, damped_level + len(_LEVELS)], dim=1).ravel()
+            # The first damped level has no truth.
+            kept = (both != len(_LEVELS)).nonzero()[:, 0]
+            pair, path, level = pair[kept // 2], path[kept // 2], both[kept]
+        self.device = device = pair.device
         query, column = examples.pairs
         row_of = to_device((np.cumsum(examples.ends >= 0) - 1).astype(np.int32), device)
-        level = to_device(_LEVEL_OF, device).index_select(0, counts.walks.clamp(max=_LEVELS[-1]).int())
 
         table = graph.conditions
         nodes, node_row = np.unique(examples.ends[query, column], return_inverse=True)
@@ -61,11 +69,12 @@ class Design:
 
         self.path_count = int(trie.path.max()) + 1
         self.body_count = self.path_count + ends.shape[1]
-        self._truths = to_device(_TRUTHS, device)
+        self._truths = to_device(_TRUTHS_WITH_DAMPED if damped else _TRUTHS, device)
+        self.grade_count = self._truths.shape[1]
         # A column stands for a level and a body.
-        columns = len(_LEVELS) * self.body_count
-        path_columns = level * self.body_count + counts.path
-        self._paths = Bags(row_of.index_select(0, counts.pair), path_columns, len(query), columns)
+        columns = len(self._truths) * self.body_count
+        path_columns = level * self.body_count + path
+        self._paths = Bags(row_of.index_select(0, pair), path_columns, len(query), columns)
         end_levels = _LEVEL_OF[np.minimum(ends.data, _LEVELS[-1]).astype(np.int32)]
         end_columns = end_levels * self.body_count + self.path_count + ends.col
         self._ends = Bags(to_device(ends.row, device), to_device(end_columns, device), ends.shape[0], columns)
@@ -76,7 +85,7 @@ class Design:
 
     def scores(self, weights: Tensor) -> Tensor:
         """[models, grades · bodies] → [pairs, models]"""
-        by_level = (self._truths @ weights.T.reshape(len(GRADES), -1)).view(-1, len(weights))
+        by_level = (self._truths @ weights.T.reshape(self.grade_count, -1)).view(-1, len(weights))
         return self._pair_ends.times(self._ends.times(by_level), into=self._paths.times(by_level))
 
     def totals(self, values: Tensor, power: int = 1) -> Tensor:
@@ -84,7 +93,19 @@ class Design:
         by_end = self._pair_ends.transposed_times(values)
         by_level = self._ends.transposed_times(by_end, into=self._paths.transposed_times(values))
         truths = self._truths if power == 1 else self._truths**power
-        return (truths.T @ by_level.view(len(_LEVELS), -1)).view(-1, values.shape[1]).T
+        return (truths.T @ by_level.view(len(truths), -1)).view(-1, values.shape[1]).T
+
+
+def _levels(
+    grounder: Grounder, trie: Trie, examples: Examples, mirrors: list[int]
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each pair and path with a walk, and the level of its count."""
+    counts = grounder.count(trie, examples.queries, examples.ends)
+    if mirrors:
+        counts = _without_mirrored_rivals(counts, examples, mirrors)
+    walks = (counts.walks + 1).round_() if trie.damped else counts.walks
+    level = to_device(_LEVEL_OF, walks.device).index_select(0, walks.clamp(max=_LEVELS[-1]).int())
+    return counts.pair, counts.path, level
 
 
 def _without_mirrored_rivals(counts: WalkCounts, examples: Examples, mirrors: list[int]) -> WalkCounts:

@@ -10,6 +10,8 @@ from .objective import Objective
 
 # L1 and L2, from the sparsest fit to the most evenly spread.
 _RANKING_PENALTIES = ((0.1, 0.25), (0.1, 1.5), (0.1, 9.0), (0.1, 54.0))
+# Damped grades nearly double the weights, and more L1 holds them back.
+_DAMPED_PENALTIES = ((1.5, 0.02), (0.5, 0.1), (0.3, 3.0), (0.1, 30.0))
 _FACT_PENALTIES = ((1.2, 0.3), (0.5, 6.0), (0.3, 24.0), (0.3, 100.0))
 # The sparsest fit is taken unless another's held-out loss is lower by more than this share.
 _WORTH_MORE_RULES = 0.01
@@ -51,7 +53,7 @@ def fit(objective: Objective, chosen_without: Bools, steps: int) -> Fit:
         fold < held_folds, by_fold[np.arange(len(fold)), np.minimum(fold, held_folds)], np.nan
     )
     points = solution.points[best].astype(np.float64).round(4)
-    weights = points[:, :-1].reshape(len(points), len(GRADES), -1).transpose(0, 2, 1)
+    weights = points[:, :-1].reshape(len(points), design.grade_count, -1).transpose(0, 2, 1)
     gaps = (
         np.zeros(design.body_count)
         if objective.ranking
@@ -87,4 +89,6 @@ def best_together(objective: Objective, most: int) -> Bools:
 
 
 def _penalties(objective: Objective) -> Floats:
+    if objective.design.grade_count > len(GRADES):
+        return np.array(_DAMPED_PENALTIES, dtype=np.float32)
     return np.array(_RANKING_PENALTIES if objective.ranking else _FACT_PENALTIES, dtype=np.float32)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .._arrays import Bools, Floats, Ints
 from .._devices import to_device
-from .design import GRADES, Design
+from .design import Design
 from .examples import Examples
 from .losses import FactLoss, Loss, RankingLoss
 from .optimizer import minimise
@@ -42,7 +42,9 @@ class Objective:
     ) -> Solution:
         """Each model has a fold that it leaves out (or -1), the bodies that it may use, and its L1 and L2."""
         # The intercept cannot change a ranking.
-        barred = np.column_stack([np.tile(~allowed, len(GRADES)), np.full(len(allowed), self.ranking)])
+        barred = np.column_stack(
+            [np.tile(~allowed, self.design.grade_count), np.full(len(allowed), self.ranking)]
+        )
         l1, l2, first = np.zeros((3, *barred.shape), dtype=np.float32)
         l1[:, :-1], l2[:, :-1], l2[:, -1] = penalties[:, :1], penalties[:, 1:], 1e-3
         # A mirror is all but certain, so it starts high and is spared the penalties. Others would outvote it.
@@ -95,6 +97,5 @@ class Objective:
     def _totals(self, values: Tensor, power: int = 1) -> Tensor:
         return torch.cat([self.design.totals(values, power), values.sum(0)[:, None]], dim=1)
 
-    @staticmethod
-    def _by_body(totals: Tensor) -> Floats:
-        return totals[0, :-1].cpu().numpy().reshape(len(GRADES), -1).T
+    def _by_body(self, totals: Tensor) -> Floats:
+        return totals[0, :-1].cpu().numpy().reshape(self.design.grade_count, -1).T

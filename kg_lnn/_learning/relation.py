@@ -114,7 +114,10 @@ def _fit(
     graph, most, is_pilot = context.graph, context.job.settings.max_rules, not chosen_without.shape[1]
     trie = build_trie([reverse(path) for path in paths] if task == "head" else paths)
     mirrors = [i for i, path in enumerate(paths) if target.is_mirror(path)]
-    design = Design(graph, context.grounder, trie, examples, mirrors=mirrors, both_ends=task == "fact")
+    damped = context.budget.damped and task != "fact" and not is_pilot
+    design = Design(
+        graph, context.grounder, trie, examples, mirrors=mirrors, both_ends=task == "fact", damped=damped
+    )
     variables = (HEAD, TAIL) if task == "head" else (TAIL, HEAD)
     conditions = [
         (variable, int(i)) for variable, ids in zip(variables, design.conditions, strict=False) for i in ids
@@ -130,15 +133,26 @@ def _fit(
     result = fit(
         objective, chosen_without, context.budget.pilot_steps if is_pilot else context.budget.fit_steps
     )
-    models = []
-    for intercept, rows in zip(result.intercepts.tolist(), result.weights, strict=True):
-        used = np.flatnonzero(rows.any(axis=1)).tolist()
-        by_path = {paths[i]: rows[i] for i in used if i < len(paths)}
-        by_condition = {conditions[i - len(paths)]: rows[i] for i in used if i >= len(paths)}
-        models.append(Weights(GRADES, intercept, by_path, by_condition))
+    models = [
+        _weights(intercept, rows, paths, conditions)
+        for intercept, rows in zip(result.intercepts.tolist(), result.weights, strict=True)
+    ]
     bodies: list[Path | tuple[str, int]] = [*paths, *conditions]
     importance = zip(bodies, result.importance.round(4).tolist(), strict=True)
     return _Fitted(models, result.held_out, dict(importance))
+
+
+def _weights(intercept: float, rows: Floats, paths: list[Path], conditions: list[tuple[str, int]]) -> Weights:
+    """`rows` is [body, grade], as a `Design` numbers them."""
+    plain, damped = np.hsplit(rows, [len(GRADES)])
+    used = np.flatnonzero(rows.any(axis=1)).tolist()
+    return Weights(
+        GRADES,
+        intercept,
+        paths={paths[i]: plain[i] for i in used if i < len(paths)},
+        conditions={conditions[i - len(paths)]: plain[i] for i in used if i >= len(paths)},
+        damped={paths[i]: np.append(0, damped[i]) for i in np.flatnonzero(damped.any(axis=1))},
+    )
 
 
 def _bodies(

@@ -46,7 +46,12 @@ def model_of(signed, *, relation="p", intercept=-1.0, self_loops=False):
         facts=5,
         self_loops=self_loops,
         bodies=bodies,
-        preds=dict.fromkeys(TASKS, Pred.from_signed(intercept, in_file_order)),
+        preds={
+            task: Pred.from_signed(
+                intercept, {g: w for g, w in in_file_order.items() if task != "fact" or not g.damped}
+            )
+            for task in TASKS
+        },
         confidence=ConfidenceMap((-10.0, 10.0), (0.0, 1.0)),
         quality=None,
         no_rule=None,
@@ -55,3 +60,10 @@ def model_of(signed, *, relation="p", intercept=-1.0, self_loops=False):
 
 
 models = st.builds(model_of, _signed, intercept=st.sampled_from([-1.003, 0.251]), self_loops=st.booleans())
+_damped = st.dictionaries(
+    st.builds(Grade, step_lists.map(chain_of), st.sampled_from([3, 1000]), st.just(True)),
+    _weights,
+    min_size=1,
+    max_size=4,
+)
+damped_models = st.builds(lambda plain, damped: model_of(plain | damped), _signed, _damped)
