@@ -20,7 +20,10 @@ class Budget:
     most_paths: int  # for one relation and direction
     rivals: int  # absent pairs sampled for one query
     pilot_steps: int
-    fit_steps: int
+    ranking_steps: int
+    # Every missing fact is among the fact fit's absent pairs, and a closer fit would learn to reject them.
+    fact_steps: int
+    fact_work_share: float = 1  # of `query_work`
     damped: bool = False  # whether rankings also weigh damped counts
 
     def sampled(self, sizes: Ints) -> Ints:
@@ -51,7 +54,8 @@ _QUICK = Budget(
     most_paths=200,
     rivals=24,
     pilot_steps=0,
-    fit_steps=12,
+    ranking_steps=12,
+    fact_steps=12,
 )
 _NORMAL = replace(
     _QUICK,
@@ -62,7 +66,8 @@ _NORMAL = replace(
     most_paths=1500,
     rivals=32,
     pilot_steps=10,
-    fit_steps=22,
+    ranking_steps=22,
+    fact_steps=22,
 )
 _THOROUGH = replace(
     _NORMAL,
@@ -74,7 +79,8 @@ _THOROUGH = replace(
     most_paths=2500,
     rivals=56,
     pilot_steps=15,
-    fit_steps=80,
+    ranking_steps=80,
+    fact_work_share=1 / 8,
     damped=True,
 )
 _EFFORTS = {

@@ -99,7 +99,8 @@ def _fit_facts(
     """Fits on the paths that a ranking uses, as far as they beat chance and can be walked from the head."""
     real = beyond_chance(target, counts, candidates.rivals(paths))
     listed = np.flatnonzero(real[:, -1])
-    kept, work = affordable(target, [paths[i] for i in listed], 0, context.budget)
+    budget = replace(context.budget, query_work=context.budget.fact_work_share * context.budget.query_work)
+    kept, work = affordable(target, [paths[i] for i in listed], 0, budget)
     chosen = [paths[i] for i in listed[kept]]
     guide = make_guide(context.graph, ranking, dict(zip(chosen, work.tolist(), strict=True)), from_tail=False)
     examples = fact_examples(target, guide, context.budget.rivals, context.false_pairs(target.name), random)
@@ -130,9 +131,8 @@ def _fit(
     objective = Objective(design, examples, task != "fact", mirrors, allowed, context.check_stop)
     if most is not None and len(paths) > most and not is_pilot:
         objective = replace(objective, allowed=best_together(objective, most))
-    result = fit(
-        objective, chosen_without, context.budget.pilot_steps if is_pilot else context.budget.fit_steps
-    )
+    steps = context.budget.fact_steps if task == "fact" else context.budget.ranking_steps
+    result = fit(objective, chosen_without, context.budget.pilot_steps if is_pilot else steps)
     models = [
         _weights(intercept, rows, paths, conditions)
         for intercept, rows in zip(result.intercepts.tolist(), result.weights, strict=True)
