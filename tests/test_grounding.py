@@ -60,7 +60,8 @@ def test_walk_counts_equal_brute_force(ground, damped, facts, paths, hidden, wid
             if count := slow_count(visible, steps, start, names[ends[query, column]]):
                 expected[query * width + column, i] = count
     assert len(pair) == len(expected)
-    assert dict(zip(zip(pair, path, strict=True), walks, strict=True)) == pytest.approx(expected, rel=1e-12)
+    found = dict(zip(zip(pair, path, strict=True), walks, strict=True))
+    assert found == (pytest.approx(expected, rel=1e-12) if damped else expected)
     assert pair == sorted(pair)
 
 
