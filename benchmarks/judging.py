@@ -14,10 +14,10 @@ from kg_lnn.connectors import read
 CORRUPTED, INSPECTED = 0.02, 0.04
 
 
-def classification_accuracy() -> float:
+def classification_accuracy(rule_set: str) -> float:
     """Each relation's threshold on the score is chosen on valid. One that valid lacks takes the overall one."""
     graph = read(split("codex-s", "train"))
-    model = kg_lnn.learn(graph)
+    model = kg_lnn.learn(graph, rule_set=rule_set)
 
     def scored(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         true, false = (
@@ -40,7 +40,7 @@ def classification_accuracy() -> float:
     return float(((scores > [cuts.get(r, overall) for r in relations]) == true).mean())
 
 
-def corrupted_found(seed: int) -> float:
+def corrupted_found(rule_set: str, seed: int) -> float:
     """A corrupted fact has its head or tail replaced at random, so that it is in no split."""
     facts, chance = list(read(split("umls", "train"))), random.Random(seed)
     whole = read(*(split("umls", name) for name in ("train", "valid", "test")))
@@ -52,12 +52,12 @@ def corrupted_found(seed: int) -> float:
             facts[i] = chance.choice([(other, relation, tail), (head, relation, other)])
         wrong.add(facts[i])
     graph = read(facts)
-    least = kg_lnn.learn(graph).score(graph)[: round(INSPECTED * len(facts))]
+    least = kg_lnn.learn(graph, rule_set=rule_set).score(graph)[: round(INSPECTED * len(facts))]
     return len(wrong & {(fact.head, fact.relation, fact.tail) for fact in least}) / len(wrong)
 
 
 if __name__ == "__main__":
     print_table(
-        ["CoDEx-S accuracy", "corrupted UMLS facts found"],
-        [[classification_accuracy(), corrupted_found(seed=0)]],
+        ["rule set", "CoDEx-S accuracy", "corrupted UMLS facts found"],
+        ([name, classification_accuracy(name), corrupted_found(name, seed=0)] for name in ("auto", "wide")),
     )

@@ -1,8 +1,8 @@
-"""Reads and writes a million relationships, beside the bare driver, and times exported Cypher.
+"""Reads and writes a million relationships, beside the bare driver.
 
-    python benchmarks/neo4j_speed.py [read] [write] [export]
+    python benchmarks/neo4j_speed.py [read] [write]
 
-It starts a server of its own. `export` needs KG_LNN_DATA.
+It starts a server of its own.
 """
 
 import random
@@ -14,7 +14,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from measuring import data_folder, print_table
+from measuring import print_table
 
 sys.path.append(str(Path(__file__).parent.parent / "tests" / "servers"))
 
@@ -22,15 +22,19 @@ import neo4j_graphs
 from neo4j_server import Neo4jServer
 
 import kg_lnn
-from kg_lnn._builder import GraphBuilder
-from kg_lnn._plan import Plan
+from kg_lnn._graph.builder import GraphBuilder
 from kg_lnn.connectors import read, undo
+from kg_lnn.connectors._changes import Plan
+from kg_lnn.connectors._databases import open_store
 from kg_lnn.connectors._neo4j.reading import graph_query
 from kg_lnn.connectors._neo4j.store import BATCH
-from kg_lnn.connectors._stores import StoreOptions, open_store
+from kg_lnn.connectors._stores import StoreOptions
 
 NODES, RELATIONSHIPS, TYPES, SLICES = 100_000, 1_000_000, 5, 20
-ROW_BY_ROW = "MATCH (h)-[r]->(t) RETURN h.name, type(r), t.name"
+PROPERTIES = """MATCH (n:Entity) WITH n, toInteger(substring(n.name, 1)) AS i
+    SET n.city = 'city ' + i % 500, n.age = i % 90, n.rating = i / 7.0, n.active = i % 2 = 0,
+      n.joined = date('2000-01-01') + duration({days: i % 9000})"""
+ROW_BY_ROW = ("MATCH (h)-[r]->(t) RETURN h.name, type(r), t.name", "MATCH (n) RETURN properties(n)")
 BY_HAND = """UNWIND $rows AS row
     MATCH (h:Entity {name: row[0]}) MATCH (t:Entity {name: row[1]})
     MERGE (h)-[r:INFERRED_R0 {kg_lnn_owner: 'default'}]->(t)
@@ -60,15 +64,17 @@ def compare(workers: dict[str, Callable[[int], object]], rounds: int, overall: C
 
 
 def reading(driver) -> None:
+    neo4j_graphs.run(driver, PROPERTIES)
     same_query = graph_query(read(driver)._indexed.origin)
 
-    def fetch(query: str) -> None:
+    def fetch(*queries: str) -> None:
         with driver.session() as session:
-            for _ in session.run(query):
-                pass
+            for query in queries:
+                for _ in session.run(query):
+                    pass
 
     workers = {
-        "driver, a row for each relationship": lambda _: fetch(ROW_BY_ROW),
+        "driver, a row for each relationship and node": lambda _: fetch(*ROW_BY_ROW),
         "driver, kg-lnn's own rows": lambda _: fetch(same_query),
         "`read`": lambda _: read(driver),
     }
@@ -100,24 +106,12 @@ def writing(driver) -> None:
     assert undo(driver)["retracted"] == 2 * RELATIONSHIPS
 
 
-def exported(driver) -> None:
-    """Each query runs once, so its time includes planning. With no threshold it has most to do."""
-    neo4j_graphs.load_movies(driver, data_folder())
-    model = kg_lnn.learn(read(driver))
-    queries = {target: model.export("cypher", targets=target, min_confidence=0) for target in model.summary()}
-    rows = ([name, f"{seconds(partial(neo4j_graphs.run, driver, q)):.1f} s"] for name, q in queries.items())
-    print_table(["target in the movies graph", "exported query"], rows)
-    neo4j_graphs.clear(driver)
-
-
 def main(parts: list[str]) -> None:
     with (
         tempfile.TemporaryDirectory() as home,
         Neo4jServer(Path(home), heap="2g") as server,
         server.driver() as driver,
     ):
-        if "export" in parts:
-            exported(driver)
         if "read" in parts or "write" in parts:
             facts = ((head, f"R{i % TYPES}", tail) for i, (head, tail) in enumerate(random_pairs(0)))
             neo4j_graphs.load_facts(driver, facts)
@@ -128,4 +122,4 @@ def main(parts: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["export", "read", "write"])
+    main(sys.argv[1:] or ["read", "write"])

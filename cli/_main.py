@@ -1,23 +1,33 @@
 """The command group, and how a failure ends."""
 
+import io
 import logging
 import os
 import re
 import signal
 import sys
+import threading
+from contextlib import suppress
 from typing import Any
 
 import click
 
-from .._errors import KgLnnError
-from ._applying import evaluate, predict, score
-from ._enriching import enrich, undo
-from ._exporting import export
-from ._inferring import infer
-from ._learning import learn
-from ._reviewing import explain, report
+from kg_lnn._base.errors import KgLnnError, underlying
+from kg_lnn._base.wording import naming_flags
+from ._check import check
+from ._enrich import enrich
+from ._evaluate import evaluate
+from ._explain import explain
+from ._export import export
+from ._infer import infer
+from ._learn import learn
+from ._predict import predict
+from ._report import report
 from ._rules import rules
+from ._sample import sample
+from ._score import score
 from ._stats import stats
+from ._undo import undo
 
 
 def _without_credentials(message: str) -> str:
@@ -28,7 +38,10 @@ def _without_credentials(message: str) -> str:
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with naming_flags():
+                return super().invoke(ctx)
+        except SystemError as error:
+            raise underlying(error) from None
         except KgLnnError as error:
             raise click.ClickException(_without_credentials(str(error))) from error
         except click.UsageError as error:
@@ -52,7 +65,22 @@ class _Commands(click.Group):
 @click.group(
     "kg-lnn",
     cls=_Commands,
-    commands=[stats, learn, rules, predict, infer, score, explain, report, evaluate, export, enrich, undo],
+    commands=[
+        stats,
+        learn,
+        rules,
+        predict,
+        infer,
+        score,
+        explain,
+        check,
+        report,
+        sample,
+        evaluate,
+        export,
+        enrich,
+        undo,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="kg-lnn")
@@ -76,4 +104,16 @@ def main() -> None:
         logging.getLogger(library).setLevel(logging.CRITICAL)
     # Unwinding, unlike dying on the spot, removes a half-written file.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    commands()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output is read as UTF-8, like every file that kg-lnn writes.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    try:
+        commands()
+    except SystemExit as ending:
+        # Python would wait for a thread that is still inside a kernel, though nobody wants its result.
+        if ending.code and any(one.name.startswith("ThreadPool") for one in threading.enumerate()):
+            with suppress(OSError):
+                sys.stderr.flush()
+                sys.stdout.flush()
+            os._exit(int(ending.code))
+        raise

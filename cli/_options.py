@@ -8,17 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
-from .._errors import KgLnnError
-from .._model import DEFAULT_MIN_CONFIDENCE
-from .._model_file import load_model
-from .._names import Triple
-from .._origin import DEFAULT_TIMEOUT
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._graph.marks import DEFAULT_OWNER
+from kg_lnn._graph.names import Triple
+from kg_lnn._graph.origin import DEFAULT_TIMEOUT
+from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, count_passes
+from kg_lnn._rules.model_file import load_model
+from kg_lnn._tables.options import TableOptions
 
 if TYPE_CHECKING:
-    from .._graph import Graph
-    from ..connectors._stores import StoreOptions
-    from ..connectors._tables import TableOptions
+    from kg_lnn._api.graph import Graph
+    from kg_lnn.connectors._stores import StoreOptions
 
 Command = Callable[..., None]
 
@@ -41,8 +43,21 @@ def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
     return lambda command: functools.reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
+def _passes(text: str) -> int | str:
+    passes = int(text) if text.isdecimal() and len(text) < 10 else text.lower()
+    try:
+        count_passes(passes)
+    except KgLnnError as error:
+        raise click.BadParameter(str(error)) from None
+    return passes
+
+
 target_option = click.option(
-    "--target", "targets", multiple=True, metavar="RELATION", help="Only this relation. Repeatable."
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="NAME",
+    help="Only this relation, property or class. Repeatable.",
 )
 min_confidence_option = click.option(
     "--min-confidence",
@@ -50,6 +65,41 @@ min_confidence_option = click.option(
     default=DEFAULT_MIN_CONFIDENCE,
     metavar="C",
     help=f"Leave out facts below this. Default: {DEFAULT_MIN_CONFIDENCE}.",
+)
+review_option = click.option(
+    "--review",
+    metavar="FILE",
+    type=click.Path(),
+    help="Decisions on facts and rules, as the report saves them.",
+)
+precision_option = click.option(
+    "--precision",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="P",
+    help="Write only what the judged sample in --review shows to be this precise.",
+)
+explain_option = click.option(
+    "--explain", is_flag=True, help="Add the simplest strong rule and one path to each row."
+)
+ray_option = click.option("--ray", metavar="ADDRESS", help="Spread the relations over this Ray cluster.")
+no_constraints_option = click.option(
+    "--no-constraints", is_flag=True, help="Give also the facts that break a constraint."
+)
+passes_option = click.option(
+    "--passes",
+    default="1",
+    metavar="N|all",
+    callback=lambda _context, _option, text: _passes(text),
+    help="Let inferred facts feed the rules, this often or until nothing is new. Default: 1.",
+)
+job_options = options(
+    click.option(
+        "--write", is_flag=True, help="Change the database. Without it, only show what would change."
+    ),
+    click.option(
+        "--owner", default=DEFAULT_OWNER, metavar="NAME", help="The job's name. Jobs leave each other alone."
+    ),
+    click.option("--update-url", metavar="URL", help="Endpoint: where it takes updates."),
 )
 rdf_output_options = options(
     click.option(
@@ -75,13 +125,28 @@ _reading_options = options(
     click.option(
         "--input-format",
         metavar="SUFFIX",
-        help="Read SOURCE as tsv, csv, parquet, ttl, nt, nq, trig, rdf or jsonld.",
+        help="Read SOURCE as tsv, csv, parquet, json, graphml, pl, ttl, nt, nq, trig, rdf or jsonld.",
     ),
     click.option(
         "--columns",
         metavar="H,R,T[,TRUTH]",
         help="A table's head, relation and tail: names, or numbers from 1.",
     ),
+    click.option("--as-relation", metavar="NAME", help="The relation of a table that has no column for it."),
+    click.option(
+        "--where",
+        multiple=True,
+        metavar="COLUMN[!]=VALUE",
+        help="Keep only such rows of a table. Repeatable.",
+    ),
+    click.option(
+        "--skip-rows",
+        type=click.IntRange(0, 10**9),
+        default=0,
+        metavar="N",
+        help="Pass over a table's first lines.",
+    ),
+    click.option("--no-quoting", is_flag=True, help="A quote in a table is a character like any other."),
     click.option("--delimiter", metavar="CHAR", help="What separates a table's columns; 'tab' for a tab."),
     click.option("--encoding", metavar="NAME", help="A table's encoding. Default: UTF-8."),
     click.option(
@@ -92,7 +157,9 @@ _reading_options = options(
         help="RDF: read this graph, or 'default'. Repeatable.",
     ),
     click.option("--base", metavar="IRI", help="RDF: what relative IRIs are relative to."),
-    click.option("--lenient", is_flag=True, help="RDF: skip and count bad statements."),
+    click.option(
+        "--lenient", is_flag=True, help="Skip and count bad RDF statements, and rows with an empty end."
+    ),
     click.option(
         "--key",
         "keys",
@@ -117,6 +184,13 @@ _reading_options = options(
     click.option(
         "--truth-property", metavar="NAME", help="Neo4j: the relationship property with a truth from 0 to 1."
     ),
+    click.option("--no-values", is_flag=True, help="Read no literals and no node properties."),
+    click.option(
+        "--display",
+        multiple=True,
+        metavar="[LABEL=]PROPERTY",
+        help="The property that names nodes for people. Repeatable.",
+    ),
     connection_options,
 )
 
@@ -127,19 +201,23 @@ class Source:
 
     paths: tuple[str, ...]  # a database's address may hold a password
     format: str | None
-    tables: "TableOptions"
+    tables: TableOptions
     store: "StoreOptions"
     base: str | None
 
     def graph(self) -> "Graph":
-        from ..connectors._reading import read_sources
+        from kg_lnn.connectors._read import read_sources
 
         return read_sources(self.paths, self.format, self.tables, self.store, self.base)
 
-    def facts(self, paths: Iterable[str]) -> list[Triple]:
-        from ..connectors._reading import read_facts
+    def facts(self, paths: Iterable[str], *, keep_false: bool = False) -> list[Triple]:
+        from kg_lnn.connectors._read import read_facts
 
-        return [fact for path in paths for fact in read_facts(path, self.tables, base=self.base)]
+        return [
+            fact
+            for path in paths
+            for fact in read_facts(path, self.tables, base=self.base, keep_false=keep_false)
+        ]
 
 
 def source_arguments(command: Command) -> Command:
@@ -148,23 +226,37 @@ def source_arguments(command: Command) -> Command:
     @_reading_options
     @functools.wraps(command)
     def with_source(paths: tuple[str, ...], **given: Any) -> None:
-        from ..connectors._stores import is_store, store_options
-        from ..connectors._tables import TableOptions
+        from kg_lnn.connectors._stores import is_store, store_options
 
         columns, delimiter = given.pop("columns"), given.pop("delimiter")
         tables = TableOptions(
             None if columns is None else [column.strip() for column in columns.split(",")],
             "\t" if delimiter in ("tab", "\\t") else delimiter,
             given.pop("encoding"),
+            given.pop("as_relation"),
+            given.pop("skip_rows"),
+            not given.pop("no_quoting"),
+            given.pop("where"),
+            given["lenient"],
         )
         for_stores = ("keys", "types", "labels", "graphs", "database", "truth_property", "lenient", "timeout")
-        store = store_options(**{name: given.pop(name) for name in for_stores})
+        store = store_options(
+            display=given.pop("display"),
+            values=not given.pop("no_values"),
+            **{name: given.pop(name) for name in for_stores},
+        )
         if given.get("model_path") and is_store(paths[0]):
             store = store.or_as_learned(load_model(given["model_path"]).origin, paths[0])
         source = Source(paths, given.pop("input_format"), tables, store, given.pop("base"))
         command(source=source, **given)
 
     return with_source
+
+
+def if_given(name: str) -> Any:
+    """The value of an option, or None if it is only the default."""
+    context = click.get_current_context()
+    return None if context.get_parameter_source(name) == ParameterSource.DEFAULT else context.params[name]
 
 
 def check_output(output: str, inputs: Iterable[str]) -> None:

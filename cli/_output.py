@@ -2,12 +2,12 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import click
 
-from .._results import Rule
+from kg_lnn._rules.listing import Rule
 
 RULE_COLUMNS = ("weight", "importance", "support", "confidence", "PCA", "coverage", "rule")
 ESTIMATE_NOTE = "~ marks figures estimated from a sample."
@@ -52,7 +52,29 @@ def print_line(text: str = "") -> None:
 def rule_row(rule: Rule) -> list[str]:
     mark = "~" if rule.estimated else ""
     shares = (f"{mark}{share:.2f}" for share in (rule.confidence, rule.pca_confidence, rule.head_coverage))
-    return [f"{rule.weight:.2f}", f"{rule.importance:.0%}", f"{mark}{rule.support:,}", *shares, rule.text]
+    return [
+        f"{-rule.weight if rule.negated else rule.weight:.2f}",
+        "-" if rule.ranks else f"{rule.importance:.0%}",
+        f"{mark}{rule.support:,}",
+        *shares,
+        rule.text,
+    ]
+
+
+def mrr_text(mrr: float, baseline: float | None) -> str:
+    if baseline is None:
+        return f"The rankings put hidden facts at a mean reciprocal rank (MRR) of about {mrr:.2f}."
+    return (
+        f"The rules infer hidden facts again with a mean reciprocal rank (MRR) of about {mrr:.2f}; "
+        f"popularity alone has {baseline:.2f}."
+    )
+
+
+def support_text(support: Mapping[str, float]) -> str:
+    return (
+        f"From a confidence of {support['min_confidence']:.4g}, {support['right']:,} of the {support['drawn']:,} drawn "
+        "facts are right, which supports the precision with 95% confidence."
+    )
 
 
 def figure(value: float | None) -> str:

@@ -1,15 +1,16 @@
-"""The command that shows a model's rules."""
+"""`kg-lnn rules`"""
 
 import dataclasses
+import itertools
+from typing import Any
 
 import click
 
 import kg_lnn
-
+from kg_lnn._graph.names import Directory
+from kg_lnn._rules.clauses import MOST_CLAUSES
 from ._options import json_option, model_argument, target_option
 from ._output import ESTIMATE_NOTE, RULE_COLUMNS, counted, print_json, print_line, print_table, rule_row
-
-_RULES_SHOWN = 10
 
 
 @click.command()
@@ -19,35 +20,54 @@ _RULES_SHOWN = 10
     "--top",
     type=click.IntRange(min=1),
     metavar="N",
-    help=f"Rules for each relation. Default: {_RULES_SHOWN}, or all as JSON.",
+    help=f"Rules for each relation. Default: {MOST_CLAUSES}, or all as JSON.",
 )
 @click.option("--examples", is_flag=True, help="Show a few known facts under each rule.")
+@click.option("--words", is_flag=True, help="Read each rule out in plain English.")
+@click.option(
+    "--ranking", is_flag=True, help="Show the rules that rank answers, not those that decide facts."
+)
+@click.option("--constraints", is_flag=True, help="Show the constraints, with their evidence.")
 @json_option
-def rules(model_path: str, targets: tuple[str, ...], top: int | None, examples: bool, as_json: bool) -> None:
-    """Show a model's rules, the most telling first.
+def rules(
+    model_path: str,
+    targets: tuple[str, ...],
+    top: int | None,
+    examples: bool,
+    words: bool,
+    ranking: bool,
+    constraints: bool,
+    as_json: bool,
+) -> None:
+    """Show a model's rules, the most telling first. What it prints can be edited and given to learn --rules.
 
     \b
     Example:
-      kg-lnn rules rules.json --target uncle --top 5
+      kg-lnn rules rules.json --target uncle --words
     """
     model = kg_lnn.load(model_path)
+    if constraints:
+        _print_constraints(model, targets, words, as_json)
+        return
     relations, summary = model._targets(targets or None), model.summary()
+    lists = [(name, listed) for name in relations for listed in _lists(model.rules(name, ranking=ranking))]
     if as_json:
-        print_json([dataclasses.asdict(rule) for name in relations for rule in model.rules(name)[:top]])
+        print_json([dataclasses.asdict(rule) for _, its_rules in lists for rule in its_rules[:top]])
         return
     estimated = False
-    for i, name in enumerate(relations):
+    for i, (name, its_rules) in enumerate(lists):
         if i:
             print_line()
-        title = f"{model._learned.shown[name]} ({counted(summary[name]['facts'], 'fact')})"
-        if summary[name]["no_rule"]:
-            print_line(f"{title} has no rule: {summary[name]['no_rule']}.")
+        entry, listed = summary[name], its_rules[: top or MOST_CLAUSES]
+        title = f"{model._learned.shown[name]} ({counted(entry['facts'], 'fact')})"
+        if not listed or (entry["no_rule"] and not ranking):
+            print_line(f"{title} has no rule: {entry['no_rule'] or 'nothing ranks its answers'}.")
             continue
-        its_rules = model.rules(name)
-        listed = its_rules[: top or _RULES_SHOWN]
-        print_line(f"{title}: {len(listed):,} of {counted(len(its_rules), 'rule')}")
-        print_table(RULE_COLUMNS, (row for rule in listed for row in _rows(rule, examples)))
-        if listed and listed[0].formula:
+        print_line(
+            f"{title}: {len(listed):,} of {counted(len(its_rules), 'rule')}{_purpose(listed[0], entry)}"
+        )
+        print_table(RULE_COLUMNS, (row for rule in listed for row in _rows(rule, examples, words)))
+        if listed[0].formula:
             for line in ["", *listed[0].formula.splitlines()]:
                 print_line(line)
         estimated |= any(rule.estimated for rule in listed)
@@ -56,8 +76,38 @@ def rules(model_path: str, targets: tuple[str, ...], top: int | None, examples: 
         print_line(ESTIMATE_NOTE)
 
 
-def _rows(rule: kg_lnn.Rule, examples: bool) -> list[list[str]]:
-    below = (
-        [""] * (len(RULE_COLUMNS) - 1) + [f"  as for {', '.join(ends)}"] for ends in rule.examples if examples
+def _print_constraints(model: kg_lnn.Model, targets: tuple[str, ...], words: bool, as_json: bool) -> None:
+    wanted = set(
+        map(Directory("relation or class", model._learned.shown, model._learned.vocabulary).require, targets)
     )
-    return [rule_row(rule), *below]
+    listed = [one for one in model.constraints() if not wanted or wanted.intersection(one.predicates)]
+    if as_json:
+        print_json(list(map(dataclasses.asdict, listed)))
+    elif listed:
+        rows = []
+        for one in listed:
+            expected = "-" if one.expected is None else f"{one.expected:,.0f}"
+            rows.append([f"{one.cases:,}", f"{one.violations:,}", expected, one.source, one.text])
+            rows += [["", "", "", "", f"  {one.words}"]] * words
+        print_table(["cases", "violations", "by chance", "source", "constraint"], rows, text_columns=2)
+    else:
+        print_line("# There are no constraints.")
+
+
+def _lists(rules: list[kg_lnn.Rule]) -> list[list[kg_lnn.Rule]]:
+    """Each ranking is a list of its own."""
+    return [list(group) for _, group in itertools.groupby(rules, lambda rule: rule.ranks)] or [[]]
+
+
+def _purpose(first: kg_lnn.Rule, entry: dict[str, Any]) -> str:
+    if first.ranks:
+        return f" for ranking {first.ranks}s"
+    if f1 := entry["held_out_f1"]:
+        return f" of a wide sum, whose held-out F1 was {f1['wide']:.2f} to a theory's {f1['short']:.2f}"
+    return " of a wide sum" if entry["rule_set"] == "wide" else ""
+
+
+def _rows(rule: kg_lnn.Rule, examples: bool, words: bool) -> list[list[str]]:
+    notes = [rule.words] if words and rule.words else []
+    notes += [f"as for {', '.join(ends)}" for ends in rule.examples if examples]
+    return [rule_row(rule), *([""] * (len(RULE_COLUMNS) - 1) + [f"  {note}"] for note in notes)]

@@ -1,16 +1,20 @@
-"""The command that describes a graph."""
+"""`kg-lnn stats`"""
 
 import click
 
+from kg_lnn._graph.values import LONGEST_TEXT
 from ._options import Source, json_option, source_arguments
 from ._output import print_json, print_line, print_table
 
 _LEFT_OUT_REASONS = {
     "duplicates": "repeats of a fact or type, which count once",
-    "literals": "literal values, which link no two entities (labels are kept for display)",
+    "literals": "literals, which link no two entities, and are read as values instead",
     "filtered": "outside the graphs read, or about RDF 1.2 triple terms",
     "bad": "statements that --lenient skipped",
     "changed": "relationships whose node came or went during the read",
+    "long_texts": f"values that are texts of over {LONGEST_TEXT} characters",
+    "lists": "values that are lists or embeddings",
+    "others": "values that are empty, or no text, number, boolean or date",
 }
 
 
@@ -18,15 +22,15 @@ _LEFT_OUT_REASONS = {
 @source_arguments
 @json_option
 def stats(source: Source, as_json: bool) -> None:
-    """Count a graph's entities, relations and facts.
+    """Count a graph's entities, relations, facts and values.
 
     \b
     Example:
       kg-lnn stats family.tsv
     """
-    from .._learned import LONGEST_PATH, Settings
-    from .._memory import gigabytes_to_learn
-    from .._threads import thread_count
+    from kg_lnn._base.threads import thread_count
+    from kg_lnn._learning.memory import gigabytes_to_learn
+    from kg_lnn._rules.model import LONGEST_PATH, Settings
 
     graph = source.graph()
     gigabytes = gigabytes_to_learn(graph._indexed, Settings(LONGEST_PATH, 0, ()), thread_count(None))
@@ -36,6 +40,8 @@ def stats(source: Source, as_json: bool) -> None:
         return
     for key in ("entities", "relations", "facts"):
         print_line(f"{key}: {counts[key]:,}")
+    if counts["values"]:
+        print_line(f"values: {counts['values']:,}")
     if "triples" in counts:
         parts = {"used": counts["used"], "types": counts["types"]} | {
             why: counts["left_out"].get(why, 0) for why in ("literals", "duplicates", "filtered", "bad")
@@ -44,7 +50,12 @@ def stats(source: Source, as_json: bool) -> None:
             f"triples: {counts['triples']:,} = {' + '.join(f'{n:,} {part}' for part, n in parts.items())}"
         )
     print_line(f"memory to learn: about {gigabytes:.1f} GB")
-    for key, columns in (("by_relation", ["facts", "relation"]), ("by_type", ["entities", "type"])):
+    tables = {
+        "by_relation": ["facts", "relation"],
+        "by_type": ["entities", "type"],
+        "by_property": ["values", "property"],
+    }
+    for key, columns in tables.items():
         if counts[key]:
             shown = graph._indexed.vocabulary.short_names(counts[key])
             print_line()
@@ -55,8 +66,6 @@ def stats(source: Source, as_json: bool) -> None:
                     for name, n in sorted(counts[key].items(), key=lambda item: -item[1])
                 ),
             )
-    if counts["left_out"]:
+    if left_out := counts["left_out"] | counts["values_left_out"]:
         print_line()
-        print_table(
-            ["left out", "why"], ([f"{n:,}", _LEFT_OUT_REASONS[why]] for why, n in counts["left_out"].items())
-        )
+        print_table(["left out", "why"], ([f"{n:,}", _LEFT_OUT_REASONS[why]] for why, n in left_out.items()))

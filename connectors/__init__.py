@@ -1,7 +1,7 @@
 """Read a graph from where it is kept, and write facts back."""
 
-from ._enriching import enrich, undo
-from ._reading import read
-from ._writing import write
+from ._enrich.run import enrich, undo
+from ._read import read
+from ._write import write
 
 __all__ = ["enrich", "read", "undo", "write"]

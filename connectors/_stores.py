@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from .._errors import KgLnnError
-from .._marks import VERSION
-from .._names import as_names
-from .._origin import DEFAULT_TIMEOUT, Key, Origin
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.json_fields import texts
+from kg_lnn._base.wording import option
+from kg_lnn._graph.marks import VERSION
+from kg_lnn._graph.names import as_names
+from kg_lnn._graph.origin import DEFAULT_TIMEOUT, Key, Origin
+from ._changes import Decision, Missed, Plan, Written
 
 if TYPE_CHECKING:
-    from .._builder import GraphBuilder
-    from .._plan import Plan, Written
-    from .._results import Fact
+    from kg_lnn._graph.builder import GraphBuilder
+    from kg_lnn._graph.indexed import IndexedGraph
+    from kg_lnn._inference.results import Fact
+
 
 Names: TypeAlias = str | Iterable[str]
 Keys: TypeAlias = Names | Mapping[str, str]
@@ -39,6 +42,8 @@ class StoreOptions:
     lenient: bool = False
     timeout: float = DEFAULT_TIMEOUT
     update_url: str | None = None
+    values: bool = True
+    display: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not 0 < self.timeout < 1e6:
@@ -46,17 +51,25 @@ class StoreOptions:
 
     def or_as_learned(self, origin: Origin, source: object) -> StoreOptions:
         """Whatever is not given is as it was when the model was learned from that kind of store."""
-        if is_endpoint(source):
-            return replace(self, graphs=self.graphs or origin.graphs)
-        if not is_neo4j(source):
+        if not is_store(source):
             return self
+        options = replace(
+            self, values=self.values and not origin.no_values, display=self.display or origin.display
+        )
+        if is_endpoint(source):
+            return replace(options, graphs=self.graphs or origin.graphs)
         return replace(
-            self,
+            options,
             learned_keys=origin.keys,
             types=self.types or origin.types,
             labels=self.labels or origin.labels,
             truth_property=self.truth_property or origin.truth_property,
         )
+
+    def new_builder(self) -> GraphBuilder:
+        from kg_lnn._graph.builder import GraphBuilder
+
+        return GraphBuilder(values=self.values, display=self.display)
 
     def check_use(self, sources: Iterable[object]) -> None:
         """An option that nothing heeds would pass for one that worked."""
@@ -67,13 +80,16 @@ class StoreOptions:
             raise KgLnnError("named graphs are for RDF only")
 
 
-def store_options(keys: Keys, types: Names, labels: Names, graphs: Names, **others: Any) -> StoreOptions:
+def store_options(
+    keys: Keys, types: Names, labels: Names, graphs: Names, display: Names, **others: Any
+) -> StoreOptions:
     """From the arguments as a caller gives them."""
     return StoreOptions(
         keys=_parsed_keys(keys),
         types=_sorted(types),
         labels=_sorted(labels),
         graphs=_sorted(graphs),
+        display=tuple(as_names(display)),
         **others,
     )
 
@@ -100,14 +116,23 @@ class Store(Protocol):
     def read(self, builder: GraphBuilder, owner: str | None = None) -> list[Written]:
         """Adds the user's own facts to the builder, and returns those that `owner` wrote."""
 
+    def decisions(self, owner: str) -> list[Decision]:
+        """Those that the job remembers."""
+
+    def remember(self, owner: str, decisions: list[Decision]) -> None:
+        """Replaces them, all at once. With none, nothing of them is left in the database."""
+
+    def check_writable(self, owner: str, graph: IndexedGraph, targets: Sequence[str]) -> None:
+        """Changes nothing, and raises KgLnnError if the store would refuse a write. No targets stand for all."""
+
     def obstacle(self, fact: Fact) -> str | None:
         """Why the fact cannot be written, as a key of the summary's `skipped`."""
 
     def check(self, plan: Plan) -> None:
         """Warns of what will be slow, and refuses what would take too long."""
 
-    def apply(self, plan: Plan, owner: str, run: str) -> Counter[str]:
-        """Returns how many of the "added", "updated" and "retracted" were not there to be changed."""
+    def apply(self, plan: Plan, owner: str, run: str) -> Missed:
+        """Each change is "added", "updated" or "retracted" in the result."""
 
     def runs(self) -> dict[str, dict[str, int]]:
         """By owner and run, how many facts kg-lnn wrote."""
@@ -136,27 +161,19 @@ def public_address(address: str) -> str:
     return f"{scheme}://{re.split('[?#]', rest.rpartition('@')[2])[0]}"
 
 
+def parsed_decisions(stored: Iterable[object], store: str) -> list[Decision]:
+    """Each is stored as a JSON array."""
+    try:
+        rows = {(a, b, c, d, e) for a, b, c, d, e in (texts(json.loads(str(text))) for text in stored)}
+    except (TypeError, ValueError) as error:
+        raise KgLnnError(
+            f"{store}: the job's decisions are damaged; {option('forget_decisions', True)} drops them"
+        ) from error
+    return sorted(rows)
+
+
 def check_version(version: object, store: str) -> None:
     if version not in (None, VERSION):
         raise KgLnnError(
             f"{store}: the job's marks have format version {version}, which needs a newer kg-lnn"
         )
-
-
-@contextmanager
-def open_store(source: object, options: StoreOptions) -> Iterator[Store]:
-    """Inside, a failure of the database or of the connection is a KgLnnError."""
-    if is_neo4j(source):
-        from ._neo4j.connection import connected
-        from ._neo4j.store import Neo4jStore
-
-        with connected(source, options.database) as (session, name):
-            yield Neo4jStore(session, name, options)
-    elif is_endpoint(source):
-        from ._sparql.client import Client
-        from ._sparql.store import SparqlStore
-
-        with Client(str(source), options.update_url, options.timeout) as client:
-            yield SparqlStore(client, options)
-    else:
-        raise KgLnnError("expected a Neo4j URI or driver, or the URL of a SPARQL endpoint")

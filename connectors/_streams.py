@@ -13,12 +13,13 @@ from io import BufferedReader
 from pathlib import Path
 from typing import IO, Any
 
-from .._errors import KgLnnError
-from .._files import PathLike
-from .._progress import watched
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.files import PathLike
+from kg_lnn._base.progress import watched
 
 STANDARD_STREAM = "-"
 _BUFFER = 1 << 20
+_MOST_CHECKED = 1 << 29
 
 # No timestamp or file name goes into a gzip header, so the same facts give the same bytes.
 _COMPRESSIONS: dict[str, Callable[[IO[bytes], Any], Any]] = {
@@ -29,9 +30,13 @@ _COMPRESSIONS: dict[str, Callable[[IO[bytes], Any], Any]] = {
 _SIGNATURES = {".gz": rb"\x1f\x8b", ".bz2": rb"BZh[1-9]1AY&SY", ".xz": rb"\xfd7zXZ\x00"}
 
 
+def is_from(source: object, module: str) -> bool:
+    """Whether it is one of that module's objects. Importing the module to ask would take seconds."""
+    return any(f"{kind.__module__}.".startswith(f"{module}.") for kind in type(source).__mro__)
+
+
 def is_rdflib(source: object) -> bool:
-    """Without importing rdflib, which need not be installed."""
-    return any(kind.__module__ == "rdflib.graph" for kind in type(source).__mro__)
+    return is_from(source, "rdflib.graph")
 
 
 def display_name(path: PathLike) -> str:
@@ -69,7 +74,13 @@ def opened(path: PathLike) -> Iterator[BufferedReader]:
                 f"piped{suffix}" for suffix, start in _SIGNATURES.items() if re.match(start, reader.peek())
             )
             plain = stack.enter_context(compressed_as_named(reader, next(found, path), "rb"))
-            yield reader if plain is reader else stack.enter_context(_buffered(plain))
+            try:
+                yield reader if plain is reader else stack.enter_context(_buffered(plain))
+            except KgLnnError:
+                # Damage first shows as nonsense, and only the checksum at the end names the cause.
+                for _ in range(_MOST_CHECKED // _BUFFER * (plain is not reader)):
+                    plain.read(_BUFFER)
+                raise
     except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
         raise KgLnnError(f"{name}: the compressed data is damaged or cut short ({error})") from error
     except OSError as error:

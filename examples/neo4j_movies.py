@@ -20,7 +20,7 @@ BEST = """MATCH (person)-[r {kg_lnn_owner: $owner}]->(movie:Movie)
 def main() -> None:
     auth = os.environ["NEO4J_USERNAME"], os.environ["NEO4J_PASSWORD"]
     with GraphDatabase.driver(os.environ["NEO4J_URI"], auth=auth) as driver:
-        model = kg_lnn.learn(read(driver), targets=["DIRECTED", "PRODUCED", "WROTE"], max_length=3)
+        model = kg_lnn.learn(read(driver), targets=["DIRECTED", "PRODUCED", "WROTE"])
         for night in (1, 2):
             summary = enrich(driver, model, owner=OWNER, min_confidence=0.3, write=True)
             print(f"Night {night}: {summary['added']} added, {summary['unchanged']} unchanged")

@@ -11,7 +11,7 @@ from kg_lnn.connectors import read, write
 
 def main(source: str, destination: str) -> None:
     graph = read(source)
-    model = kg_lnn.learn(graph, max_length=2)
+    model = kg_lnn.learn(graph)
     facts = list(model.infer(graph, min_confidence=0.3, explain=True))
     count = write(facts, destination, prefixes=graph.prefixes, graph="urn:example:inferred", provenance=True)
     print(f"Wrote {count} triples to {destination}. The most confident:")

@@ -5,20 +5,21 @@ Only the names in `__all__` here and in `kg_lnn.connectors`, `kg_lnn.logic` and 
 
 from typing import TYPE_CHECKING
 
-from ._errors import KgLnnError
-from ._learn import Interrupted, learn
-from ._model import Model, load
-from ._results import Answer, Explanation, Fact, Rule
+from ._api.learn import Interrupted, learn
+from ._api.model import Model, load
+from ._base.errors import KgLnnError
+from ._inference.results import Answer, Explanation, Fact, Finding
+from ._rules.listing import Rule
 
 if TYPE_CHECKING:
-    from ._graph import Graph
+    from ._api.graph import Graph
 else:
 
     def __getattr__(name: str) -> object:
         # Graph brings in numpy, which `kg-lnn --help` and `kg-lnn rules` can do without.
         if name != "Graph":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from ._graph import Graph
+        from ._api.graph import Graph
 
         return Graph
 
@@ -27,6 +28,7 @@ __all__ = [
     "Answer",
     "Explanation",
     "Fact",
+    "Finding",
     "Graph",
     "Interrupted",
     "KgLnnError",

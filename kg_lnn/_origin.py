@@ -1,51 +1,5 @@
-"""How a graph was read from its store, which a model keeps so that exported queries see the same graph."""
+"""Release 0.1 put `kg_lnn._origin.Origin` inside a `HeteroData`, so saved ones look for it here."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeAlias
+from ._graph.origin import Origin
 
-# A label and the property that tells its nodes apart. The label "" stands for nodes without any.
-Key: TypeAlias = tuple[str, str]
-
-DEFAULT_GRAPH = "default"
-DEFAULT_TIMEOUT = 120.0  # seconds, for each answer of an endpoint
-
-
-@dataclass(frozen=True)
-class Origin:
-    kind: Literal["", "neo4j", "rdf"] = ""
-
-    keys: tuple[Key, ...] = ()  # a node goes by the first that it has
-    types: tuple[str, ...] = ()  # the relationship types read, if not all
-    labels: tuple[str, ...] = ()  # the nodes read, if not all
-    ignored_labels: tuple[str, ...] = ()
-    truth_property: str = ""
-
-    graphs: tuple[str, ...] = ()  # the RDF graphs read, if not all: IRIs or DEFAULT_GRAPH
-    has_named_graphs: bool = False
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value}
-
-    @classmethod
-    def from_json(cls, entry: dict[str, Any]) -> "Origin":
-        defaults = {field.name: field.default for field in fields(cls)}
-        values: dict[str, Any] = {}
-        for name, value in entry.items():
-            if name not in defaults:
-                raise ValueError(f"unknown part {name!r} of the origin")
-            if name == "keys":
-                value = tuple((label, key) for label, key in map(_names, value))
-            elif defaults[name] == ():
-                value = _names(value)
-            elif type(value) is not type(defaults[name]):
-                raise TypeError(f"the origin's {name} is {value!r}")
-            values[name] = value
-        if values.get("kind", "") not in ("", "neo4j", "rdf"):
-            raise ValueError(f"unknown kind of origin {values['kind']!r}")
-        return cls(**values)
-
-
-def _names(value: Any) -> tuple[str, ...]:
-    if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
-        raise TypeError(f"expected a list of names in the origin, found {value!r:.80}")
-    return tuple(value)
+__all__ = ["Origin"]

@@ -2,6 +2,10 @@
 
 Inputs are truths in [0, 1] along the last dimension. `relu1` clamps to that range. A hard clamp has no
 gradient outside it, so each operator takes a `leak`: the slope that the clamp keeps in training mode.
+
+*Bounds* [L, U] on a truth lie along a further last dimension: [1, 1] is true, [0, 0] false and [0, 1] unknown. `upward`
+bounds an operator by its inputs, and `downward` tightens the inputs by what is known of the operator. L > U is a
+contradiction.
 """
 
 import numpy as np
@@ -9,8 +13,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from ._errors import KgLnnError
-from ._region import DEFAULT_ALPHA, closed_form, double_description
+from ._base.errors import KgLnnError
+from ._base.feasible_region import DEFAULT_ALPHA, closed_form, double_description
 
 __all__ = ["And", "Not", "Or", "Pred"]
 
@@ -23,10 +27,15 @@ def _relu1(x: Tensor, leak: float) -> Tensor:
     return torch.lerp(clamped, x, leak) if leak else clamped
 
 
+def _tightened(bounds: Tensor, implied: Tensor) -> Tensor:
+    return torch.stack([bounds[..., 0].maximum(implied[..., 0]), bounds[..., 1].minimum(implied[..., 1])], -1)
+
+
 class _Operator(nn.Module):
     def __init__(self, leak: float) -> None:
         super().__init__()
         self.leak = leak
+        self._alpha = 1.0
 
     @property
     def beta(self) -> Tensor:
@@ -40,6 +49,25 @@ class _Operator(nn.Module):
         """[..., inputs] → [...]"""
         point = self._point().to(truths.dtype)
         return _relu1(self._score(truths, point[0], point[1:]), self.leak * self.training)
+
+    def upward(self, bounds: Tensor) -> Tensor:
+        """[..., inputs, 2] → [..., 2]. The operator rises with each input, so it maps L to L and U to U."""
+        return self.forward(bounds.transpose(-1, -2))
+
+    def downward(self, output: Tensor, bounds: Tensor) -> Tensor:
+        """[..., 2] and [..., inputs, 2] → the inputs' bounds, which never widen.
+
+        An input must make up what the others at their highest cannot of the output's L, and may add only what they at
+        their lowest leave of its U. A clamped score says nothing, so L must be above 1 − α and U below α.
+        """
+        point = self._point().to(bounds.dtype)
+        weights, others = point[1:, None], bounds.flip(-1)
+        score = self._score(others.transpose(-1, -2), point[0], point[1:])
+        implied = others + (output - score)[..., None, :] / torch.where(weights > 0, weights, 1)
+        is_telling = torch.stack([output[..., 0] > 1 - self._alpha, output[..., 1] < self._alpha], -1)
+        return _tightened(
+            bounds, torch.where(is_telling[..., None, :] & (weights > 0), implied.clamp(0, 1), bounds)
+        )
 
     def _score(self, truths: Tensor, beta: Tensor, weights: Tensor) -> Tensor:
         return 1 - beta + truths @ weights
@@ -75,6 +103,7 @@ class _Constrained(_Operator):
             KgLnnError: No parameters meet the constraints, or pycddlib is needed and missing.
         """
         super().__init__(leak)
+        self._alpha = alpha
         further = [] if constraints is None else [constraints]
         if max_weight is not None:
             further.append((np.eye(inputs + 1)[1:], np.full(inputs, max_weight)))
@@ -124,3 +153,11 @@ class Not(nn.Module):
 
     def forward(self, truths: Tensor) -> Tensor:
         return 1 - truths
+
+    def upward(self, bounds: Tensor) -> Tensor:
+        """[..., 2] → [..., 2]"""
+        return 1 - bounds.flip(-1)
+
+    def downward(self, output: Tensor, bounds: Tensor) -> Tensor:
+        """The input's bounds, tightened by the output's."""
+        return _tightened(bounds, self.upward(output))

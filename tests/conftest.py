@@ -10,6 +10,18 @@ import kg_lnn
 from kg_lnn.cli._main import commands
 from kg_lnn.connectors import read
 
+pytest_plugins = ["server_fixtures", "browser_fixtures"]
+# The tests of one server run in one process, so that it is started once.
+SERVERS = {
+    "neo4j_server": "neo4j",
+    "fuseki": "fuseki",
+    "engine": "fuseki",
+    "virtuoso_server": "virtuoso",
+    "address": "ray",
+    "playwright": "browsers",
+    "firefox": "browsers",
+}
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -19,6 +31,27 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        needs = [
+            *item.fixturenames,
+            *("fuseki" for value in values if value in ("endpoint", "union_endpoint")),
+        ]
+        if "store" in item.fixturenames:
+            needs.append(
+                "neo4j_server"
+                if "neo4j" in values
+                else "virtuoso_server"
+                if "virtuoso" in values
+                else "fuseki"
+            )
+        if server := next((SERVERS[name] for name in SERVERS if name in needs), None):
+            item.add_marker(pytest.mark.server)
+            item.add_marker(pytest.mark.xdist_group(server))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -44,6 +77,11 @@ def family_graph():
 @pytest.fixture(scope="session")
 def family_model(family_graph):
     return kg_lnn.learn(family_graph, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def wide_model(family_graph):
+    return kg_lnn.learn(family_graph, rule_set="wide", device="cpu")
 
 
 @pytest.fixture

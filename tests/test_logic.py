@@ -1,3 +1,4 @@
+import itertools
 import sys
 
 import numpy as np
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kg_lnn import KgLnnError
-from kg_lnn._region import closed_form, double_description
+from kg_lnn._base.feasible_region import closed_form, double_description
 from kg_lnn.logic import And, Not, Or, Pred
 
 SLACK = 1e-9
@@ -117,3 +118,59 @@ def test_the_modules_train_inside_a_users_network():
         assert_classical(both, 0.95)
     network.eval()
     assert torch.equal(forward().round(), wanted)
+
+
+classical_bounds = st.sampled_from([(0.0, 0.0), (1.0, 1.0), (0.0, 1.0)])
+
+
+def trained(kind, inputs, seed):
+    torch.manual_seed(seed)
+    operator = kind(inputs).double()
+    for parameter in operator.parameters():
+        parameter.data = torch.rand_like(parameter) * 3
+    return operator.requires_grad_(False)
+
+
+@given(
+    st.sampled_from([(And, all), (Or, any)]),
+    st.lists(classical_bounds, min_size=1, max_size=4),
+    classical_bounds,
+    st.integers(0, 99),
+)
+def test_bounds_admit_the_classical_truths_that_brute_force_does(kinds, inputs, output, seed):
+    def admitted(bounds):
+        return {truth for truth in (0, 1) if bounds[0] - SLACK <= truth <= bounds[1] + SLACK}
+
+    operator, worlds = trained(kinds[0], len(inputs), seed), list(itertools.product(*map(admitted, inputs)))
+    bounds = torch.tensor(inputs, dtype=torch.float64)
+    assert admitted(operator.upward(bounds)) == set(map(kinds[1], worlds))
+    possible = [world for world in worlds if kinds[1](world) in admitted(output)]
+    tightened = list(map(admitted, operator.downward(torch.tensor(output, dtype=torch.float64), bounds)))
+    if possible:
+        assert tightened == list(map(set, zip(*possible, strict=True)))
+    else:
+        assert not all(tightened)
+
+
+@given(st.sampled_from([And, Or, Pred]), st.integers(1, 4), st.integers(0, 999))
+def test_bounds_never_widen_and_never_lose_the_real_truths(kind, inputs, seed):
+    operator = trained(kind, inputs, seed)
+    truths = torch.rand(50, inputs, dtype=torch.float64) ** (0.1 if kind is And else 8)
+
+    def around(values):
+        return (values[..., None] + torch.rand(*values.shape, 2) ** 4 * torch.tensor([-1, 1])).clamp(0, 1)
+
+    def contains(bounds, values):
+        return bool(((bounds[..., 0] <= values + SLACK) & (values <= bounds[..., 1] + SLACK)).all())
+
+    before = around(truths)
+    after = operator.downward(around(operator(truths)), before)
+    assert contains(operator.upward(before), operator(truths))
+    assert contains(after, truths)
+    assert contains(before, after[..., 0])
+    assert contains(before, after[..., 1])
+
+
+def test_not_turns_bounds_over():
+    assert Not().upward(torch.tensor([0.25, 0.5])).tolist() == [0.5, 0.75]
+    assert Not().downward(torch.tensor([0.25, 1.0]), torch.tensor([0.5, 1.0])).tolist() == [0.5, 0.75]

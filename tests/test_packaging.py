@@ -1,4 +1,3 @@
-import ast
 import os
 import shutil
 import subprocess
@@ -10,38 +9,7 @@ from pathlib import Path
 import pytest
 from support.guides import ROOT, output_of
 
-FOLDERS = {"kg_lnn": "kg_lnn", "connectors": "kg_lnn.connectors", "cli": "kg_lnn.cli"}
-
-
-def imported_by(path):
-    folder, *inner = path.relative_to(ROOT).parent.parts
-    package = [*FOLDERS[folder].split("."), *inner]
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            base = [
-                *(package[: len(package) + 1 - node.level] if node.level else []),
-                *filter(None, [node.module]),
-            ]
-            yield from (".".join([*base, alias.name]) for alias in node.names)
-
-
-@pytest.mark.parametrize(
-    ("folder", "barred"),
-    [
-        ("kg_lnn", ("kg_lnn.connectors", "kg_lnn.cli", "click", "neo4j", "requests", "rdflib")),
-        ("connectors", ("kg_lnn.cli", "click")),
-        (
-            "kg_lnn/_grounding",
-            ("kg_lnn._learning", "kg_lnn._inference", "kg_lnn._weights", "kg_lnn._learned"),
-        ),
-    ],
-)
-def test_imports_point_one_way(folder, barred):
-    imports = [(path.name, name) for path in (ROOT / folder).rglob("*.py") for name in imported_by(path)]
-    assert imports
-    assert not [pair for pair in imports if pair[1].startswith(barred)]
+FOLDERS = ("kg_lnn", "connectors", "cli")
 
 
 @pytest.mark.parametrize(

@@ -2,23 +2,95 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from time import monotonic, sleep
+from typing import Any
 from urllib.parse import unquote
 
-from neo4j import Driver, GraphDatabase, NotificationMinimumSeverity, Session
+from neo4j import (
+    READ_ACCESS,
+    WRITE_ACCESS,
+    Driver,
+    GraphDatabase,
+    ManagedTransaction,
+    NotificationMinimumSeverity,
+    Session,
+)
 from neo4j.exceptions import AuthError, DriverError, Neo4jError
 
-from ..._errors import KgLnnError
-from .._stores import public_address
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn.connectors._stores import public_address
 
 _SECONDS_TO_CONNECT = 15
-_SECONDS_TO_RETRY = 10  # a deadlock or a change of leader passes sooner
+_SECONDS_TO_RETRY = 60  # a cluster takes over 20 to notice that its leader is dead
 _OLDEST_SERVER = (5, 23)  # the first with CALL (variables) { }
 
 
+class Connection:
+    """Reads need no leader, and all work is tried again while a cluster elects one. `name` is free of credentials."""
+
+    def __init__(self, driver: Driver, database: str | None, name: str) -> None:
+        self.name, self._driver, self._database = name, driver, database
+        self._bookmarks = GraphDatabase.bookmark_manager()
+
+    def session(self, access: str = READ_ACCESS) -> Session:
+        return self._driver.session(
+            database=self._database,
+            default_access_mode=access,
+            bookmark_manager=self._bookmarks,
+            notifications_min_severity=NotificationMinimumSeverity.OFF,
+        )
+
+    def rows(self, query: str, **parameters: Any) -> list[list[Any]]:
+        with self.session() as session:
+            return session.execute_read(lambda transaction: transaction.run(query, parameters).values())
+
+    def column(self, query: str) -> list[Any]:
+        return [value for (value,) in self.rows(query)]
+
+    def write(self, query: str, **parameters: Any) -> int:
+        """Returns the query's one count."""
+        with self.session(WRITE_ACCESS) as session:
+            return int(
+                session.execute_write(lambda transaction: transaction.run(query, parameters).value()[0])
+            )
+
+    def rehearse(self, query: str) -> None:
+        """Runs a write and rolls it back."""
+
+        def work(transaction: ManagedTransaction) -> None:
+            transaction.run(query).consume()
+            raise _RehearsedError
+
+        with self.session(WRITE_ACCESS) as session, suppress(_RehearsedError):
+            session.execute_write(work)
+
+    def write_in_batches(self, query: str, **parameters: Any) -> None:
+        """For a query that commits by itself, which the driver does not retry. It must be safe to repeat."""
+        deadline = monotonic() + _SECONDS_TO_RETRY
+        while True:
+            try:
+                with self.session(WRITE_ACCESS) as session:
+                    session.run(query, parameters).consume()
+                return
+            except (DriverError, Neo4jError) as error:
+                if not error.is_retryable() or monotonic() > deadline:
+                    raise
+                sleep(1)
+
+
+class _RehearsedError(Exception):
+    """Rolls a transaction back."""
+
+
+def is_forbidden(error: Neo4jError) -> bool:
+    """Whether the user lacks a privilege, or the database is read-only."""
+    return not error.is_retryable() and any(word in (error.code or "") for word in ("Forbidden", "ReadOnly"))
+
+
 @contextmanager
-def connected(source: object, database: str | None) -> Iterator[tuple[Session, str]]:
-    """Yields a session and the server's name. A caller's own driver stays open."""
+def connected(source: object, database: str | None) -> Iterator[Connection]:
+    """A caller's own driver stays open."""
     name = public_address(source) if isinstance(source, str) else "Neo4j"
     database = database or os.environ.get("NEO4J_DATABASE") or None
     reached = False
@@ -27,12 +99,11 @@ def connected(source: object, database: str | None) -> Iterator[tuple[Session, s
             driver = stack.enter_context(_driver(source, name)) if isinstance(source, str) else source
             if not isinstance(driver, Driver):
                 raise KgLnnError(f"expected a synchronous neo4j Driver, not {type(source).__name__}")
-            session = stack.enter_context(
-                driver.session(database=database, notifications_min_severity=NotificationMinimumSeverity.OFF)
-            )
-            _check_server(session, name)
+            connection = Connection(driver, database, name)
+            with connection.session() as session:
+                _check_server(session, name)
             reached = True
-            yield session, name
+            yield connection
     except AuthError as error:
         raise KgLnnError(
             f"{name} refused the user name or password; check NEO4J_USERNAME and NEO4J_PASSWORD"
@@ -66,7 +137,7 @@ def _driver(uri: str, name: str) -> Driver:
 
 
 def _check_server(session: Session, name: str) -> None:
-    """Outside a managed transaction, which would retry an absent server for half a minute."""
+    """Outside a managed transaction, which would retry an absent server for a minute."""
     try:
         release = session.run("CALL dbms.components() YIELD versions RETURN versions[0]").value()[0]
     except ValueError as error:  # Drivers before 6.0 say so of a host name that does not resolve.

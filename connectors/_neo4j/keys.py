@@ -5,10 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from neo4j import Session
+from neo4j.exceptions import Neo4jError
 
-from ..._names import Node
-from ..._origin import Key
+from kg_lnn._export.cypher import text as cypher
+from kg_lnn._graph.marks import JOB_LABEL
+from kg_lnn._graph.names import Node
+from kg_lnn._graph.origin import Key
+from .connection import Connection, is_forbidden
 
 MISSING, DUPLICATE = "missing_key", "duplicate_key"
 
@@ -20,23 +23,46 @@ class Schema:
     properties: list[str]
     unique: set[Key]
     indexed: set[Key]
+    hidden: Sequence[str] = ()  # what the user may not SHOW
 
 
-def read_schema(session: Session) -> Schema:
-    def single_properties(query: str) -> set[Key]:
-        return {(labels[0], keys[0]) for labels, keys in session.run(query) if len(keys) == 1}
+def read_schema(connection: Connection) -> Schema:
+    """A user who may not see constraints or indexes gets none."""
+    hidden = []
 
-    columns = "YIELD type, entityType, labelsOrTypes, properties"
-    result = "AND entityType = 'NODE' RETURN labelsOrTypes, properties"
+    def single_properties(kind: str, columns: str, test: str) -> set[Key]:
+        query = f"""SHOW {kind} YIELD type, entityType, labelsOrTypes, properties{columns}
+            WHERE {test} AND entityType = 'NODE' RETURN labelsOrTypes, properties"""
+        try:
+            return {(labels[0], keys[0]) for labels, keys in connection.rows(query) if len(keys) == 1}
+        except Neo4jError as error:
+            if not is_forbidden(error):
+                raise
+            hidden.append(kind)
+            return set()
+
     return Schema(
-        labels=sorted(session.run("CALL db.labels()").value()),
-        types=sorted(session.run("CALL db.relationshipTypes()").value()),
-        properties=sorted(session.run("CALL db.propertyKeys()").value()),
-        unique=single_properties(f"SHOW CONSTRAINTS {columns} WHERE type =~ '.*(UNIQUENESS|KEY)' {result}"),
-        indexed=single_properties(
-            f"SHOW INDEXES {columns}, state WHERE type = 'RANGE' AND state = 'ONLINE' {result}"
-        ),
+        labels=sorted(set(connection.column("CALL db.labels()")) - {JOB_LABEL}),
+        types=sorted(connection.column("CALL db.relationshipTypes()")),
+        properties=sorted(connection.column("CALL db.propertyKeys()")),
+        unique=single_properties("CONSTRAINTS", "", "type =~ '.*(UNIQUENESS|KEY)'"),
+        indexed=single_properties("INDEXES", ", state", "type = 'RANGE' AND state = 'ONLINE'"),
+        hidden=hidden,
     )
+
+
+def is_indexed(connection: Connection, schema: Schema, key: Key) -> bool:
+    """A query's plan tells, also a user who may not list the indexes."""
+    if "INDEXES" not in schema.hidden or not key[0]:
+        return key in schema.indexed
+    query = f"EXPLAIN MATCH (n:{cypher.name(key[0])} {{{cypher.name(key[1])}: $key}}) RETURN n"
+    with connection.session() as session:
+        plans = [
+            session.execute_read(lambda transaction: transaction.run(query, key="").consume().plan or {})
+        ]
+    while plans[-1].get("children"):
+        plans.append(plans[-1]["children"][0])
+    return "IndexSeek" in plans[-1].get("operatorType", "")
 
 
 def choose_keys(given: Sequence[tuple[str | None, str]], schema: Schema) -> tuple[Key, ...]:
@@ -49,7 +75,7 @@ def choose_keys(given: Sequence[tuple[str | None, str]], schema: Schema) -> tupl
     return tuple(dict.fromkeys([*own, *general, *constrained]))
 
 
-# A node's labels, and its values of `key_properties`. The garbage collector soon loses interest in plain tuples.
+# A node's labels, and its values of `key_properties`.
 NodeRow: TypeAlias = tuple[tuple[str, ...], tuple[Any, ...]]
 
 

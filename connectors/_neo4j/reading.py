@@ -2,23 +2,26 @@
 
 import logging
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from neo4j import ManagedTransaction, Record
 
-from ..._arrays import Floats
-from ..._builder import GraphBuilder, numbering
-from ..._errors import KgLnnError
-from ..._export import cypher_text as cypher
-from ..._marks import FORMAT, OWNER, RUN
-from ..._names import Directory, Node, Vocabulary
-from ..._origin import Origin
-from ..._progress import track
-from .._stores import StoreOptions
+from kg_lnn._base.arrays import Floats
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.progress import track
+from kg_lnn._base.wording import option
+from kg_lnn._export.cypher import text as cypher
+from kg_lnn._graph.builder import GraphBuilder, numbering
+from kg_lnn._graph.marks import FORMAT, JOB_LABEL, OWNER, RUN
+from kg_lnn._graph.names import Directory, Node, Vocabulary
+from kg_lnn._graph.origin import Origin
+from kg_lnn.connectors._stores import StoreOptions
 from .keys import DUPLICATE, MISSING, Identities, NodeRow, Schema, choose_keys, identify, key_properties
+from .properties import add_properties, is_stated, property_columns
+from .slots import filled_slots, marked_slots
 
 _log = logging.getLogger("kg_lnn")
 # Where neosemantics keeps its own settings.
@@ -36,7 +39,9 @@ class Snapshot:
     edge_types: "array[int]" = field(default_factory=lambda: array("i"))
     tails: "array[int]" = field(default_factory=lambda: array("i"))
     truths: list[Any] = field(default_factory=list)
+    properties: dict[int, NodeRow] = field(default_factory=dict)  # their names and values
     marked: list[Record] = field(default_factory=list)
+    slots: list[Record] = field(default_factory=list)
 
 
 def choose_origin(options: StoreOptions, schema: Schema) -> Origin:
@@ -50,6 +55,10 @@ def choose_origin(options: StoreOptions, schema: Schema) -> Origin:
                 raise KgLnnError(Directory(kind, known, Vocabulary()).unknown(name))
     if options.truth_property and options.truth_property not in schema.properties:
         raise KgLnnError(f"no relationship has the property {options.truth_property!r}")
+    if "CONSTRAINTS" in schema.hidden and not (options.keys or options.learned_keys):
+        raise KgLnnError(
+            f"this user may not SHOW CONSTRAINTS, which name the nodes' keys; give {option('keys')}"
+        )
     return Origin(
         kind="neo4j",
         keys=choose_keys(options.keys or options.learned_keys, schema),
@@ -60,12 +69,21 @@ def choose_origin(options: StoreOptions, schema: Schema) -> Origin:
     )
 
 
-def take_snapshot(transaction: ManagedTransaction, origin: Origin, owner: str | None) -> Snapshot:
+def take_snapshot(
+    transaction: ManagedTransaction,
+    origin: Origin,
+    schema: Schema,
+    wanted: Sequence[str] | None,
+    owner: str | None,
+) -> Snapshot:
+    """`wanted` are the properties to fetch, if not all."""
     found = Snapshot()
     number_of, type_of = found.numbers.__getitem__, found.types.__getitem__
     with track("Reading Neo4j", None) as advance:
-        for element, labels, values, edge_types, tails, *truths in transaction.run(graph_query(origin)):
+        rows = transaction.run(graph_query(origin, wanted, has_slots=bool(marked_slots(schema.properties))))
+        for element, labels, values, names, things, edge_types, tails, *truths in rows:
             head = number_of(element)
+            found.properties[head] = tuple(names), tuple(things)
             found.nodes[head] = tuple(labels), tuple(values)
             found.heads.fromlist([head] * len(tails))
             found.edge_types.fromlist(list(map(type_of, edge_types)))
@@ -77,21 +95,25 @@ def take_snapshot(transaction: ManagedTransaction, origin: Origin, owner: str | 
             RETURN elementId(h) AS head, type(r) AS type, elementId(t) AS tail, elementId(r) AS id,
               r.confidence AS confidence, r.score AS score, r.rule AS rule, r.{RUN} AS run, r.{FORMAT} AS version"""
         found.marked = list(transaction.run(query, owner=owner))
+        found.slots = filled_slots(transaction, schema)
     return found
 
 
-def graph_query(origin: Origin) -> str:
+def graph_query(origin: Origin, wanted: Sequence[str] | None = None, *, has_slots: bool = False) -> str:
     """One row for each node: the driver spends far longer on a row than on an item of a list."""
     values = ", ".join(f"n.{cypher.name(key)}" for key in key_properties(origin.keys))
     columns = {"types": "type(r)", "tails": "elementId(m)"}
     if origin.truth_property:
         columns["truths"] = cypher.truth("r", origin)
-    return f"""MATCH (n){cypher.where(cypher.node_conditions("n", origin))}
+    names, things = property_columns(wanted, has_slots)
+    labels = f"[label IN labels(n) WHERE {is_stated('label')}]" if has_slots else "labels(n)"
+    return f"""MATCH (n){cypher.where([*cypher.node_conditions("n", origin), f"NOT '{JOB_LABEL}' IN labels(n)"])}
         CALL (n) {{
           MATCH (n)-[r{cypher.any_of(origin.types)}]->(m){cypher.where(cypher.edge_conditions("r", "m", origin))}
           RETURN {", ".join(f"collect({value}) AS {column}" for column, value in columns.items())}
         }}
-        RETURN elementId(n), labels(n), [{values}], {", ".join(columns)}"""
+        WITH *, {names} AS names
+        RETURN elementId(n), {labels}, [{values}], names, {things}, {", ".join(columns)}"""
 
 
 def fill(builder: GraphBuilder, snapshot: Snapshot, origin: Origin) -> tuple[Identities, dict[int, Node]]:
@@ -104,6 +126,7 @@ def fill(builder: GraphBuilder, snapshot: Snapshot, origin: Origin) -> tuple[Ide
     for node, (labels, _) in zip(identities.nodes, snapshot.nodes.values(), strict=True):
         for label in labels:
             builder.add_type(node, label)
+    add_properties(builder, ((nodes[number], *row) for number, row in snapshot.properties.items()))
     rows = np.column_stack([snapshot.edge_types, ids[snapshot.heads], ids[snapshot.tails]])
     whole = rows[:, 2] >= 0  # Reads have no snapshot isolation.
     builder.add_facts(list(snapshot.types), rows[whole], _checked_truths(snapshot, origin)[whole])
@@ -131,7 +154,10 @@ def _report(flaw: str, rows: list[NodeRow]) -> None:
     kinds = _listed(sorted({":".join(sorted(labels)) or "no label" for labels, _ in rows}))
     if flaw == MISSING:
         _log.warning(
-            "nodes without a key: %d (%s); give --key, or add a uniqueness constraint", len(rows), kinds
+            "nodes without a key: %d (%s); give %s, or add a uniqueness constraint",
+            len(rows),
+            kinds,
+            option("keys"),
         )
     else:
         example = next(value for value in rows[0][1] if type(value) in (str, int))

@@ -3,17 +3,20 @@
 import json
 import os
 import re
+from contextlib import suppress
 from importlib.metadata import version
 from time import monotonic, sleep
 from typing import Any, Self, TypeAlias
 from urllib.parse import unquote, urljoin, urlsplit
 
 import requests
+from requests.auth import HTTPDigestAuth
 from urllib3.exceptions import HTTPError, InvalidHeader, ReadTimeoutError
 from urllib3.util import Retry
 
-from ..._errors import KgLnnError
-from .._stores import public_address
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.wording import option
+from kg_lnn.connectors._stores import public_address
 
 Row: TypeAlias = dict[str, dict[str, Any]]  # terms by variable, as in SPARQL's JSON results
 
@@ -21,6 +24,20 @@ _ATTEMPTS = 5
 _FIRST_PAUSE = 0.25  # seconds, doubled each time
 _BUSY = (429, 502, 503, 504)
 _CHUNK = 1 << 16
+_ERROR_FIELDS = ("code", "exception", "detailedMessage", "message", "error")
+_TIMED_OUT = re.compile(r"timed? ?out|time limit", re.IGNORECASE)
+_CONFLICT = re.compile(r"ConcurrentModificationException|ThrottlingException|deadlock", re.IGNORECASE)
+_TOO_LARGE = re.compile(
+    r"\b(SP030|SP031|SR353|SR319|SQ199)\b|too (large|long|big|many)|exceed|StackOverflow", re.IGNORECASE
+)
+
+
+class RefusedError(KgLnnError):
+    """The server turned a request down. If it `is_too_large`, a smaller one may pass."""
+
+    def __init__(self, message: str, status: int = 0, cause: str = "") -> None:
+        super().__init__(message)
+        self.is_too_large = status in (413, 414) or bool(_TOO_LARGE.search(cause))
 
 
 class _PassingError(Exception):
@@ -46,6 +63,7 @@ class _Address:
         self.parts = parts._replace(netloc=parts.netloc.rpartition("@")[2])
         self.user = unquote(parts.username or "") or os.environ.get("SPARQL_USERNAME", "")
         self.password = unquote(parts.password or "") or os.environ.get("SPARQL_PASSWORD", "")
+        self.digest: HTTPDigestAuth | None = None  # once the server has refused Basic
         if inherited and inherited.parts[:2] == self.parts[:2] and not parts.username:
             self.user, self.password = inherited.user, inherited.password
 
@@ -53,7 +71,9 @@ class _Address:
 class Client:
     def __init__(self, url: str, update_url: str | None, timeout: float) -> None:
         self._queries = _Address(url)
-        usual = self._queries.parts._replace(path=re.sub("/query/?$", "/update", self._queries.parts.path))
+        path = re.sub("/query/?$", "/update", self._queries.parts.path)
+        # GraphDB and RDF4J
+        usual = self._queries.parts._replace(path=re.sub("(/repositories/[^/]+)/?$", r"\1/statements", path))
         self._updates = _Address(update_url or usual.geturl(), self._queries)
         self.name, self._timeout = self._queries.name, timeout
         self._token = os.environ.get("SPARQL_TOKEN", "").strip()
@@ -93,14 +113,16 @@ class Client:
                 if (failure.pause or 0) > self._timeout:
                     raise KgLnnError(
                         f"{address.name} {failure} and asks for a wait of {failure.pause:.0f} s, "
-                        "which is longer than --timeout"
+                        f"which is longer than {option('timeout')}"
                     ) from None
                 sleep(_FIRST_PAUSE * 2 ** (attempt - 1) if failure.pause is None else failure.pause)
 
     def _post(self, address: _Address, body: dict[str, str] | bytes, headers: dict[str, str]) -> bytes:
         """Errors are raised `from None`, since those of `requests` quote the query string, tokens and all."""
         # As text, requests would send them in Latin-1.
-        auth: Any = (address.user.encode(), address.password.encode()) if address.user else None
+        auth: Any = address.digest or (
+            (address.user.encode(), address.password.encode()) if address.user else None
+        )
         if self._token and not auth:
             headers = {**headers, "Authorization": f"Bearer {self._token}"}
         deadline, answer = monotonic() + self._timeout, bytearray()
@@ -120,7 +142,7 @@ class Client:
                         raise requests.ReadTimeout
         except (requests.ReadTimeout, ReadTimeoutError):
             raise KgLnnError(
-                f"{address.name} gave no whole answer in {self._timeout:g} s; give a longer --timeout"
+                f"{address.name} gave no whole answer in {self._timeout:g} s; give a longer {option('timeout')}"
             ) from None
         except HTTPError:
             raise _PassingError("broke off its answer") from None
@@ -128,13 +150,22 @@ class Client:
             if isinstance(_root_cause(error), ConnectionResetError | BrokenPipeError):
                 raise _PassingError("closed the connection") from None
             raise KgLnnError(f"cannot reach {address.name}: {_described(_root_cause(error))}") from None
+        # Virtuoso answers a Basic login without saying that it wants Digest.
+        if response.status_code == 401 and address.user and not address.digest:
+            address.digest = HTTPDigestAuth(address.user, address.password)
+            return self._post(address, body, headers)
         self._check_status(address, response, answer)
         return bytes(answer)
 
     def _check_status(self, address: _Address, response: requests.Response, answer: bytearray) -> None:
         status = f"HTTP {response.status_code}"
-        if response.status_code in _BUSY:
-            raise _PassingError(f"is busy ({status})", _pause(response.headers.get("Retry-After")))
+        cause = self._cause(address, answer) if response.status_code >= 300 else ""
+        if response.status_code == 429 and _TIMED_OUT.search(cause):
+            raise KgLnnError(f"{address.name} ran out of time ({status}): {cause}")
+        if response.status_code in _BUSY or _CONFLICT.search(cause):
+            raise _PassingError(
+                f"is busy ({status}{cause and ': '}{cause})", _pause(response.headers.get("Retry-After"))
+            )
         if response.status_code in (401, 403):
             raise KgLnnError(
                 f"{address.name} refused access ({status}); check SPARQL_USERNAME and SPARQL_PASSWORD, or SPARQL_TOKEN"
@@ -146,12 +177,22 @@ class Client:
         if response.status_code == 206 or response.headers.get("X-SQL-State") == "S1TAT":
             raise KgLnnError(f"{address.name} ran out of time and cut its answer short")
         if response.status_code >= 300:
-            text = answer[:1000].decode(errors="replace").strip().partition("\n")[0]
-            for secret in filter(None, (address.password, self._token, address.parts.query)):
-                text = text.replace(secret, "…")
-            cause = "" if text.startswith("<") else "".join(filter(str.isprintable, text[:200]))
-            hint = "; if it takes updates elsewhere, give --update-url" * (address is self._updates)
-            raise KgLnnError(f"{address.name} answered {status}{cause and ': '}{cause}{hint}")
+            is_misplaced = address is self._updates and response.status_code < 500
+            hint = f"; if it takes updates elsewhere, give {option('update_url')}" * is_misplaced
+            raise RefusedError(
+                f"{address.name} answered {status}{cause and ': '}{cause}{hint}", response.status_code, cause
+            )
+
+    def _cause(self, address: _Address, answer: bytearray) -> str:
+        """The server's own words, in one line. QLever and Neptune send theirs as JSON."""
+        text = answer[:_CHUNK].decode(errors="replace").strip()
+        with suppress(ValueError, AttributeError):
+            fields = json.loads(answer)
+            text = ": ".join(" ".join(str(fields[key]).split()) for key in _ERROR_FIELDS if fields.get(key))
+        text = text.partition("\n")[0]
+        for secret in filter(None, (address.password, self._token, address.parts.query)):
+            text = text.replace(secret, "…")
+        return "" if text.startswith("<") else "".join(filter(str.isprintable, text[:200]))
 
 
 def _rows(answer: bytes, name: str) -> list[Row]:

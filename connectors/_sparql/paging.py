@@ -1,12 +1,16 @@
 """Gets every solution of a pattern, also from a server that caps its results without saying so."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
+from urllib.parse import unquote
 
-from ..._errors import KgLnnError
-from ..._export import sparql_text as sparql
-from .client import Client, Row
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._export.sparql import text as sparql
+from .client import Client, RefusedError, Row
 
 PAGE = 100_000
+_MOST_PACKS = 4096
 
 
 def distinct(variables: Sequence[str], where: str) -> str:
@@ -36,11 +40,14 @@ def all_rows(
     expected = totals(client, solutions)["all"] if expected is None else expected
     if not expected:
         return []
-    # Sorting costs the server most, and a cap shows here, so the first attempt goes without it.
-    first = client.select(f"SELECT * WHERE {{ {solutions} }} LIMIT {PAGE}")
-    rows = _values(client, first, variables)
+    rows = _values(client, client.select(f"SELECT * WHERE {{ {solutions} }} LIMIT {PAGE}"), variables)
     if 0 < len(rows) < expected:
-        rows = _by_pages(client, variables, solutions, len(rows), expected)
+        first, rows = rows, []
+        with suppress(RefusedError):
+            rows = _packed(client, variables, solutions, len(first), expected)
+        # A server may cut or garble long texts, which the rows that it sent plainly would show.
+        if len(rows) != expected or not set(rows).issuperset(first):
+            rows = _by_pages(client, variables, solutions, len(first), expected)
     if len(rows) != expected or len(set(rows)) != expected:
         raise KgLnnError(
             f"{client.name} counted {expected:,} rows but sent {len(set(rows)):,}: "
@@ -49,18 +56,50 @@ def all_rows(
     return rows
 
 
+def _as_text(variables: Sequence[str]) -> str:
+    """An expression for a solution in ASCII, with a space after each value."""
+    return "CONCAT({})".format(", ".join(f'ENCODE_FOR_URI(STR(?{name})), " "' for name in variables))
+
+
+def _packed(
+    client: Client, variables: Sequence[str], solutions: str, cap: int, expected: int
+) -> list[tuple[str, ...]]:
+    """Joins many solutions into each row. Every page would cost the server a whole scan, and this takes 16 at most."""
+    digits, parts = (min(cap, _MOST_PACKS).bit_length() - 1) // 4, min(16, math.ceil(expected / (4 * PAGE)))
+    rows: list[tuple[str, ...]] = []
+    for part in range(parts):
+        starts = ", ".join(f'"{digit:x}"' for digit in range(part, 16, parts))
+        packs = client.select(
+            f"""SELECT (GROUP_CONCAT(?packed; SEPARATOR=",") AS ?pack) WHERE {{ {solutions}
+              BIND({_as_text(variables)} AS ?packed) BIND(MD5(?packed) AS ?key) FILTER(SUBSTR(?key, 1, 1) IN ({starts}))
+              BIND(CONCAT("#", SUBSTR(?key, 2, {digits})) AS ?group) }} GROUP BY ?group"""
+        )
+        for pack in packs:
+            whole = (row.split(" ") for row in pack.get("pack", {}).get("value", "").split(","))
+            rows += (tuple(map(unquote, row[:-1])) for row in whole if row[len(variables) :] == [""])
+    return rows
+
+
 def _by_pages(
     client: Client, variables: Sequence[str], solutions: str, size: int, expected: int
 ) -> list[tuple[str, ...]]:
-    """Each page starts after the last key seen. A hash sorts alike on every server, whatever its collation."""
-    key = ', " ", '.join(f"STR(?{name})" for name in variables)
+    """Each page starts after the last hash seen, which sorts alike on every server.
+
+    A server may sort fewer rows than it would send.
+    """
     rows: list[tuple[str, ...]] = []
     last = ""
     while len(rows) < expected:
-        page = client.select(
-            f"SELECT * WHERE {{ {solutions} BIND(MD5(CONCAT({key})) AS ?key) FILTER(?key > {sparql.string(last)}) }} "
-            f"ORDER BY ?key LIMIT {size}"
-        )
+        try:
+            page = client.select(
+                f"SELECT * WHERE {{ {solutions} BIND(MD5({_as_text(variables)}) AS ?key) "
+                f"FILTER(?key > {sparql.string(last)}) }} ORDER BY ?key LIMIT {size}"
+            )
+        except RefusedError as refusal:
+            if size == 1 or not refusal.is_too_large:
+                raise
+            size //= 2
+            continue
         if not page:
             break
         rows += _values(client, page, variables)

@@ -2,33 +2,37 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
 
-from ..._builder import GraphBuilder
-from ..._errors import KgLnnError
-from ..._export import sparql_text as sparql
-from ..._origin import DEFAULT_GRAPH
-from ..._progress import track
-from .._rdf import RdfReader
-from .._rdf_parsing import checked_iri
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.progress import track
+from kg_lnn._base.wording import option
+from kg_lnn._export.sparql import text as sparql
+from kg_lnn._graph.builder import GraphBuilder
+from kg_lnn._graph.values import LONG_TEXTS, LONGEST_TEXT
+from kg_lnn.connectors._rdf.reading import RdfLiteral, RdfReader
 from .client import Client
+from .dataset import Dataset
 from .paging import all_rows, distinct, totals
 
 _log = logging.getLogger("kg_lnn")
 _LINK = "isIRI(?s) && isIRI(?o)"
 _BLANK_LINK = "(isBlank(?s) && isIRI(?o)) || isBlank(?o)"
+_SHORT = f"isLiteral(?o) && STRLEN(STR(?o)) <= {LONGEST_TEXT}"
+_LONG = f"isLiteral(?o) && STRLEN(STR(?o)) > {LONGEST_TEXT}"
+_BLANK_VALUE = f"isBlank(?s) && {_SHORT}"
 
 
-def read_endpoint(client: Client, builder: GraphBuilder, graphs: Sequence[str], *, lenient: bool) -> None:
-    """A triple that several graphs hold is read once, and literals other than labels are only counted."""
-    reader = RdfReader(builder, graphs)
-    _find_graphs(client, reader, graphs)
-    everything = _stated("?s ?p ?o", graphs)
+def read_endpoint(client: Client, builder: GraphBuilder, dataset: Dataset, *, lenient: bool) -> None:
+    """A triple that several graphs hold is read once, and long texts other than labels are only counted."""
+    reader = RdfReader(builder, dataset.graphs)
+    for graph in dataset.graphs_read():
+        reader.admits(graph)
+    everything = dataset.stated("?s ?p ?o")
     predicates, counts = all_rows(client, ["p"], everything), Counter[str]()
     with track(f"Reading {client.name}", len(predicates)) as advance:
         for (predicate,) in sorted(predicates):
             triples = (
-                _stated(f"?s {sparql.iri(predicate)} ?o", graphs)
+                dataset.stated(f"?s {sparql.iri(predicate)} ?o")
                 if sparql.is_iri(predicate)
                 else f"{everything} FILTER(STR(?p) = {sparql.string(predicate)})"
             )
@@ -38,53 +42,68 @@ def read_endpoint(client: Client, builder: GraphBuilder, graphs: Sequence[str], 
         literals=counts["literals"],
         filtered=counts["all"] - counts["links"] - counts["blank"] - counts["literals"],
     )
-    if counts["blank"] and not _read_blank_links(client, reader, everything, counts["blank"]):
+    builder.values_left_out[LONG_TEXTS] += counts["long"] * builder.reads_values
+    # Where the server caps an answer, the links of blank nodes may still fit without their values.
+    is_read = not counts["blank"] or (
+        builder.reads_values
+        and counts["blankValues"]
+        and _read_blanks(
+            client,
+            reader,
+            everything,
+            f"{_BLANK_LINK} || ({_BLANK_VALUE})",
+            counts["blank"] + counts["blankValues"],
+        )
+    )
+    if not is_read and builder.reads_values and counts["blankValues"]:
+        _log.warning("%s will not send the values of its blank nodes in one answer; skipped", client.name)
+    if not is_read and not _read_blanks(client, reader, everything, _BLANK_LINK, counts["blank"]):
         problem = (
             f"{client.name} will not send its {counts['blank']:,} triples with blank nodes in one answer, "
             "and blank nodes cannot be matched across pages"
         )
         if not lenient:
-            raise KgLnnError(f"{problem} (--lenient leaves them out)")
+            raise KgLnnError(f"{problem} ({option('lenient', True)} leaves them out)")
         _log.warning("%s; skipped", problem)
         builder.left_out["bad"] += counts["blank"]
     reader.finish()
 
 
-def _stated(triple: str, graphs: Sequence[str]) -> str:
-    return "\n".join(sparql.stated(triple, graphs))
-
-
-def _find_graphs(client: Client, reader: RdfReader, graphs: Sequence[str]) -> None:
-    """A server answers a mistyped graph with no rows, so each is checked here."""
-    for graph in graphs:
-        if graph != DEFAULT_GRAPH:
-            checked_iri(graph, "a graph other than 'default'")
-        if not client.select(f"SELECT ?p WHERE {{ {_stated('?s ?p ?o', [graph])} }} LIMIT 1"):
-            raise KgLnnError(f"{client.name} has no triple in the graph {graph!r}")
-        reader.admits(graph)
-    if not graphs:
-        for row in client.select(f"SELECT ?graph WHERE {{ {sparql.in_named_graphs('?s ?p ?o')} }} LIMIT 1"):
-            reader.admits(row["graph"]["value"])
-
-
 def _read_predicate(client: Client, reader: RdfReader, predicate: str, triples: str) -> dict[str, int]:
     counts = totals(
-        client, distinct(["s", "o"], triples), links=_LINK, blank=_BLANK_LINK, literals="isLiteral(?o)"
+        client,
+        distinct(["s", "o"], triples),
+        links=_LINK,
+        blank=_BLANK_LINK,
+        literals="isLiteral(?o)",
+        long=_LONG,
+        blankValues=_BLANK_VALUE,
     )
     for subject, value in all_rows(client, ["s", "o"], f"{triples} FILTER({_LINK})", counts["links"]):
         reader.add_link(subject, predicate, value)
-    if predicate in sparql.LABEL_RANKS:
-        labels = f"{triples} FILTER(isIRI(?s) && isLiteral(?o)) BIND(LANG(?o) AS ?tag) BIND(STR(?o) AS ?text)"
-        for subject, language, text in all_rows(client, ["s", "tag", "text"], labels):
-            reader.offer_label(subject, predicate, text, language)
+    if counts["literals"] and reader.wants(predicate):
+        is_label = predicate in sparql.LABEL_RANKS
+        literals = f"""{triples} FILTER(isIRI(?s) && {"isLiteral(?o)" if is_label else _SHORT})
+            BIND(STR(?o) AS ?text) BIND(COALESCE(STR(DATATYPE(?o)), "") AS ?type) BIND(LANG(?o) AS ?tag)"""
+        for subject, text, datatype, language in all_rows(client, ["s", "text", "type", "tag"], literals):
+            reader.add_literal(subject, predicate, text, datatype, language)
+        counts["long"] *= not is_label
     return counts
 
 
-def _read_blank_links(client: Client, reader: RdfReader, everything: str, expected: int) -> bool:
-    """A blank node's name holds within one answer only. Returns whether that had them all."""
-    rows = client.select(f"SELECT DISTINCT ?s ?p ?o WHERE {{ {everything} FILTER({_BLANK_LINK}) }}")
+def _read_blanks(client: Client, reader: RdfReader, everything: str, test: str, expected: int) -> bool:
+    """A blank node's name holds within one answer only. Returns whether that had all triples that pass the test."""
+
+    def name(term: dict[str, str]) -> str:
+        return "_:" * (term["type"] == "bnode") + term["value"]
+
+    def value(term: dict[str, str]) -> str | RdfLiteral:
+        if term["type"] in ("uri", "bnode"):
+            return name(term)
+        return RdfLiteral(term["value"], term.get("datatype", ""), term.get("xml:lang"))
+
+    rows = client.select(f"SELECT DISTINCT ?s ?p ?o WHERE {{ {everything} FILTER({test}) }}")
     if len(rows) < expected:
         return False
-    names = (["_:" * (row[v]["type"] == "bnode") + row[v]["value"] for v in "spo"] for row in rows)
-    reader.add_unordered([(subject, predicate, value) for subject, predicate, value in names])
+    reader.add_unordered([(name(row["s"]), name(row["p"]), value(row["o"])) for row in rows])
     return True

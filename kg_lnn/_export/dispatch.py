@@ -2,16 +2,19 @@
 
 import logging
 import math
+from dataclasses import replace
 
-from .._errors import KgLnnError
-from .._learned import Learned
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.wording import option
+from kg_lnn._rules.model import ALL_PASSES, Learned
 from . import FORMATS
 from .anyburl import export_anyburl
-from .cypher import export_cypher
+from .cypher.query import export_cypher
 from .datalog import export_datalog
+from .restrictions import restrictions_on
 from .shacl import export_shacl
-from .sparql import export_sparql
-from .targets import Target, single_rule, whole_relation
+from .sparql.query import export_sparql
+from .targets import ExportedRule, single_rule, whole_relation
 
 _log = logging.getLogger("kg_lnn")
 _PAIRS_IN_A_MINUTE = {"cypher": 20_000_000, "sparql": 2_000_000}  # roughly, in Neo4j and in Fuseki
@@ -25,6 +28,7 @@ def export(
     min_confidence: float,
     rule: int | None,
     from_node: bool,
+    passes: int,
 ) -> str:
     if format not in FORMATS:
         raise KgLnnError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
@@ -35,10 +39,12 @@ def export(
         raise KgLnnError("only a Cypher or SPARQL query can start from a given node")
     if rule is not None and len(targets) != 1:
         raise KgLnnError("a single rule needs exactly one target")
+    if passes != 1 and (format, passes) != ("datalog", ALL_PASSES):
+        raise KgLnnError("an export makes one pass; only Datalog can make all")
     if format == "shacl":
         return export_shacl(learned, targets, min_confidence, rule)
     if format == "datalog":
-        return export_datalog(learned, targets, min_confidence, rule)
+        return export_datalog(learned, targets, min_confidence, rule, recursive=passes > 1)
     if format == "anyburl":
         return export_anyburl(learned, targets, rule)
     queried = _queried(learned, targets, min_confidence, rule)
@@ -49,20 +55,32 @@ def export(
     return export_sparql(learned, queried, form or "select", from_node, name_relation=len(targets) > 1)
 
 
-def _warn_if_heavy(targets: list[Target], format: str) -> None:
+def _warn_if_heavy(targets: list[ExportedRule], format: str) -> None:
     pairs = sum(target.pairs for target in targets)
     if pairs > _PAIRS_IN_A_MINUTE[format]:
         _log.warning(
             "on the graph that they were learned from, these rules join about %s pairs, which may be too much "
-            "for a database; give --from-node or --target, or learn with a lower --max-length",
+            "for a database; give %s or %s, or learn with %s or a lower %s",
             f"{pairs:,}",
+            option("from_node", True),
+            option("targets"),
+            option("rule_set", "short"),
+            option("max_length"),
         )
 
 
-def _queried(learned: Learned, relations: list[str], min_confidence: float, rule: int | None) -> list[Target]:
+def _queried(
+    learned: Learned, relations: list[str], min_confidence: float, rule: int | None
+) -> list[ExportedRule]:
     if rule is not None:
         return [single_rule(learned, relations[0], rule)]
-    targets = (whole_relation(learned, relation, min_confidence) for relation in relations)
+    targets = (
+        replace(
+            whole_relation(learned, name, min_confidence),
+            restrictions=restrictions_on(learned, learned.heads[name]),
+        )
+        for name in relations
+    )
     able = [target for target in targets if target.cutoff < math.inf]
     if not able:
         _log.warning("no rule reaches a confidence of %s, so the query finds nothing", min_confidence)

@@ -1,18 +1,11 @@
-"""What the Cypher and SPARQL forms of a learned template have in common."""
+"""What the Cypher and SPARQL compilers share for AND, OR and slots."""
 
 import itertools
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
-from .._templates.forms import choices, free_variables, join_order
-from .._tree import And, Atom, Formula, Slot
-
-
-@dataclass(frozen=True)
-class Template:
-    formula: Formula
-    variables: tuple[str, ...]  # two for a relation, and one for a type
-    self_loops: bool
+from kg_lnn._rules.formulas import choices, free_variables, join_order
+from kg_lnn._rules.tree import And, Atom, Formula, Slot
 
 
 @dataclass(frozen=True)

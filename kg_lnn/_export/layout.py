@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 def block(opening: str, lines: Iterable[str], closing: str = "}") -> list[str]:
-    return [opening, *(f"  {line}" for line in lines), closing]
+    return [opening, *(f"  {part}" for line in lines for part in line.split("\n")), closing]
 
 
 def listing(opening: str, items: Iterable[str], closing: str) -> list[str]:

@@ -3,23 +3,19 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._errors import KgLnnError
-from .._learned import Learned, PathRules, Rules, Statistics
-from .._printing import listed_bodies, listed_branches
-from .._templates.forms import branches
-from .._templates.text import plain
-from .._tree import HEAD, TAIL, And, Atom, Chain, Formula
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._rules.clauses import literals_of
+from kg_lnn._rules.formulas import branches, plain
+from kg_lnn._rules.listing import listed_bodies, listed_branches
+from kg_lnn._rules.model import Learned, MinedRules, Rules, Statistics
+from kg_lnn._rules.tree import HEAD, TAIL, And, Atom, ClassHead, Formula, Literals
 
 
 class PlainRule(NamedTuple):
     head: Atom
-    body: Formula
+    body: Formula | Literals
     counts: Statistics
     self_loops: bool
-
-    @property
-    def confidence(self) -> float:
-        return self.counts.support / max(1, self.counts.support + self.counts.absent)
 
 
 def plain_rules(learned: Learned, relations: list[str], number: int | None) -> list[PlainRule]:
@@ -31,17 +27,19 @@ def plain_rules(learned: Learned, relations: list[str], number: int | None) -> l
 
 
 def _listed(name: str, rules: Rules) -> Iterator[PlainRule | None]:
-    if isinstance(rules, PathRules):
+    if isinstance(rules, MinedRules) and rules.theory:
+        for clause, counts in zip(rules.theory.clauses, rules.clauses, strict=True):
+            yield PlainRule(
+                Atom(name, (HEAD,) if rules.kind is ClassHead else (HEAD, TAIL)),
+                literals_of(clause),
+                counts,
+                False,
+            )
+        return
+    if isinstance(rules, MinedRules):
         for body, weight in listed_bodies(rules):
-            if isinstance(body, Chain) and weight > 0:
-                yield PlainRule(
-                    Atom(name, (HEAD, TAIL)),
-                    And("", 1.0, (), body.atoms),
-                    rules.bodies[body],
-                    rules.self_loops,
-                )
-            else:
-                yield None
+            rule = PlainRule(Atom(name, (HEAD, TAIL)), body, rules.bodies[body], rules.self_loops)
+            yield rule if isinstance(body, And) and weight > 0 else None
         return
     for i in listed_branches(rules):
         formula = plain(branches(rules.formula)[i][1])

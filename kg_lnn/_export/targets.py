@@ -1,150 +1,105 @@
-"""One relation's rules as the tables that an exported query works through."""
+"""Picks the tree that a query is compiled from: all of a target's rules, or one of them."""
 
 import bisect
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
-from .._errors import KgLnnError
-from .._learned import ConfidenceMap, Learned, Statistics, TemplateRules
-from .._printing import list_rules, listed_bodies, listed_branches
-from .._templates.forms import branches
-from .._tree import ANYTHING, HEAD, TAIL, Atom, Body, Grade, Or, condition_variable, is_path, steps_of
-from .formulas import Template
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._rules.formulas import branches
+from kg_lnn._rules.listing import Rule, list_rules, listed_bodies, listed_branches
+from kg_lnn._rules.model import ConfidenceMap, Learned, Statistics, TemplateRules
+from kg_lnn._rules.tree import HEAD, TAIL, Formula, Head, Or, Pred, Theory, is_path
+from .restrictions import Restrictions
 
-Step = tuple[str, bool]  # a relation, and whether it is walked backwards
-Weights = list[float]  # for holding at all, and then for each grade
 _LEAST_GAIN = 1e-9
 
 
-@dataclass
-class Prefix:
-    """A node of the trie of paths. Its number is its place in `PathTables.prefixes`."""
-
-    steps: tuple[Step, ...]
-    next: dict[Step, int] = field(default_factory=dict)
-    weights: Weights | None = None  # if it is a whole path
-
-    @property
-    def supports(self) -> bool:
-        """Whether the pairs that it joins are candidates."""
-        return self.weights is not None and max(self.weights) > 0
-
-
-@dataclass
-class Conditions:
-    """What is added for one end of a fact."""
-
-    steps: dict[Step, Weights] = field(default_factory=dict)
-    types: dict[str, float] = field(default_factory=dict)
-    edges: Weights | None = None
-
-    @property
-    def most(self) -> float:
-        graded = [*self.steps.values(), self.edges or [], self.types.values()]
-        return sum(weight for weights in graded for weight in weights if weight > 0)
-
-
-class PathTables:
-    """score = intercept + conditions on each end + paths. With n walks, grade g is (n − 1) / (n + g)."""
-
-    def __init__(self, intercept: float, signed: Iterable[tuple[Grade, float]], self_loops: bool) -> None:
-        self.intercept, self.self_loops = intercept, self_loops
-        terms = [(grade, weight) for grade, weight in signed if weight]
-        self.grades = sorted({grade.offset for grade, _ in terms if grade.offset is not None})
-        by_body: dict[Body, Weights] = {}
-        for grade, weight in terms:
-            row = by_body.setdefault(grade.body, [0.0] * (1 + len(self.grades)))
-            row[0 if grade.offset is None else 1 + self.grades.index(grade.offset)] += weight
-        self.prefixes = [Prefix(())]
-        self.conditions = {HEAD: Conditions(), TAIL: Conditions()}
-        paths = {tuple(steps_of(body)): row for body, row in by_body.items() if is_path(body)}
-        for steps, row in sorted(paths.items()):
-            self._prefix(steps).weights = row
-        for body, row in by_body.items():
-            if not is_path(body):
-                self._add_condition(body, row)
-
-    @property
-    def depth(self) -> int:
-        return max(len(prefix.steps) for prefix in self.prefixes)
-
-    def hop(self, number: int) -> Iterator[tuple[int, Step, int]]:
-        """The moves from the prefixes of `number` − 1 steps to those of one more."""
-        for i, prefix in enumerate(self.prefixes):
-            if len(prefix.steps) == number - 1:
-                yield from ((i, step, j) for step, j in prefix.next.items())
-
-    def _prefix(self, steps: tuple[Step, ...]) -> Prefix:
-        here = self.prefixes[0]
-        for step in steps:
-            if step not in here.next:
-                here.next[step] = len(self.prefixes)
-                self.prefixes.append(Prefix((*here.steps, step)))
-            here = self.prefixes[here.next[step]]
-        return here
-
-    def _add_condition(self, body: Body, row: Weights) -> None:
-        end = self.conditions[condition_variable(body)]
-        if not isinstance(body, Atom):
-            end.edges = row
-        elif len(body.variables) == 1:
-            end.types[body.predicate] = row[0]
-        else:
-            end.steps[body.predicate, body.variables[0] == ANYTHING] = row
-
-
 @dataclass(frozen=True)
-class Target:
-    relation: str
-    rules: PathTables | Template
+class ExportedRule:
+    head: Head
+    variables: tuple[str, ...]
+    body: Formula | Pred | Theory
+    self_loops: bool
     cutoff: float  # on the score; infinite if nothing can be inferred
     confidence: ConfidenceMap
     pairs: int  # that the rules joined in the graph learned from, added up
-    single: Prefix | None = None  # the path, if one path rule alone is exported
-
-    @property
-    def is_type(self) -> bool:
-        return isinstance(self.rules, Template) and len(self.rules.variables) == 1
+    comments: tuple[str, ...] = ()  # for each clause of a theory
+    tag: str = ""  # how RDF spells the texts of a property
+    restrictions: Restrictions = field(default_factory=Restrictions)
 
 
-def whole_relation(learned: Learned, relation: str, min_confidence: float) -> Target:
-    rules = learned.relations[relation]
+def whole_relation(learned: Learned, relation: str, min_confidence: float) -> ExportedRule:
+    rules, head = learned.relations[relation], learned.heads[relation]
     curve = rules.confidence
     cutoff = curve.cutoff(min_confidence)
     first = max(0, bisect.bisect_left(curve.scores, cutoff) - 1)
     reached = ConfidenceMap(curve.scores[first:], curve.confidences[first:])
     if isinstance(rules, TemplateRules):
-        template = Template(rules.formula, rules.variables, rules.self_loops)
-        return Target(relation, template, cutoff, reached, _pairs(rules.branches))
+        return ExportedRule(
+            head, rules.variables, rules.formula, rules.self_loops, cutoff, reached, _pairs(rules.branches)
+        )
+    if rules.theory:
+        # The point that ends the rise through the cut-off reads better, and no score lies between the two.
+        cutoff = next((score for score in reached.scores if score >= cutoff > -math.inf), cutoff)
+        comments = tuple(_comment(rule) for rule in list_rules(relation, rules, learned.shown))
+        return ExportedRule(
+            head,
+            (HEAD, TAIL),
+            rules.theory,
+            True,
+            cutoff,
+            reached,
+            _pairs(rules.clauses),
+            comments,
+            rules.tag,
+        )
     pred = rules.preds["fact"]
-    tables = PathTables(pred.intercept, pred.signed(), rules.self_loops)
-    if not any(prefix.supports for prefix in tables.prefixes):
+    if not any(weight > 0 and is_path(grade.body) for grade, weight in pred.signed()):
         cutoff = math.inf
-    paths = {grade.body for grade, _ in pred.signed() if is_path(grade.body)}
-    return Target(relation, tables, cutoff, reached, _pairs(rules.bodies[body] for body in paths))
+    pairs = _pairs(rules.bodies[body] for body in {grade.body for grade, _ in pred.signed()} if is_path(body))
+    return ExportedRule(head, (HEAD, TAIL), pred, rules.self_loops, cutoff, reached, pairs)
 
 
-def single_rule(learned: Learned, relation: str, number: int) -> Target:
+def single_rule(learned: Learned, relation: str, number: int) -> ExportedRule:
     """Its score is what the rule adds to a fact's, and its confidence the rule's own."""
-    rules = learned.relations[relation]
-    listed = list_rules(relation, rules, learned.shown)
+    rules, listed = (
+        learned.relations[relation],
+        list_rules(relation, learned.relations[relation], learned.shown),
+    )
     if not 1 <= number <= len(listed):
         raise KgLnnError(f"there is no rule {number}: {relation!r} has {len(listed)}")
     confidence = ConfidenceMap((0.0,), (listed[number - 1].confidence,))
+    whole = replace(whole_relation(learned, relation, 0), confidence=confidence)
     if isinstance(rules, TemplateRules):
         i = listed_branches(rules)[number - 1]
         weight, branch = branches(rules.formula)[i]
-        template = Template(Or("", 1.0, (weight,), (branch,)), rules.variables, rules.self_loops)
-        return Target(relation, template, _LEAST_GAIN, confidence, _pairs([rules.branches[i]]))
+        alone = Or("", 1.0, (weight,), (branch,))
+        return replace(whole, body=alone, cutoff=_LEAST_GAIN, pairs=_pairs([rules.branches[i]]))
+    if rules.theory:
+        one = slice(number - 1, number)
+        theory = Theory(1.0, rules.theory.weights[one], rules.theory.clauses[one])
+        return replace(
+            whole,
+            body=theory,
+            cutoff=-math.inf,
+            pairs=_pairs(rules.clauses[one]),
+            comments=whole.comments[one],
+        )
     body, weight = listed_bodies(rules)[number - 1]
     if weight < 0 or not is_path(body):
         raise KgLnnError(
             f"rule {number}, {listed[number - 1].text}, is no supporting path, so it infers nothing alone"
         )
-    terms = [(grade, weight) for grade, weight in rules.preds["fact"].signed() if grade.body == body]
-    tables = PathTables(0.0, terms, rules.self_loops)
-    return Target(relation, tables, -math.inf, confidence, _pairs([rules.bodies[body]]), tables.prefixes[-1])
+    terms = {grade: weight for grade, weight in rules.preds["fact"].signed() if grade.body == body}
+    return replace(
+        whole, body=Pred.from_signed(0.0, terms), cutoff=-math.inf, pairs=_pairs([rules.bodies[body]])
+    )
+
+
+def _comment(rule: Rule) -> str:
+    """Cypher and SPARQL decode \\uXXXX even in a comment, where it could end the line. So no backslash is left."""
+    return f"{rule.text}  [confidence {rule.confidence:.2f}]".replace("\\", "⧵")
 
 
 def _pairs(counts: Iterable[Statistics]) -> int:

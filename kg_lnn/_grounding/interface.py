@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from .._arrays import Ints
+from kg_lnn._base.arrays import Ints
 from .queries import Queries
 from .trie import Trie
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Bools, Ints
-from .adjacency import Adjacency, existing_steps
-from .jit import inner
+from kg_lnn._base.arrays import Bools, Ints
+from kg_lnn._base.jit import inner
+from kg_lnn._graph.adjacency import Adjacency, existing_steps
+from kg_lnn._graph.steps import inverse
 
 
 class Queries(NamedTuple):
@@ -22,10 +23,11 @@ class Queries(NamedTuple):
 
     def turned(self) -> "Queries":
         """The same hidden edges, walking from the other end."""
-        return Queries(self.partner, self.start, np.where(self.hidden < 0, self.hidden, self.hidden ^ 1))
+        return Queries(self.partner, self.start, np.where(self.hidden < 0, self.hidden, inverse(self.hidden)))
 
 
 def hiding(adjacency: Adjacency, starts: Ints, partners: Ints, steps: Sequence[int]) -> Queries:
+    """Queries from each start that cannot use its edge to the partner by any of these steps."""
     starts, partners = starts.astype(np.int32), partners.astype(np.int32)
     return Queries(starts, partners, existing_steps(adjacency, starts, partners, np.array(steps, np.int32)))
 
@@ -35,7 +37,13 @@ def hiding_nothing(starts: Ints, width: int = 0) -> Queries:
     return Queries(starts, starts, np.full((len(starts), width), -1, dtype=np.int32))
 
 
+def pairs_in_view(starts: Ints, partners: Ints) -> Queries:
+    """Queries about these pairs that hide no edge."""
+    return hiding_nothing(starts)._replace(partner=partners.astype(np.int32))
+
+
 def joined(first: Queries, second: Queries) -> Queries:
+    """Concatenates two batches of queries."""
     return Queries(*(np.concatenate(parts) for parts in zip(first, second, strict=True)))
 
 
@@ -47,6 +55,6 @@ def hidden_target(queries: Queries, query: int, node: int, step: int) -> int:
         for i in range(queries.hidden.shape[1]):
             if node == start and queries.hidden[query, i] == step:
                 return int(partner)
-            if node == partner and queries.hidden[query, i] == step ^ 1:
+            if node == partner and queries.hidden[query, i] == inverse(step):
                 return int(start)
     return -1

@@ -5,7 +5,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._arrays import Ints
+from kg_lnn._base.arrays import Ints
+from kg_lnn._graph.steps import inverse
 
 # Steps from X to Y. The empty path joins each node to itself.
 Path: TypeAlias = tuple[int, ...]
@@ -23,7 +24,7 @@ class Trie(NamedTuple):
 
 
 def reverse(path: Path) -> Path:
-    return tuple(step ^ 1 for step in reversed(path))
+    return tuple(inverse(step) for step in reversed(path))
 
 
 def build_trie(paths: Sequence[Path], *, damped: bool = False) -> Trie:

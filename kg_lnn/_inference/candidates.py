@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._arrays import Floats, Ints
-from .._grounding.adjacency import Adjacency, edge_range, step_sources
-from .._grounding.frontier import Frontiers
-from .._grounding.jit import inner
-from .._grounding.queries import Queries, hiding_nothing
-from .._scoring import SUPPORTED, PathWeights, Sums, sum_paths
-from .._threads import map_in_threads
+from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._base.jit import inner
+from kg_lnn._base.threads import map_in_threads
+from kg_lnn._graph.adjacency import Adjacency, edge_range, step_sources
+from kg_lnn._graph.steps import step_of
+from kg_lnn._grounding.cpu.frontier import Frontiers
+from kg_lnn._grounding.queries import Queries, hiding_nothing
+from .path_sums import SUPPORTED, PathWeights, Sums, sum_paths
 from .scorer import Scorer
 
 _STARTS_AT_ONCE = 256
@@ -21,7 +22,7 @@ def find_candidates(
 ) -> Iterator[tuple[Ints, Ints, Floats]]:
     """Yields heads, tails and scores in batches, by head and then by falling score."""
     adjacency = scorer.graph.adjacency
-    starts = _promising_starts(scorer, cutoff)
+    starts = _possible_starts(scorer, cutoff)
     ends = scorer.start_scores, scorer.end_scores
 
     def search(first: int) -> tuple[Ints, Ints, Floats]:
@@ -32,7 +33,16 @@ def find_candidates(
         while done < len(queries.start):
             found = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
             done, size = _search(
-                adjacency, scorer.paths, ends, queries, done, 2 * relation, self_loops, cutoff, scratch, found
+                adjacency,
+                scorer.paths,
+                ends,
+                queries,
+                done,
+                step_of(relation),
+                self_loops,
+                cutoff,
+                scratch,
+                found,
             )
             parts.append([column[:size] for column in found])
         heads, tails, scores = (np.concatenate(column) for column in zip(*parts, strict=True))
@@ -42,8 +52,8 @@ def find_candidates(
     return map_in_threads(search, range(0, len(starts), _STARTS_AT_ONCE), threads)
 
 
-def _promising_starts(scorer: Scorer, cutoff: float) -> Ints:
-    """The nodes that could pass the cut-off if every path that can leave them added all that it can."""
+def _possible_starts(scorer: Scorer, cutoff: float) -> Ints:
+    """The nodes whose score could reach the cut-off, by an upper bound over the paths that can leave them."""
     paths, adjacency = scorer.paths, scorer.graph.adjacency
     trie = paths.trie
     most = np.maximum(paths.holds, 0) + np.maximum(paths.graded, 0).sum(axis=1)

@@ -4,25 +4,34 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._arrays import Floats, Ints
-from .._errors import KgLnnError
-from .._grounding.adjacency import neighbours
-from .._indexed import IndexedGraph
-from .._learned import Learned, PathRules, TemplateRules, predicates_in
-from .._names import TYPE_RELATION, Node, Triple
-from .._results import Answer, Fact
-from .paths import PathPredictor
+from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._graph.adjacency import neighbours
+from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.names import TYPE_RELATION, Directory, Node, Triple, Vocabulary
+from kg_lnn._graph.steps import step_of
+from kg_lnn._graph.values import ValueName
+from kg_lnn._grounding.bodies import known_pairs
+from kg_lnn._grounding.claims import Claims
+from kg_lnn._grounding.programs import node_id
+from kg_lnn._rules.model import Learned, MinedRules, Task, constants_in, predicates_in
+from kg_lnn._rules.tree import UNDIRECTED, ClassHead, Head, RelationHead, ValueHead, head_of
+from .given import match_facts, value_names
+from .node_theory import NodePredictor
 from .predictor import Predictor
+from .results import Answer, Fact
+from .theory import TheoryPredictor
+from .wide import PathPredictor
 
 if TYPE_CHECKING:
-    from .._templates.tuples import Facts
+    from kg_lnn._grounding.tensor.tuples import Facts
 
 _log = logging.getLogger("kg_lnn")
 # A predictor keeps up to six scores for each entity, so fewer are kept for a large graph.
@@ -30,79 +39,142 @@ _CACHED_SCORES = 40_000_000
 
 
 class Engine:
-    """A target that is a type T is handled as a relation T, whose facts all have the node T for their tail."""
+    """Holds a model and a graph, and binds each target's rules to the graph when they are first needed."""
 
     def __init__(self, learned: Learned, source: IndexedGraph, graph: IndexedGraph | None = None) -> None:
         """`graph` is what rules walk. By default it is the source without the excluded relations."""
         self.learned, self.source = learned, source
-        self.types = [
-            name
-            for name, rules in learned.relations.items()
-            if isinstance(rules, TemplateRules) and len(rules.variables) == 1
-        ]
-        self.graph = graph or source.without_relations(learned.settings.exclude).with_names(
-            self.types, learned.relations
-        )
+        self.classes, self.properties = learned.targets_of(ClassHead), learned.targets_of(ValueHead)
+        if graph is None:
+            graph = source.without(learned.settings.exclude).with_names((), learned.targets_of(RelationHead))
+            graph = graph.with_values_of(one.node for one in constants_in(learned.relations))
+            graph = graph.undirected(learned.undirected)
+        self.graph: IndexedGraph = graph
         self.predictor = lru_cache(maxsize=2 + _CACHED_SCORES // (6 * len(source.entities)))(self._bind)
 
     def _bind(self, relation: str) -> Predictor:
         rules = self.learned.relations[relation]
-        if isinstance(rules, PathRules):
-            return PathPredictor(self.graph, relation, rules, self.learned.shown)
+        if isinstance(rules, MinedRules) and rules.kind is not RelationHead:
+            return NodePredictor(self.graph, relation, rules, self.learned.shown)
+        if isinstance(rules, MinedRules):
+            return (TheoryPredictor if rules.theory else PathPredictor)(
+                self.graph, relation, rules, self.learned.shown
+            )
         from .templates import TemplatePredictor
 
-        return TemplatePredictor(
-            self._facts, relation, rules, self.learned.shown, self.graph.entity_ids.get(relation, -1)
-        )
+        return TemplatePredictor(self._facts, relation, rules, self.learned.shown)
 
     @cached_property
     def _facts(self) -> Facts:
         import torch
 
-        from .._templates.tuples import Facts
+        from kg_lnn._grounding.tensor.tuples import Facts
 
         return Facts(self.graph, torch.device("cpu"))
 
     @cached_property
     def labels(self) -> dict[Node, str]:
         """The display names of entities and predicates."""
-        labels = dict(self.source.vocabulary.labels)
+        labels = {**self.source.vocabulary.labels, **self.source.vocabulary.display_names}
         labels.update(self.learned.shown.items())
         return labels
 
+    @cached_property
+    def claims(self) -> list[Claims]:
+        return [Claims(self.graph, one) for one in self.learned.constraints if one.kind != UNDIRECTED]
+
+    def claims_on(self, target: str | Head) -> list[Claims]:
+        return self._claims_by_head.get(self.learned.heads[target] if isinstance(target, str) else target, [])
+
+    @cached_property
+    def _claims_by_head(self) -> dict[Head, list[Claims]]:
+        by_head: dict[Head, list[Claims]] = {}
+        for claims in self.claims:
+            for head in claims.constraint.heads:
+                by_head.setdefault(head, []).append(claims)
+        return by_head
+
+    def orientations(self, target: str, heads: Ints, tails: Ints) -> tuple[Ints, Ints, Ints]:
+        """A position, a head and a tail for each pair, and if the target is undirected also for its reverse."""
+        turned = np.flatnonzero((heads != tails) & (target in self.learned.undirected))
+        return (
+            np.append(np.arange(len(heads)), turned),
+            np.append(heads, tails[turned]),
+            np.append(tails, heads[turned]),
+        )
+
+    def bars(self, target: str, heads: Ints, tails: Ints) -> Bools:
+        """[pair]: whether adding it alone to the graph would break a constraint."""
+        pair, *ends = self.orientations(target, heads, tails)
+        is_barred = np.zeros(len(heads), np.bool_)
+        for claims in self.claims_on(target):
+            is_barred[pair[claims.bars(*ends)]] = True
+        return is_barred
+
+    def matched(
+        self, facts: Iterable[Triple | Fact], *, entities: bool = True, relations: bool = True
+    ) -> list[Triple]:
+        """The facts under the graph's own names. It warns of unknown `entities` and `relations`."""
+        return match_facts(self.source, facts, self.learned.heads.values(), entities, relations)
+
     def knowing(self, triples: Sequence[Triple]) -> Engine:
         """An engine whose graph has ids for these facts' names too."""
-        entities = (node for triple in triples for node in triple[::2])
-        graph = self.graph.with_names(entities, (triple[1] for triple in triples))
+        links = [triple for triple in triples if isinstance(head_of(triple), RelationHead)]
+        entities = [*(triple[0] for triple in triples), *(link[2] for link in links)]
+        graph = self.graph.with_names(entities, (link[1] for link in links))
+        graph = graph.with_values_of(triple[2] for triple in triples)
         return self if graph is self.graph else Engine(self.learned, self.source, graph)
 
     def without(self, triples: Sequence[Triple]) -> Engine:
         """An engine whose graph lacks these facts, which it must have ids for."""
-        graph = self.graph.without_facts(self.graph.encode(triples))
-        gone = {(graph.type_ids.get(r), graph.entity_ids[h]) for h, r, _ in triples if r in self.types}
+        links = [fact for fact in triples if isinstance(head_of(fact), RelationHead)]
+        links += [fact[::-1] for fact in links if fact[1] in self.learned.undirected]
+        graph = self.graph.without_facts(self.graph.encode(links))
+        gone = {
+            (graph.type_ids.get(str(t)), graph.entity_ids[h]) for h, r, t in triples if r == TYPE_RELATION
+        }
         if gone:
             graph = replace(
                 graph, typed=graph.typed[[tuple(row) not in gone for row in graph.typed.tolist()]]
+            )
+        table = graph.values
+        hidden = {
+            (table.property_ids.get(r), graph.entity_ids[h], table.ids[t.value])
+            for h, r, t in triples
+            if isinstance(t, ValueName)
+        }
+        if hidden:
+            graph = graph.with_values(
+                replace(table, rows=table.rows[[tuple(row) not in hidden for row in table.rows.tolist()]])
             )
         return Engine(self.learned, self.source, graph)
 
     def check_fit(self) -> None:
         """Refuses a graph that has none of the model's relations and types, and warns of one that lacks some."""
-        used = predicates_in(self.learned.relations) - set(self.types)
-        missing = sorted(used - self.source.relation_ids.keys() - self.source.type_ids.keys())
+        used, source = predicates_in(self.learned.relations) - set(self.classes), self.source
+        missing = sorted(used.difference(source.relations, source.types, source.values.properties))
         if missing and len(missing) == len(used):
             raise KgLnnError(f"the graph has none of the model's relations, such as {missing[0]!r}")
         if missing:
             _log.warning(
-                "the graph lacks %d of the model's relations and types, such as %r", len(missing), missing[0]
+                "the graph lacks %d of the model's relations, types and properties, such as %r",
+                len(missing),
+                missing[0],
+            )
+        absent = sorted(
+            {one.text for one in constants_in(self.learned.relations) if node_id(self.graph, one.node) < 0}
+        )
+        if absent:
+            _log.warning(
+                "the graph lacks %d of the entities that clauses name, such as %r", len(absent), absent[0]
             )
 
     def known_pairs(self, relation: str) -> Ints:
-        graph = self.graph
-        if relation not in self.types:
-            return graph.pairs(graph.relation_ids[relation])
-        members = graph.typed[graph.typed[:, 0] == graph.type_ids.get(relation, -1), 1]
-        return np.column_stack([members, np.full_like(members, graph.entity_ids[relation])])
+        return known_pairs(self.graph, self.learned.heads[relation])
+
+    def allows_loops(self, relation: str) -> bool:
+        """Whether a pair (node, node) can be a fact of the target."""
+        return relation in self.classes or self.learned.relations[relation].self_loops
 
     def confidences(self, relation: str, scores: Floats) -> Floats:
         curve = self.learned.relations[relation].confidence
@@ -115,20 +187,23 @@ class Engine:
         tails: Ints,
         scores: Floats,
         *,
-        least: float = 0.0,
+        confidences: Floats | None = None,
         explain: bool = False,
+        task: Task = "fact",
     ) -> list[Fact]:
-        """`least` is the confidence that the scores were cut at, which rounding must not take them below."""
-        names, shown = self.graph.entities, TYPE_RELATION if relation in self.types else relation
-        possible = (heads != tails) | self.learned.relations[relation].self_loops
-        confidences = np.maximum(self.confidences(relation, scores), least) * possible
+        """Turns scored pairs into facts, which answer `task`. By default their `confidences` follow from the scores."""
+        node, as_fact = self.graph.node, self.learned.heads[relation].fact
+        possible = (heads != tails) | self.allows_loops(relation)
+        confidences = (self.confidences(relation, scores) if confidences is None else confidences) * possible
         reasons = (
-            self.predictor(relation).reasons(heads, tails) if explain and len(heads) else [None] * len(heads)
+            self.predictor(relation).reasons(heads, tails, task)
+            if explain and len(heads)
+            else [None] * len(heads)
         )
         unexplained: tuple[Any, ...] = ("", ()) if explain else ()
         columns = (column.tolist() for column in (heads, tails, confidences, scores))
         return [
-            Fact(names[head], shown, names[tail], confidence, score, *(reason or unexplained))
+            Fact(*as_fact(node(head), node(tail, relation)), confidence, score, *(reason or unexplained))
             for reason, (head, tail, confidence, score) in zip(
                 reasons, zip(*columns, strict=True), strict=True
             )
@@ -137,29 +212,40 @@ class Engine:
     def predict(
         self, relation: str, entity: Node, *, from_tail: bool, top: int, explain: bool
     ) -> list[Answer]:
-        graph, predictor, is_type = self.graph, self.predictor(relation), relation in self.types
-        start = graph.entity_ids[relation if is_type else self.source.entity_directory.require(entity)]
+        """The `top` new answers for an entity, or for a class its likeliest new members."""
+        graph, predictor, is_class = self.graph, self.predictor(relation), relation in self.classes
+        start = 0 if is_class else self._start(relation, entity, from_tail)
         scores = predictor.rankings(np.array([start]), from_tail=from_tail)[0]
-        if is_type:
-            scores[self.known_pairs(relation)[:, 0]] = -np.inf
+        if is_class or relation in self.properties:
+            nodes, values = self.known_pairs(relation).T
+            scores[nodes if from_tail else values[nodes == start]] = -np.inf
         else:
-            scores[neighbours(graph.adjacency, start, 2 * graph.relation_ids[relation] + from_tail)] = -np.inf
-        scores[len(self.source.entities) :] = -np.inf
-        if not self.learned.relations[relation].self_loops:
+            scores[
+                neighbours(graph.adjacency, start, step_of(graph.relation_ids[relation], from_tail))
+            ] = -np.inf
+        if not self.allows_loops(relation):
             scores[start] = -np.inf
         last_place = np.partition(scores, -min(top, len(scores)))[-min(top, len(scores))]
         best = np.flatnonzero((scores >= last_place) & (scores > -np.inf))
         best = best[np.argsort(-scores[best], kind="stable")[:top]]
-        heads, tails = (np.full_like(best, start), best)[:: -1 if from_tail else 1]
+        heads, tails = (best if is_class else np.full_like(best, start), best)[:: -1 if from_tail else 1]
         fact_scores = predictor.answer_scores(start, best, from_tail=from_tail)
         return [
             Answer(fact.head if from_tail else fact.tail, fact.confidence, score, fact.rule, fact.path)
             for fact, score in zip(
-                self.facts(relation, heads, tails, fact_scores, explain=explain),
+                self.facts(
+                    relation, heads, tails, fact_scores, explain=explain, task="head" if from_tail else "tail"
+                ),
                 scores[best].tolist(),
                 strict=True,
             )
         ]
+
+    def _start(self, relation: str, name: Node, from_tail: bool) -> int:
+        if not (from_tail and relation in self.properties):
+            return self.graph.entity_ids[self.source.entity_directory.require(name)]
+        values = value_names(self.graph, relation)
+        return node_id(self.graph, values[Directory("value", values, Vocabulary()).require(name)])
 
     def new_pairs(
         self, relation: str, min_confidence: float, threads: int

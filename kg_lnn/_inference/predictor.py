@@ -1,16 +1,22 @@
-"""What path rules and templates both offer once they are bound to a graph."""
+"""What theories, wide sums and templates all offer once they are bound to a graph."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
-from .._arrays import Floats, Ints
-from .._names import Triple
-from .._results import Contribution
+from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._graph.names import Triple
+from kg_lnn._rules.model import Task
+from .results import Contribution
+
+# A rule is strong for a pair if it has this share of the highest confidence among the rules that hold for it.
+STRONG_SHARE = 0.85
+
+Reason: TypeAlias = tuple[str, tuple[Triple, ...]]  # a rule, and facts that make it hold
 
 
 class Breakdown(NamedTuple):
     bias: float
-    contributions: list[Contribution]
+    contributions: list[Contribution]  # the reason, and then from the most positive to the most negative
     unmet: list[str]  # the most telling rules that do not hold
 
 
@@ -22,6 +28,10 @@ class Predictor(Protocol):
         ...
 
     def scores(self, heads: Ints, tails: Ints) -> Floats: ...
+
+    def tie_breaks(self, heads: Ints, tails: Ints) -> Floats:
+        """Orders pairs that have the same score, the least plausible first."""
+        ...
 
     def answer_scores(self, start: int, answers: Ints, *, from_tail: bool) -> Floats:
         """`scores` for absent pairs that share an end."""
@@ -35,6 +45,6 @@ class Predictor(Protocol):
         """If `traced` is given, paths need only be found for that many of the rules that add most."""
         ...
 
-    def reasons(self, heads: Ints, tails: Ints) -> list[tuple[str, tuple[Triple, ...]] | None]:
-        """For each pair, the rule that adds most and one path of it."""
+    def reasons(self, heads: Ints, tails: Ints, task: Task = "fact") -> list[Reason | None]:
+        """For each pair, its simplest strong rule. If no rule for facts holds, one of the ranking `task` will do."""
         ...

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._arrays import Floats, Ints
+from kg_lnn._base.arrays import Floats, Ints
 
 _SCORES_AT_ONCE = 500_000
 
@@ -12,14 +12,14 @@ _SCORES_AT_ONCE = 500_000
 def filtered_ranks(
     rankings: Callable[[Ints], Floats], nodes: int, asked: Ints, known: Ints, *, self_loops: bool
 ) -> Floats:
-    """The rank of each (start, answer) row of `asked` among all entities, without the `known` rows.
+    """[asked]: the rank of each (start, answer) row among all nodes, leaving out the other `known` answers.
 
-    `known` includes `asked`.
+    `rankings` maps starts to [start, node] scores. `known` includes `asked`.
     """
     ranks = np.empty(len(asked))
     starts, start_of = np.unique(asked[:, 0], return_inverse=True)
     known = known[np.isin(known[:, 0], starts)]
-    answers, rivals_out = (
+    answers, filtered = (
         _by_start(start_of, len(starts)),
         _by_start(np.searchsorted(starts, known[:, 0]), len(starts)),
     )
@@ -29,15 +29,15 @@ def filtered_ranks(
             if not self_loops:
                 row[starts[i]] = -np.inf
             own = row[asked[answers[i], 1]]
-            row[known[rivals_out[i], 1]] = np.nan
+            row[known[filtered[i], 1]] = np.nan
             for query, score in zip(answers[i], own, strict=True):
                 ranks[query] = rank_among(row, score)
     return ranks
 
 
-def rank_among(rivals: Floats, score: float) -> float:
-    """A tie takes the mean of its best and worst rank. A NaN is no rival."""
-    return float(1 + np.count_nonzero(rivals > score) + np.count_nonzero(rivals == score) / 2)
+def rank_among(others: Floats, score: float) -> float:
+    """A tie takes the mean of its best and worst rank. A NaN is no competitor."""
+    return float(1 + np.count_nonzero(others > score) + np.count_nonzero(others == score) / 2)
 
 
 def _by_start(start: Ints, count: int) -> list[Ints]:

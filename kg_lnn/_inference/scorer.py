@@ -1,26 +1,27 @@
-"""One PRED, bound to one graph."""
+"""Computes a PRED's scores on one graph."""
 
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Floats, Ints
-from .._grounding.adjacency import Adjacency
-from .._grounding.frontier import Frontiers, new_frontiers
-from .._grounding.jit import inner
-from .._grounding.queries import Queries
-from .._grounding.trie import Path, build_trie, reverse
-from .._indexed import IndexedGraph
-from .._scoring import PathWeights, Sums, new_sums, path_weights, sum_paths
-from .._tree import HEAD, TAIL
-from .._weights import Weights
+from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._base.jit import inner
+from kg_lnn._graph.adjacency import Adjacency
+from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._grounding.cpu.conditions import conditions_at_start
+from kg_lnn._grounding.cpu.frontier import Frontiers, new_frontiers
+from kg_lnn._grounding.queries import Queries
+from kg_lnn._grounding.trie import Path, build_trie, reverse
+from kg_lnn._rules.tree import HEAD, TAIL
+from .path_sums import PathWeights, Sums, new_sums, path_weights, sum_paths
+from .weights import PredWeights
 
 
 class Scorer:
     """Scores pairs as `intercept + conditions(start) + conditions(end) + paths(start, end)`, in float64."""
 
-    def __init__(self, graph: IndexedGraph, weights: Weights, *, from_tail: bool = False) -> None:
+    def __init__(self, graph: IndexedGraph, weights: PredWeights, *, from_tail: bool = False) -> None:
         self.graph = graph
         self.intercept = weights.intercept
         self._offsets = np.array(weights.grades[1:], dtype=np.float64)
@@ -74,7 +75,9 @@ class Scorer:
 
     def _hidden_counts(self, queries: Queries) -> tuple[sparse.csc_array, sparse.csc_array]:
         table = self.graph.conditions
-        return table.at_start(queries).tocsc(), table.at_start(queries.turned()).tocsc()
+        return conditions_at_start(table, queries).tocsc(), conditions_at_start(
+            table, queries.turned()
+        ).tocsc()
 
     def _condition_scores(self, counts: sparse.csc_array, weights: dict[int, Floats]) -> Floats:
         scores = np.zeros(counts.shape[0])

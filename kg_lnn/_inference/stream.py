@@ -1,91 +1,77 @@
-"""Streams a model's new facts, as a person's review allows."""
+"""Streams a model's new facts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Generator, Iterator
 from functools import partial
 
-import numpy as np
-
-from .._arrays import Ints
-from .._names import Triple
-from .._progress import track
-from .._results import Fact
-from .._reviewing.review import Review
+from kg_lnn._base.progress import track
+from kg_lnn._graph.names import Triple
 from .engine import Engine
-from .given import matched
+from .passes import Passes
+from .proposing import Proposer, Scored
+from .results import Fact, Support
+
+_FACTS_AT_ONCE = 50_000
 
 
-def infer(
-    engine: Engine,
-    relations: list[str],
-    min_confidence: float,
-    review: Review,
-    explain: bool,
-    threads: int,
-    ray: str | None,
-) -> Iterator[Fact]:
-    accepted, rejected = (_rows(engine, facts) for facts in (review.accepted, review.rejected))
-    options = min_confidence, accepted, rejected, explain
-    if ray is None:
-        by_relation: Iterator[Iterator[Fact] | list[Fact]] = (
-            _facts(*options, threads, engine, name) for name in relations
+class FactStream(Iterator[Fact]):
+    """New facts. Once all are read, `withheld` is the number of others that the constraints kept out.
+
+    If a precision was asked for, `support` is what the sample showed.
+    """
+
+    def __init__(
+        self, proposer: Proposer, targets: list[str], passes: int, explain: bool, ray: str | None
+    ) -> None:
+        self.withheld, self._targets = 0, targets
+        self.support: Support | None = None
+        self._facts = self._stream(
+            Passes(proposer, targets, _on_cluster(proposer, targets, ray) if ray else None), passes, explain
         )
-    else:
-        from .._cluster import map_on_cluster
 
-        engine.graph.build_indexes()
-        prepare = partial(Engine, engine.learned, engine.source, engine.graph)
-        results = map_on_cluster(ray, prepare, partial(_listed_facts, *options), relations, ordered=True)
-        by_relation = (facts for _, facts in results)
+    def __next__(self) -> Fact:
+        return next(self._facts)
 
-    def stream() -> Iterator[Fact]:
-        with track("Inferring", len(relations)) as advance:
-            for facts in by_relation:
-                yield from facts
+    def _restrict(self, facts: Container[Triple], support: Support) -> None:
+        self._facts = (fact for fact in self._facts if (fact.head, fact.relation, fact.tail) in facts)
+        self.support = support
+
+    def close(self) -> None:
+        self._facts.close()
+
+    def _stream(self, run: Passes, passes: int, explain: bool) -> Generator[Fact, None, None]:
+        yield from self._one_pass(run, explain) if passes == 1 else run.facts(passes, explain=explain)
+        self.withheld = run.withheld()
+
+    def _one_pass(self, run: Passes, explain: bool) -> Iterator[Fact]:
+        with track("Inferring", len(run.targets)) as advance:
+            for target in run.targets:
+                for batch in run.contest.allowed(target):
+                    for first in range(0, len(batch.heads), _FACTS_AT_ONCE):
+                        part = batch.take(slice(first, first + _FACTS_AT_ONCE))
+                        yield from run.engine.facts(
+                            target, *part[:3], confidences=part.confidences, explain=explain
+                        )
                 advance(1)
 
-    return stream()
 
+def _on_cluster(proposer: Proposer, targets: list[str], address: str) -> Callable[[str], list[Scored]]:
+    """The workers score the pairs. Rivals may be of several relations, so the driver settles them."""
+    from kg_lnn._base.cluster import map_on_cluster
 
-def _rows(engine: Engine, facts: tuple[Triple, ...]) -> Ints:
-    graph = engine.graph
-    triples = matched(engine, facts)
-    return graph.encode(
-        (h, r, t)
-        for h, r, t in triples
-        if r in graph.relation_ids and h in graph.entity_ids and t in graph.entity_ids
+    engine, arrived = proposer.engine, dict[str, list[Scored]]()
+    engine.graph.build_indexes()
+    prepare = partial(Engine, engine.learned, engine.source, engine.graph)
+    results = map_on_cluster(
+        address, prepare, partial(_scored, proposer.min_confidence), targets, ordered=True
     )
 
+    def scored(target: str) -> list[Scored]:
+        while target not in arrived:
+            arrived.update([next(results)])
+        return arrived.pop(target)
 
-def _facts(
-    min_confidence: float,
-    accepted: Ints,
-    rejected: Ints,
-    explain: bool,
-    threads: int,
-    engine: Engine,
-    relation: str,
-) -> Iterator[Fact]:
-    """Accepted facts that the rules no longer give come last."""
-    size, relation_id = len(engine.graph.entities), engine.graph.relation_ids[relation]
-    wanted, barred = (
-        rows[rows[:, 0] == relation_id, 1:] @ np.array([size, 1]) for rows in (accepted, rejected)
-    )
-    for heads, tails, scores in engine.new_pairs(relation, min_confidence, threads):
-        if len(wanted) or len(barred):
-            keys = heads.astype(np.int64) * size + tails
-            kept, wanted = ~np.isin(keys, barred), np.setdiff1d(wanted, keys)
-            heads, tails, scores = heads[kept], tails[kept], scores[kept]
-        yield from engine.facts(relation, heads, tails, scores, least=min_confidence, explain=explain)
-    if len(wanted):
-        known = engine.known_pairs(relation) @ np.array([size, 1])
-        heads, tails = np.divmod(np.setdiff1d(wanted, np.concatenate([known, barred])), size)
-        if len(heads):
-            yield from engine.facts(
-                relation, heads, tails, engine.predictor(relation).scores(heads, tails), explain=explain
-            )
+    return scored
 
 
-def _listed_facts(
-    min_confidence: float, accepted: Ints, rejected: Ints, explain: bool, engine: Engine, relation: str
-) -> list[Fact]:
-    return list(_facts(min_confidence, accepted, rejected, explain, 1, engine, relation))
+def _scored(min_confidence: float, engine: Engine, target: str) -> list[Scored]:
+    return list(engine.new_pairs(target, min_confidence, 1))

@@ -3,28 +3,25 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+import torch
 
-from .._arrays import Floats, Ints
-from .._errors import KgLnnError
-from .._learned import TemplateRules
-from .._names import Triple
-from .._results import Contribution
-from .._templates.arithmetic import Arithmetic, Tracing
-from .._templates.forms import branches, floor
-from .._templates.joins import Batch, TooLargeError, ground
-from .._templates.text import branch_texts
-from .._templates.tuples import Facts
-from .._tree import Formula, Or
-from .predictor import Breakdown
+from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._graph.names import Triple
+from kg_lnn._grounding.tensor.arithmetic import Arithmetic, Tracing
+from kg_lnn._grounding.tensor.joins import Batch, TooLargeError, ground
+from kg_lnn._grounding.tensor.tuples import Facts
+from kg_lnn._rules.formulas import branches, floor
+from kg_lnn._rules.model import Task, TemplateRules
+from kg_lnn._rules.printer import branch_texts
+from kg_lnn._rules.tree import Formula, Or
+from .predictor import Breakdown, Reason
+from .results import Contribution
 
 
 class TemplatePredictor:
-    """If the target is a type, a fact's tail is `type_node`, which stands for that type."""
-
-    def __init__(
-        self, facts: Facts, target: str, rules: TemplateRules, shown: Mapping[str, str], type_node: int
-    ) -> None:
-        self._facts, self._target, self._rules, self._type_node = facts, target, rules, type_node
+    def __init__(self, facts: Facts, target: str, rules: TemplateRules, shown: Mapping[str, str]) -> None:
+        self._facts, self._target, self._rules = facts, target, rules
         self._arithmetic, self._floor = Arithmetic(facts.device), floor(rules.formula)
         self._texts, self._unary = branch_texts(rules.definitions, shown), len(rules.variables) == 1
 
@@ -39,6 +36,9 @@ class TemplatePredictor:
 
     def scores(self, heads: Ints, tails: Ints) -> Floats:
         return self._scores(self._rules.formula, heads, tails, self._floor)
+
+    def tie_breaks(self, heads: Ints, tails: Ints) -> Floats:
+        return np.zeros(len(heads))
 
     def answer_scores(self, start: int, answers: Ints, *, from_tail: bool) -> Floats:
         starts = np.full_like(answers, start)
@@ -59,11 +59,12 @@ class TemplatePredictor:
             for i, gain in enumerate(gains)
             if gain
         ]
+        contributions.sort(key=lambda one: -one.contribution)
         return Breakdown(
             self._floor, contributions, [t for t, gain in zip(self._texts, gains, strict=True) if not gain]
         )
 
-    def reasons(self, heads: Ints, tails: Ints) -> list[tuple[str, tuple[Triple, ...]] | None]:
+    def reasons(self, heads: Ints, tails: Ints, task: Task = "fact") -> list[Reason | None]:
         gains = self._gains(heads, tails)
         return [
             (self._texts[best], self._witness(best, head, tail)) if gain > 0 else None
@@ -78,9 +79,11 @@ class TemplatePredictor:
         return np.array([weight * self._scores(part, heads, tails, 0.0).clip(0, 1) for weight, part in parts])
 
     def _witness(self, branch: int, head: int, tail: int) -> tuple[Triple, ...]:
-        (batch,) = self._at(branches(self._rules.formula)[branch][1], np.array([head]), np.array([tail]))
-        tracing = Tracing(self._facts.device)
-        return tuple(map(self._facts.triple, tracing.facts_behind(batch.grounding.score(tracing).sum())))
+        # The facts are found by their gradients, which the caller may have switched off.
+        with torch.inference_mode(False), torch.enable_grad():
+            (batch,) = self._at(branches(self._rules.formula)[branch][1], np.array([head]), np.array([tail]))
+            tracing = Tracing(self._facts.device)
+            return tuple(map(self._facts.triple, tracing.facts_behind(batch.grounding.score(tracing).sum())))
 
     def _scores(self, formula: Formula, heads: Ints, tails: Ints, otherwise: float) -> Floats:
         scores = np.full(len(heads), otherwise)
@@ -94,11 +97,7 @@ class TemplatePredictor:
         nothing = np.full(len(starts), -1)
         for queries, grounding, *_ in self._ground(self._rules.formula, {variables[0]: starts}, nothing):
             query = queries.start + grounding.row.numpy()
-            ends = (
-                np.full_like(query, self._type_node)
-                if self._unary
-                else grounding.columns[variables[1]].numpy()
-            )
+            ends = starts[query] if self._unary else grounding.columns[variables[1]].numpy()
             yield query, ends, grounding.score(self._arithmetic).numpy()
 
     def _at(self, formula: Formula, heads: Ints, tails: Ints) -> Iterator[Batch]:

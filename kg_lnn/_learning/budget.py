@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._arrays import Ints
-from .._indexed import IndexedGraph
-from .._learned import LONGEST_PATH, Settings
+from kg_lnn._base.arrays import Ints
+from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._rules.model import LONGEST_PATH, Settings
 
 
 @dataclass(frozen=True)
@@ -14,11 +14,11 @@ class Budget:
     max_length: int
     facts_for_root: float  # a relation of n facts has this many times √n sampled
     mining_work: float  # for each sampled fact
-    length_discount: float  # each step multiplies a candidate's promise by this
+    length_discount: float  # each step multiplies a candidate's value by this
     query_work: float  # for grounding and fitting one query's paths
     counting_work: float  # for one path's statistics
     most_paths: int  # for one relation and direction
-    rivals: int  # absent pairs sampled for one query
+    negatives: int  # absent pairs sampled for one query
     pilot_steps: int
     ranking_steps: int
     # Every missing fact is among the fact fit's absent pairs, and a closer fit would learn to reject them.
@@ -27,6 +27,7 @@ class Budget:
     damped: bool = False  # whether rankings also weigh damped counts
 
     def sampled(self, sizes: Ints) -> Ints:
+        """How many facts are sampled from relations of these sizes: `facts_for_root` × √size, up to a cap."""
         return np.minimum(sizes, np.minimum(_MOST_FACTS, self.facts_for_root * np.sqrt(sizes))).astype(
             np.int64
         )
@@ -52,7 +53,7 @@ _QUICK = Budget(
     query_work=12_000,
     counting_work=10_000,
     most_paths=200,
-    rivals=24,
+    negatives=24,
     pilot_steps=0,
     ranking_steps=12,
     fact_steps=12,
@@ -64,7 +65,7 @@ _NORMAL = replace(
     query_work=24_000,
     counting_work=15_000,
     most_paths=1500,
-    rivals=32,
+    negatives=32,
     pilot_steps=10,
     ranking_steps=22,
     fact_steps=22,
@@ -77,7 +78,7 @@ _THOROUGH = replace(
     query_work=160_000,
     counting_work=100_000,
     most_paths=2500,
-    rivals=56,
+    negatives=56,
     pilot_steps=15,
     ranking_steps=80,
     fact_work_share=1 / 8,

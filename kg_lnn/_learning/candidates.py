@@ -6,9 +6,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Ints
-from .._grounding.adjacency import step_fans, step_sources
-from .._grounding.trie import Path
+from kg_lnn._base.arrays import Ints
+from kg_lnn._graph.adjacency import step_fans, step_sources
+from kg_lnn._graph.steps import step_of
+from kg_lnn._grounding.bodies import path_body
+from kg_lnn._grounding.trie import Path
+from kg_lnn._rules.printer import rule_text
 from .context import Context
 from .mining import decode, mine_paths
 from .statistics import count_paths
@@ -26,8 +29,8 @@ class Shortlist(NamedTuple):
 class Candidates(Protocol):
     def shortlist(self, direction: int, most: int) -> Shortlist: ...
 
-    def rivals(self, paths: list[Path]) -> Ints:
-        """For each path, among how many it was picked."""
+    def tried(self, paths: list[Path]) -> Ints:
+        """[path]: how many candidates it was chosen from, for the test of significance."""
         ...
 
     def why_none(self) -> str | None:
@@ -38,6 +41,21 @@ class Candidates(Protocol):
 def find_candidates(context: Context, target: Target, random: np.random.Generator) -> Candidates:
     given = context.job.given_paths.get(target.name)
     return _Mined(context, target, random) if given is None else _Given(context, target, given, random)
+
+
+def why_no_rule(
+    target: Target, candidates: Candidates, otherwise: str = "no path predicts its facts better than chance"
+) -> str:
+    if target.size < LEAST_SUPPORT:
+        return "it has only one fact"
+    if not target.too_costly:
+        return candidates.why_none() or otherwise
+    graph = target.graph
+    shown = graph.vocabulary.short_names(graph.relations)
+    return (
+        f"some paths have too many walks to be tried, such as "
+        f"{rule_text(target.name, path_body(graph, target.too_costly[0]), shown)}, and no other is good enough"
+    )
 
 
 class _Mined:
@@ -51,9 +69,9 @@ class _Mined:
         self._supported = np.bincount(self._evidence.path) >= LEAST_SUPPORT
 
     def shortlist(self, direction: int, most: int) -> Shortlist:
-        """A random walk's chance of arriving, times the number of right answers, stands in for precision."""
+        """The `most` best paths by estimated precision: P(a random walk along it arrives) × the start's answers."""
         target, evidence = self._target, self._evidence
-        adjacency, step = target.graph.adjacency, 2 * target.relation + direction
+        adjacency, step = target.graph.adjacency, step_of(target.relation, direction)
         starts = target.facts.partner if direction else target.facts.start
         answers = step_fans(adjacency, step)[np.searchsorted(step_sources(adjacency, step), starts)]
         precision = evidence.chance[:, direction] * answers.astype(np.float32)[evidence.fact]
@@ -70,7 +88,7 @@ class _Mined:
         values = sparse.csr_array(parts, shape=(len(listed), evidence.facts))
         return Shortlist(lambda i: decode(int(evidence.codes[listed[i]]), adjacency), values)
 
-    def rivals(self, paths: list[Path]) -> Ints:
+    def tried(self, paths: list[Path]) -> Ints:
         met = np.bincount(self._evidence.lengths, minlength=self._longest + 1)
         return met[[len(path) for path in paths]]
 
@@ -93,7 +111,7 @@ class _Given:
     def shortlist(self, direction: int, most: int) -> Shortlist:
         return Shortlist(lambda i: self._paths[self._listed[i]], self._values)
 
-    def rivals(self, paths: list[Path]) -> Ints:
+    def tried(self, paths: list[Path]) -> Ints:
         return np.full(len(paths), len(self._paths))
 
     def why_none(self) -> str | None:

@@ -2,17 +2,20 @@
 
 import hashlib
 import threading
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from .._arrays import Ints, unique_rows
-from .._devices import choose_device
-from .._grounding.compiled import CompiledGrounder
-from .._grounding.interface import Grounder
-from .._job import Job
-from .._templates.tuples import Facts
+from kg_lnn._base.arrays import Ints, unique_rows
+from kg_lnn._base.devices import choose_device
+from kg_lnn._grounding.cpu.grounder import CompiledGrounder
+from kg_lnn._grounding.interface import Grounder
+from kg_lnn._grounding.tensor.tuples import Facts
+from kg_lnn._learning.conditions.matrix import NodeConditions
+from kg_lnn._learning.conditions.scales import Scale, scales_of
 from .budget import plan_budget
+from .job import LearningJob
 from .mirrors import distinct_steps
 
 
@@ -21,7 +24,7 @@ class StoppedError(Exception):
 
 
 class Context:
-    def __init__(self, job: Job, device: str, threads: int = 1) -> None:
+    def __init__(self, job: LearningJob, device: str, threads: int = 1) -> None:
         """`threads` is for the grounding of one relation."""
         self.job, self.graph, self.device = job, job.graph, choose_device(device)
         self.budget = plan_budget(job.graph, job.settings)
@@ -31,13 +34,27 @@ class Context:
         if self.device.type == "cpu":
             self.grounder = CompiledGrounder(job.graph.adjacency, threads)
         else:
-            from .._grounding.tensors import TensorGrounder
+            from kg_lnn._grounding.tensor.grounder import TensorGrounder
 
             self.grounder = TensorGrounder(job.graph.adjacency, self.device)
 
     @cached_property
     def facts(self) -> Facts:
         return Facts(self.graph, self.device)
+
+    @cached_property
+    def scales(self) -> list[Scale]:
+        return scales_of(self.graph)
+
+    @cached_property
+    def node_conditions(self) -> NodeConditions:
+        return NodeConditions(self.graph, self.usable)
+
+    def without_facts(self, edges: Ints) -> "Context":
+        """For a target that must not see these rows of (relation, head, tail)."""
+        context = Context(replace(self.job, graph=self.graph.without_facts(edges)), self.device.type)
+        context.stop = self.stop
+        return context
 
     def random(self, target: str) -> np.random.Generator:
         """Seeded by name, so that neither the order of the work nor the choice of targets matters."""

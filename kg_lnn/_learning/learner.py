@@ -10,22 +10,26 @@ from functools import partial
 import numpy as np
 import torch
 
-from .._errors import KgLnnError
-from .._job import Job
-from .._learned import Rules
-from .._progress import track
-from .._templates.chains import chain_template
-from .._templates.joins import TooLargeError
-from .._templates.learning import learn_template
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.progress import track
+from kg_lnn._grounding.tensor.joins import TooLargeError
+from kg_lnn._learning.nodes.classes import learn_class
+from kg_lnn._learning.nodes.properties import learn_property
+from kg_lnn._rules.model import Rules, undirected_in
+from kg_lnn._rules.tree import ClassHead, ValueHead
 from .budget import plan_budget
-from .candidates import find_candidates
+from .candidates import find_candidates, why_no_rule
 from .context import Context
-from .relation import learn_relation, without_rules
+from .job import LearningJob
+from .rankings.wide import no_rules
+from .relation import learn_relation
 from .target import sample_target
+from .templates.chains import chain_template
+from .templates.learning import learn_template
 
 
 def learn_targets(
-    job: Job, targets: Sequence[str], device: str, threads: int, deadline: float, ray: str | None
+    job: LearningJob, targets: Sequence[str], device: str, threads: int, deadline: float, ray: str | None
 ) -> Generator[tuple[str, Rules], None, None]:
     """Yields each target as it is finished. `deadline` is on the clock of `time.monotonic`."""
     graph = job.graph
@@ -42,7 +46,7 @@ def learn_targets(
             Context(job, device, max(1, threads // len(targets))), ordered, threads, deadline
         )
     else:
-        from .._cluster import map_on_cluster
+        from kg_lnn._base.cluster import map_on_cluster
 
         prepare = partial(Context, job, "cuda" if device == "cuda" else "cpu")
         results = map_on_cluster(
@@ -68,39 +72,36 @@ def _learn(context: Context, name: str) -> Rules:
     job, random = context.job, context.random(name)
     if name in job.templates:
         return learn_template(context, job.templates[name], random)
+    if isinstance(head := job.heads[name], ClassHead):
+        return learn_class(context, head, random)
+    if isinstance(head, ValueHead):
+        return learn_property(context, head, random)
     relation = context.graph.relation_ids[name]
     if not len(context.graph.pairs(relation)):
-        return without_rules(0, "none of its facts is at least half true")
-    target = sample_target(context.graph, relation, context.budget, random)
+        return no_rules(0, "none of its facts is at least half true")
+    target = sample_target(context.graph, relation, context.budget, random, undirected_in(job.constraints))
     candidates = find_candidates(context, target, random)
     if not job.chains:
         return learn_relation(context, target, candidates, random)
     chains = chain_template(context, target, candidates, random)
     if chains is None:
-        return without_rules(
-            target.size, candidates.why_none() or "no path predicts its facts better than chance"
-        )
+        return no_rules(target.size, why_no_rule(target, candidates))
     return learn_template(context, [chains], random, seeded=True)
 
 
 def _in_threads(
     context: Context, targets: list[str], threads: int, deadline: float
 ) -> Generator[tuple[str, Rules], None, None]:
-    torch_threads = torch.get_num_threads()
+    """Even a single worker has a thread of its own, so that the caller's stays free to hear Ctrl-C."""
+    torch_threads, pool, is_orderly = torch.get_num_threads(), ThreadPoolExecutor(threads), False
     try:
-        if threads == 1 and deadline == math.inf:
-            yield from ((name, learn_target(context, name)) for name in targets)
-            return
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                names = {pool.submit(learn_target, context, name): name for name in targets}
-                with suppress(TimeoutError):
-                    for done in as_completed(
-                        names, None if deadline == math.inf else deadline - time.monotonic()
-                    ):
-                        yield names[done], done.result()
-            finally:
-                context.stop.set()
-                pool.shutdown(cancel_futures=True)
+        names = {pool.submit(learn_target, context, name): name for name in targets}
+        with suppress(TimeoutError):
+            for done in as_completed(names, None if deadline == math.inf else deadline - time.monotonic()):
+                yield names[done], done.result()
+        is_orderly = True
     finally:
+        context.stop.set()
+        # A relation may be inside a kernel, or compiling one, for much longer than a user will wait.
+        pool.shutdown(wait=is_orderly, cancel_futures=True)
         torch.set_num_threads(torch_threads)

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Bools, Floats, Ints
-from .._grounding.adjacency import Adjacency, edge_range
-from .._grounding.jit import inner
-from .._grounding.queries import Queries, hidden_target
-from .._grounding.trie import Path
+from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._base.jit import inner
+from kg_lnn._graph.adjacency import Adjacency, edge_range
+from kg_lnn._graph.steps import inverse
+from kg_lnn._grounding.queries import Queries, hidden_target
+from kg_lnn._grounding.trie import Path
 
 # Edges that one fact may scan for one length. Past that it samples, or stops if the length is long.
 _SCAN = 8192
@@ -181,14 +182,14 @@ def _extend(
             stride = (high - low + fan - 1) // fan
             outward = walks.outward[side, old, i] * stride / kept_share / max(1, high - low - (skipped >= 0))
             code = walks.code[side, old, i]
-            code = code + ((step ^ 1) + 1) * tail_place if side else code * base + step + 1
+            code = code + (inverse(step) + 1) * tail_place if side else code * base + step + 1
             for edge in range(low + (np.random.randint(0, stride) if stride > 1 else 0), high, stride):
                 target = adjacency.targets[edge]
                 scanned += 1
                 if target == skipped or target == walks.previous[side, old, i] or target == node:
                     continue
-                back_low, back_high = edge_range(adjacency, target, step ^ 1)
-                back_fan = back_high - back_low - (hidden_target(facts, fact, target, step ^ 1) >= 0)
+                back_low, back_high = edge_range(adjacency, target, inverse(step))
+                back_fan = back_high - back_low - (hidden_target(facts, fact, target, inverse(step)) >= 0)
                 inward = walks.inward[side, old, i] * stride / kept_share / back_fan
                 j = walks.latest[target]
                 while j >= 0 and meetings < _MOST_MEETINGS:

@@ -4,10 +4,11 @@ import hashlib
 
 import numpy as np
 
-from .._arrays import Bools
-from .._grounding.adjacency import Adjacency, step_fans, step_sources
-from .._grounding.queries import hiding
-from .._indexed import IndexedGraph
+from kg_lnn._base.arrays import Bools
+from kg_lnn._graph.adjacency import Adjacency, step_fans, step_sources
+from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.steps import step_of
+from kg_lnn._grounding.queries import hiding
 
 _MIRROR_CONFIDENCE = 0.8
 _MIRROR_COVERAGE = 0.5
@@ -16,9 +17,10 @@ _PAIRS_SCREENED = 100
 
 
 def find_mirrors(graph: IndexedGraph, relation: int) -> list[int]:
-    """Steps that nearly always imply the relation, if between them they explain most of it.
+    """The steps that imply the relation at least 80% of the time, if together they cover half of its facts.
 
-    Left visible they would explain every known fact, infer nothing, and starve other rules of weight.
+    They are hidden with each fact. Otherwise they would explain every known fact, and no other rule would get
+    weight.
     """
     pairs = graph.pairs(relation)
     sample = pairs[:: 1 + len(pairs) // _MOST_PAIRS_CHECKED]
@@ -27,7 +29,7 @@ def find_mirrors(graph: IndexedGraph, relation: int) -> list[int]:
         return []
     sizes = np.repeat(np.diff(graph.relation_start), 2)
     steps = np.flatnonzero(sizes * _MIRROR_CONFIDENCE <= len(pairs))
-    steps = steps[steps != 2 * relation]
+    steps = steps[steps != step_of(relation)]
     # A first look at a few pairs rules out nearly all steps.
     few = sample[:: 1 + len(sample) // _PAIRS_SCREENED]
     steps = steps[(hiding(graph.adjacency, few[:, 0], few[:, 1], steps.tolist()).hidden >= 0).any(axis=0)]

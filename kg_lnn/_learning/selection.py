@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Bools, Floats, Ints
-from .._grounding.bodies import path_body
-from .._grounding.jit import kernel
-from .._grounding.reach import measure_reach
-from .._grounding.trie import Path, Trie, build_trie, path_entries, reverse
+from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._base.jit import kernel
+from kg_lnn._graph.steps import inverse, step_of
+from kg_lnn._grounding.bodies import path_body
+from kg_lnn._grounding.cpu.reach import measure_reach
+from kg_lnn._grounding.trie import Path, Trie, build_trie, path_entries, reverse
 from .budget import Budget
 from .candidates import Candidates
 from .context import Context
@@ -31,13 +32,15 @@ class Selection:
     """Paths from head to tail, whichever the direction."""
 
     paths: list[Path]
-    promise: Floats  # a rough precision, good enough to guide sampling
+    precision: Floats  # a rough one, good enough to guide sampling
     work: Floats  # edges followed for one query if the path is walked alone
     chosen_without: Bools  # [path, held fold]: the other folds' facts would have chosen it too
 
 
 def select_paths(context: Context, target: Target, candidates: Candidates, direction: int) -> Selection:
-    """Direction 0 asks for tails and 1 for heads."""
+    """Picks paths by greedy coverage of the facts, within the budget. Direction 0 asks for tails and 1 for
+    heads.
+    """
     budget = context.budget
     most = min(
         budget.most_paths,
@@ -56,7 +59,7 @@ def select_paths(context: Context, target: Target, candidates: Candidates, direc
     precision = (values.sum(axis=1) / np.diff(values.indptr)) ** 2
 
     found = [path_at(i) for i in chosen.tolist()]
-    promise = dict(zip(found, precision[chosen], strict=True))
+    precision_of = dict(zip(found, precision[chosen], strict=True))
     folds = dict(zip(found, chosen_without[chosen], strict=True))
     paths = found
     if target.name not in context.job.given_paths:
@@ -64,13 +67,13 @@ def select_paths(context: Context, target: Target, candidates: Candidates, direc
         paths = list(dict.fromkeys([*certain, *_parallel_steps(target, context.usable), *found]))
     if off := context.job.switched_off.get(target.name):
         paths = [path for path in paths if path_body(target.graph, path) not in off]
-    kept, work = affordable(target, paths, direction, budget)
+    kept, work = within_budget(target, paths, direction, budget)
     paths = [paths[i] for i in kept]
     always = np.ones(target.held_folds, dtype=np.bool_)
     by_fold = np.array([folds[path] if len(path) > 1 else always for path in paths], dtype=np.bool_)
     return Selection(
         paths,
-        np.array([promise.get(path, 0.1) for path in paths]),
+        np.array([precision_of.get(path, 0.1) for path in paths]),
         work,
         by_fold.reshape(len(paths), target.held_folds),
     )
@@ -78,7 +81,10 @@ def select_paths(context: Context, target: Target, candidates: Candidates, direc
 
 @kernel
 def _cover(start: Ints, fact: Ints, value: Floats, counted: Bools, most: int) -> Ints:
-    """Greedy choice under diminishing returns, so that facts with little evidence draw the next path."""
+    """Lazy greedy selection of up to `most` rows of a CSR matrix [path, fact] of values.
+
+    A path gains Σ value / (covered + value / 2) over the `counted` facts, so poorly covered facts count most.
+    """
     covered = np.ones(len(counted))
     chosen = np.empty(most, dtype=np.int64)
     size = 0
@@ -111,14 +117,16 @@ def _parallel_steps(target: Target, usable: Bools) -> list[Path]:
         for ends in (target.facts.start, target.facts.partner)
     )
     steps = np.flatnonzero(usable)
-    steps = steps[leaving[steps] & arriving[steps ^ 1] & (steps != 2 * target.relation)]
+    steps = steps[leaving[steps] & arriving[inverse(steps)] & (steps != step_of(target.relation))]
     return [(int(step),) for step in steps]
 
 
-def affordable(target: Target, paths: list[Path], direction: int, budget: Budget) -> tuple[list[int], Floats]:
-    """The paths, taken in order, that fit the budget, and their work.
+def within_budget(
+    target: Target, paths: list[Path], direction: int, budget: Budget
+) -> tuple[list[int], Floats]:
+    """Takes paths in order while their work fits the budget. Returns their positions, and each one's work alone.
 
-    Hubs are dealt with here, so that a path that is kept is always counted exactly.
+    A path that is too costly, as through a hub, is dropped here, so that those which are kept are counted exactly.
     """
     starts = (target.facts.partner if direction else target.facts.start)[:_PROBES]
     trie = build_trie([reverse(path) for path in paths] if direction else paths)
@@ -128,7 +136,7 @@ def affordable(target: Target, paths: list[Path], direction: int, budget: Budget
         trie,
         starts,
         np.ones(len(starts)),
-        target=2 * target.relation + direction,
+        target=step_of(target.relation, direction),
         self_loops=target.self_loops,
         most_work=most_work * len(starts),
         enough=_PAIRS_FOR_QUERY,
@@ -144,6 +152,8 @@ def affordable(target: Target, paths: list[Path], direction: int, budget: Budget
             paid.update(entries)
             kept.append(path)
             alone.append(whole)
+        elif whole > most_work:
+            target.too_costly.append(paths[path])
     return kept, np.array(alone)
 
 

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Bools, Floats, Ints
-from .._grounding.adjacency import step_sources
-from .._grounding.interface import Grounder
-from .._grounding.queries import Queries
-from .._grounding.reach import measure_reach
-from .._grounding.trie import Path, build_trie, path_entries
-from .._indexed import IndexedGraph
-from .._learned import Statistics
-from .._names import node_text
+from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._graph.adjacency import step_sources
+from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.steps import inverse, step_of
+from kg_lnn._grounding.cpu.conditions import conditions_at_start
+from kg_lnn._grounding.cpu.reach import measure_reach
+from kg_lnn._grounding.interface import Grounder
+from kg_lnn._grounding.queries import Queries
+from kg_lnn._grounding.trie import Path, build_trie, path_entries
+from kg_lnn._rules.model import Statistics
 from .context import Context
 from .sampling import sample_nodes
 from .target import LEAST_SUPPORT, Target
@@ -31,7 +32,9 @@ class PathCounts:
 def count_paths(
     context: Context, target: Target, paths: list[Path], random: np.random.Generator
 ) -> PathCounts:
-    """Absent pairs are counted from every start if that is cheap, and otherwise from a sample."""
+    """Counts each path's known facts and absent pairs, the latter from all starts if that is cheap or else a
+    sample.
+    """
     grounder = context.grounder
     covers = _covers(grounder, paths, target.facts)
     is_mirror = np.array([target.is_mirror(path) for path in paths], dtype=np.bool_)
@@ -49,15 +52,15 @@ def count_paths(
         group = np.flatnonzero(first_steps == step)
         nodes = step_sources(adjacency, step) if step >= 0 else np.arange(len(adjacency.degree))
         trie = build_trie([paths[i] for i in group])
-        appeal, size = np.sqrt(adjacency.degree[nodes] + 1.0), _LEAST_STARTS
+        priority, size = np.sqrt(adjacency.degree[nodes] + 1.0), _LEAST_STARTS
         while True:
-            chosen, weights = sample_nodes(appeal, size, random)
+            chosen, weights = sample_nodes(priority, size, random)
             reach = measure_reach(
                 adjacency,
                 trie,
                 nodes[chosen],
                 weights,
-                target=2 * target.relation,
+                target=step_of(target.relation),
                 self_loops=target.self_loops,
             )
             growth = context.budget.counting_work * len(group) / reach.work.sum()
@@ -72,10 +75,10 @@ def count_paths(
 
 
 def count_conditions(target: Target, conditions: list[int], *, on_head: bool) -> list[Statistics]:
-    """A condition's absent pairs are counted from the nodes that meet it, without visiting a pair."""
+    """Counts each condition's known facts and absent pairs, from the nodes that meet it."""
     graph = target.graph
     facts = target.facts if on_head else target.facts.turned()
-    held = graph.conditions.at_start(facts)[:, conditions].tocsc()
+    held = conditions_at_start(graph.conditions, facts)[:, conditions].tocsc()
     meets = (graph.conditions.by_condition[:, conditions] > 0).T
     heads, tails = (
         np.bincount(ends, minlength=len(graph.entities)) for ends in graph.pairs(target.relation).T
@@ -90,16 +93,16 @@ def count_conditions(target: Target, conditions: list[int], *, on_head: bool) ->
     ]
 
 
-def beyond_chance(target: Target, counts: PathCounts, rivals: Ints) -> Bools:
+def beyond_chance(target: Target, counts: PathCounts, tried: Ints) -> Bools:
     """Rules out a path that looks precise only because so many were tried.
 
     Its log-likelihood ratio against guessing among the relation's heads and tails must pass the log
-    of the number of `rivals`, the paths of its length that mining met. The result is [path, model]:
+    of the number of `tried`, the paths of its length that mining met. The result is [path, model]:
     without each held fold's facts, and last with all.
     """
-    adjacency, step = target.graph.adjacency, 2 * target.relation
+    adjacency, step = target.graph.adjacency, step_of(target.relation)
     guess = min(
-        0.5, target.size / len(step_sources(adjacency, step)) / len(step_sources(adjacency, step ^ 1))
+        0.5, target.size / len(step_sources(adjacency, step)) / len(step_sources(adjacency, inverse(step)))
     )
     counted = target.fact_fold[:, None] != np.array([*range(target.held_folds), -1])
     seen = (counts.covers > 0) @ counted.astype(np.float64)
@@ -107,15 +110,15 @@ def beyond_chance(target: Target, counts: PathCounts, rivals: Ints) -> Bools:
     absent = np.array([statistics.absent for statistics in counts.statistics])[:, None]
     precision = np.clip(support / np.maximum(1, support + absent), 1e-9, 1 - 1e-9)
     ratio = support * np.log(precision / guess) + absent * np.log((1 - precision) / (1 - guess))
-    significant = (seen >= LEAST_SUPPORT) & (ratio >= np.log(np.maximum(1, rivals))[:, None])
+    significant = (seen >= LEAST_SUPPORT) & (ratio >= np.log(np.maximum(1, tried))[:, None])
     passes: Bools = (precision < guess) | significant
     return passes
 
 
 def reading_order(counts: PathCounts, paths: list[Path], eligible: Ints) -> list[int]:
-    """Each next path is the one that most improves on the best confidence so far of the facts it covers.
+    """Orders the `eligible` paths greedily by how much each raises the best confidence of the facts that it covers.
 
-    A near-duplicate adds nothing after its original, so it sinks. Those that add nothing are left out.
+    A near-duplicate raises nothing after its original, and paths that raise nothing are left out.
     """
     covers = counts.covers[eligible].tocoo()
     worth = np.array(
@@ -137,9 +140,8 @@ def reading_order(counts: PathCounts, paths: list[Path], eligible: Ints) -> list
 
 def example_names(graph: IndexedGraph, facts: Ints) -> tuple[tuple[str, ...], ...]:
     """The display names of the first few rows of nodes."""
-    labels, rows = graph.vocabulary.labels, facts[:_EXAMPLES].tolist()
     return tuple(
-        tuple(labels.get(graph.entities[i]) or node_text(graph.entities[i]) for i in row) for row in rows
+        tuple(graph.vocabulary.shown(graph.node(i)) for i in row) for row in facts[:_EXAMPLES].tolist()
     )
 
 

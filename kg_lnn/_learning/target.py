@@ -1,13 +1,15 @@
 """The relation being learned: its sampled facts, their folds, and what is hidden with them."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._arrays import Bools, Ints
-from .._grounding.queries import Queries, hiding
-from .._grounding.trie import Path
-from .._indexed import IndexedGraph
+from kg_lnn._base.arrays import Bools, Ints
+from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.steps import step_of
+from kg_lnn._grounding.queries import Queries, hiding
+from kg_lnn._grounding.trie import Path
 from .budget import Budget
 from .mirrors import find_mirrors
 
@@ -26,6 +28,10 @@ class Target:
     facts: Queries  # in random order, each hiding itself (column 0) and its mirrors
     folds: int
     held_folds: int
+    is_undirected: bool = False  # then its own inverse is a mirror that infers nothing
+    too_costly: list[Path] = field(
+        default_factory=list
+    )  # filled with the paths that are left out for their walks
 
     @property
     def name(self) -> str:
@@ -43,9 +49,9 @@ class Target:
         return len(path) == 1 and path[0] in self.mirrors
 
     def fold(self, direction: int) -> Ints:
-        """Facts that share a start share a fold, unless there are too few starts for that.
+        """[fact]: its fold. Facts with the same start share one, unless a single start has too many facts.
 
-        They share their rivals too, and a model that had learned those by heart would look good.
+        They also share their negatives, so a model that memorised those would look good on a held-out fold.
         """
         starts = self.facts.partner if direction else self.facts.start
         _, first, group, sizes = np.unique(starts, return_index=True, return_inverse=True, return_counts=True)
@@ -62,31 +68,42 @@ class Target:
         return self.facts._replace(hidden=hidden)
 
 
-def strands_partner(graph: IndexedGraph, queries: Queries) -> Bools:
-    """Marks the queries that hide all their partner's edges.
+def isolates_partner(graph: IndexedGraph, queries: Queries) -> Bools:
+    """[query]: whether it hides every edge of its partner.
 
-    Had those facts really been missing, the graph would not name the node at all. Being the only node
-    without an edge would give the answer away.
+    Such a fact is no fair example: had it been missing, the graph would not name the node at all.
     """
     own_edges = (queries.hidden >= 0).sum(axis=1) * (1 + (queries.start == queries.partner))
     stranded: Bools = graph.adjacency.degree[queries.partner] <= own_edges
     return stranded
 
 
-def sample_target(graph: IndexedGraph, relation: int, budget: Budget, random: np.random.Generator) -> Target:
+def folds_for(facts: int) -> tuple[int, int]:
+    """The number of folds, and how many of them are held out in turn."""
+    return (4, 1) if facts >= _ENOUGH_FOR_ONE_FOLD else (3, 3)
+
+
+def sample_target(
+    graph: IndexedGraph,
+    relation: int,
+    budget: Budget,
+    random: np.random.Generator,
+    undirected: Collection[str] = (),
+) -> Target:
     pairs = graph.pairs(relation)
     heads, tails = pairs[
         random.choice(len(pairs), int(budget.sampled(np.array(len(pairs)))), replace=False)
     ].T
     mirrors = find_mirrors(graph, relation)
-    folds, held_folds = (4, 1) if len(heads) >= _ENOUGH_FOR_ONE_FOLD else (3, 3)
+    folds, held_folds = folds_for(len(heads))
     return Target(
         graph=graph,
         relation=relation,
         size=len(pairs),
         self_loops=bool((pairs[:, 0] == pairs[:, 1]).any()),
         mirrors=mirrors,
-        facts=hiding(graph.adjacency, heads, tails, [2 * relation, *mirrors]),
+        facts=hiding(graph.adjacency, heads, tails, [step_of(relation), *mirrors]),
         folds=folds,
         held_folds=held_folds,
+        is_undirected=graph.relations[relation] in undirected,
     )

@@ -76,18 +76,30 @@ def load_movies(driver: neo4j.Driver, data: Path) -> None:
             run(driver, statement)
 
 
-def load_air_routes(driver: neo4j.Driver, data: Path) -> None:
+def air_routes(data: Path) -> tuple[dict[str, tuple[str, dict]], list[tuple[str, str, str]]]:
+    """The label and the properties of each node by its id, and the relationships between ids."""
     nodes, edges = (
-        list(
-            csv.DictReader((data / f"neo4j/air-routes/air-routes-latest-{part}.csv").read_text().splitlines())
-        )
+        csv.DictReader((data / f"neo4j/air-routes/air-routes-latest-{part}.csv").read_text().splitlines())
         for part in ("nodes", "edges")
     )
-    for label in sorted({node["~label"] for node in nodes}):
+    types = {"string": str, "int": int, "double": float}
+
+    def properties(node):
+        cells = ((*column.split(":"), text) for column, text in node.items() if text and ":" in column)
+        return {name: types[kind](text) for name, kind, text in cells}
+
+    return (
+        {node["~id"]: (node["~label"], properties(node)) for node in nodes},
+        [(edge["~from"], edge["~label"], edge["~to"]) for edge in edges],
+    )
+
+
+def load_air_routes(driver: neo4j.Driver, data: Path) -> None:
+    nodes, edges = air_routes(data)
+    for label in sorted({label for label, _ in nodes.values()}):
         run(driver, f"CREATE CONSTRAINT FOR (n:{label}) REQUIRE n.code IS UNIQUE")
-    created = add_nodes(driver, (([node["~label"]], {"code": node["code:string"]}) for node in nodes))
-    ids = dict(zip((node["~id"] for node in nodes), created, strict=True))
-    add_edges(driver, ((ids[edge["~from"]], edge["~label"], ids[edge["~to"]], {}) for edge in edges))
+    ids = dict(zip(nodes, add_nodes(driver, (([label], own) for label, own in nodes.values())), strict=True))
+    add_edges(driver, ((ids[head], kind, ids[tail], {}) for head, kind, tail in edges))
 
 
 def load_umls(driver: neo4j.Driver, data: Path) -> None:

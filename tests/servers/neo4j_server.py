@@ -22,6 +22,7 @@ class Neo4jServer:
     def __init__(self, home: Path, *, port: int | None = None, heap: str = "1g") -> None:
         self.home, self.port, self.heap = home, port or java.free_port(), heap
         self.uri, self.password = f"bolt://127.0.0.1:{self.port}", secrets.token_hex(8)
+        self.is_read_only = False  # from the next start
 
     @property
     def environment(self) -> dict[str, str]:
@@ -64,6 +65,7 @@ class Neo4jServer:
             "server.default_listen_address": "127.0.0.1",
             "server.bolt.listen_address": f"127.0.0.1:{self.port}",
             "server.bolt.advertised_address": f"127.0.0.1:{self.port}",
+            "server.databases.default_to_read_only": str(self.is_read_only).lower(),
             "server.http.enabled": "false",
             "server.https.enabled": "false",
             "server.memory.pagecache.size": "384m",

@@ -7,6 +7,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from kg_lnn._learning import learner
+
 GPU = torch.device("cuda", 0)
 _Tensor = torch.Tensor
 _INDEXING = (_Tensor.__getitem__, _Tensor.__setitem__)
@@ -70,7 +72,13 @@ class FakeGpu(TorchFunctionMode):
 
 @contextmanager
 def fake_gpu():
-    """It holds for the calling thread alone, so learn with `threads=1`."""
+    """It holds for the calling thread and the learner's worker, but not their helpers, so learn with `threads=1`."""
+    mode, learn_target = FakeGpu(), learner.learn_target
+
+    def learn_in_mode(*arguments):
+        with mode:
+            return learn_target(*arguments)
+
     with (
         mock.patch.multiple(torch.cuda, is_available=lambda: True, current_device=lambda: 0),
         mock.patch.object(torch.accelerator, "current_accelerator", lambda **_: None),
@@ -80,6 +88,7 @@ def fake_gpu():
             memory_reserved=lambda _: 0,
             memory_allocated=lambda _: 0,
         ),
-        FakeGpu() as mode,
+        mock.patch.object(learner, "learn_target", learn_in_mode),
+        mode,
     ):
         yield mode

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+SAMPLES = ROOT / "tests/samples"
 
 
 def output_of(*command, **options) -> str:

@@ -1,6 +1,6 @@
 """Slow, obvious versions of what the product computes quickly."""
 
-from kg_lnn._tree import HEAD, TAIL, Atom, Chain, Edges, Not, Same, steps_of
+from kg_lnn._rules.tree import HEAD, TAIL, And, Atom, Edges, Not, Same, steps_of
 
 
 def walks(facts, steps, start, end):
@@ -52,7 +52,7 @@ def count(facts, types, body, head, tail):
             return int((bound[variable], name) in types)
         case Atom():
             return groundings(facts, [body], bound)
-        case Chain(atoms):
+        case And(operands=atoms):
             return groundings(facts, atoms, bound)
 
 

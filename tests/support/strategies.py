@@ -1,11 +1,13 @@
 """Small random graphs and models."""
 
+from dataclasses import fields, is_dataclass, replace
+
 from hypothesis import strategies as st
 
 from kg_lnn import Model
-from kg_lnn._learned import TASKS, ConfidenceMap, Learned, PathRules, Settings, Statistics
-from kg_lnn._names import Vocabulary
-from kg_lnn._tree import Atom, Edges, Grade, Pred, chain_of
+from kg_lnn._graph.names import Vocabulary
+from kg_lnn._rules.model import TASKS, ConfidenceMap, Learned, MinedRules, Settings, Statistics
+from kg_lnn._rules.tree import Atom, Edges, Grade, Pred, chain_of
 from kg_lnn.connectors import read
 
 NODES, RELATIONS, TYPES = list("abcdef"), list("pqr"), ["S", "T"]
@@ -34,15 +36,28 @@ _signed = st.dictionaries(
 )
 
 
+def changed(part, change):
+    """A copy of any part of a model, in which each part that `change` returns something for is replaced by that."""
+    if (new := change(part)) is not None:
+        return new
+    if is_dataclass(part) and not isinstance(part, type):
+        return replace(
+            part, **{field.name: changed(getattr(part, field.name), change) for field in fields(part)}
+        )
+    if isinstance(part, dict):
+        return {changed(key, change): changed(value, change) for key, value in part.items()}
+    return tuple(changed(one, change) for one in part) if isinstance(part, tuple) else part
+
+
 def graph_of(facts, types=()):
-    return read([*facts, *((node, "rdf:type", name) for node, name in types)])
+    return read([*map(tuple, facts), *((node, "rdf:type", name) for node, name in types)])
 
 
 def model_of(signed, *, relation="p", intercept=-1.0, self_loops=False):
     """Confidence is 0 at a score of −10, 0.5 at 0 and 1 at 10."""
     bodies = {grade.body: Statistics(2, 1, 1, 1, False) for grade in signed}
     in_file_order = {grade: signed[grade] for body in bodies for grade in signed if grade.body == body}
-    rules = PathRules(
+    rules = MinedRules(
         facts=5,
         self_loops=self_loops,
         bodies=bodies,

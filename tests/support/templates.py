@@ -6,11 +6,10 @@ from dataclasses import replace
 from hypothesis import strategies as st
 
 from kg_lnn import Model
-from kg_lnn._learned import ConfidenceMap, Learned, Settings, Statistics, TemplateRules
-from kg_lnn._names import Vocabulary
-from kg_lnn._templates.forms import branches, floor, free_variables, shape_problem
-from kg_lnn._tree import And, Atom, Definition, Exists, Not, Or, Slot, Use
-
+from kg_lnn._graph.names import Vocabulary
+from kg_lnn._rules.formulas import branches, floor, free_variables, shape_problem
+from kg_lnn._rules.model import ConfidenceMap, Learned, Settings, Statistics, TemplateRules
+from kg_lnn._rules.tree import And, Atom, Definition, Exists, Not, Or, Slot, Use
 from .strategies import RELATIONS, TYPES
 
 

@@ -1,0 +1,75 @@
+"""`kg-lnn evaluate`"""
+
+import click
+
+import kg_lnn
+from ._options import Source, json_option, model_argument, source_arguments, threads_option
+from ._output import figure, print_json, print_line, print_table
+
+_METRICS = ("mrr", "hits@1", "hits@3", "hits@10")
+
+
+@click.command()
+@model_argument
+@source_arguments
+@click.option(
+    "--test",
+    required=True,
+    multiple=True,
+    metavar="FILE",
+    type=click.Path(allow_dash=True),
+    help="True facts that SOURCE lacks. Repeatable.",
+)
+@click.option(
+    "--known",
+    multiple=True,
+    metavar="FILE",
+    type=click.Path(),
+    help="Other true facts, to filter out. Repeatable.",
+)
+@threads_option
+@json_option
+def evaluate(
+    model_path: str,
+    source: Source,
+    test: tuple[str, ...],
+    known: tuple[str, ...],
+    threads: int | None,
+    as_json: bool,
+) -> None:
+    """Measure ranking, precision and recall on test facts.
+
+    \b
+    Example:
+      kg-lnn evaluate rules.json family.tsv --test missing.tsv
+    """
+    model, graph = kg_lnn.load(model_path), source.graph()
+    result = model.evaluate(graph, source.facts(test), known=source.facts(known), threads=threads)
+    if as_json:
+        print_json(result)
+        return
+    shown = graph._indexed.vocabulary.short_names(result["by_relation"])
+    rows = [(result, "(all)"), *((metrics, shown[name]) for name, metrics in result["by_relation"].items())]
+    print_line("Heads and tails ranked among all entities, filtered, with ties at their mean rank:")
+    print_table(
+        [*_METRICS, "queries", "relation"],
+        (
+            [*(figure(metrics[key]) for key in _METRICS), f"{metrics['queries']:,}", name]
+            for metrics, name in rows
+        ),
+    )
+    print_line()
+    print_line("New facts of those relations alone (a true fact that is in no file counts as wrong):")
+    print_table(
+        ["min confidence", "inferred", "precision", "recall"],
+        (
+            [
+                str(row["min_confidence"]),
+                f"{row['inferred']:,}",
+                figure(row["precision"]),
+                figure(row["recall"]),
+            ]
+            for row in result["by_confidence"]
+        ),
+        text_columns=0,
+    )

@@ -1,0 +1,81 @@
+"""`kg-lnn export`"""
+
+import click
+
+import kg_lnn
+from kg_lnn._base.files import replacing
+from kg_lnn._export import FORMATS, FORMS
+from ._options import (
+    check_output,
+    min_confidence_option,
+    model_argument,
+    no_constraints_option,
+    target_option,
+)
+
+
+@click.command()
+@model_argument
+@click.option(
+    "--format", "language", required=True, type=click.Choice(list(FORMATS)), help="The language to write."
+)
+@target_option
+@click.option("--form", type=click.Choice(FORMS), help="What a query does with the facts. Default: select.")
+@min_confidence_option
+@click.option(
+    "--rule",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Only the target's Nth rule, as `kg-lnn rules` lists them.",
+)
+@click.option("--from-node", is_flag=True, help="The query starts from a node that is given when it is run.")
+@no_constraints_option
+@click.option(
+    "--passes",
+    type=click.Choice(["1", "all"], case_sensitive=False),
+    default="1",
+    help="Datalog: all lets inferred facts feed the rules.",
+)
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="Default: standard output.",
+)
+def export(
+    model_path: str,
+    language: str,
+    targets: tuple[str, ...],
+    form: str | None,
+    min_confidence: float,
+    rule: int | None,
+    from_node: bool,
+    no_constraints: bool,
+    passes: str,
+    output: str,
+) -> None:
+    """Write the rules as a query that runs without kg-lnn.
+
+    \b
+    Example:
+      kg-lnn export rules.json --format cypher --target uncle
+    """
+    if output != "-":
+        check_output(output, [model_path])
+    text = kg_lnn.load(model_path).export(
+        language,
+        targets=targets or None,
+        form=form,
+        min_confidence=min_confidence,
+        rule=rule,
+        from_node=from_node,
+        constraints=not no_constraints,
+        passes=1 if passes == "1" else passes,
+    )
+    if output == "-":
+        click.echo(text.encode(), nl=False)
+        return
+    with replacing(output) as file:
+        file.write(text.encode())

@@ -1,0 +1,105 @@
+"""`kg-lnn infer`"""
+
+from dataclasses import asdict
+
+import click
+
+import kg_lnn
+from kg_lnn._base.progress import hidden_if_printing
+from ._options import (
+    Source,
+    check_output,
+    explain_option,
+    if_given,
+    min_confidence_option,
+    model_argument,
+    no_constraints_option,
+    output_option,
+    passes_option,
+    precision_option,
+    ray_option,
+    rdf_output_options,
+    review_option,
+    source_arguments,
+    target_option,
+    threads_option,
+)
+from ._output import counted, support_text
+
+
+@click.command()
+@model_argument
+@source_arguments
+@target_option
+@min_confidence_option
+@explain_option
+@review_option
+@precision_option
+@passes_option
+@no_constraints_option
+@output_option
+@rdf_output_options
+@threads_option
+@ray_option
+def infer(
+    model_path: str,
+    source: Source,
+    targets: tuple[str, ...],
+    min_confidence: float,
+    explain: bool,
+    review: str | None,
+    precision: float | None,
+    passes: int | str,
+    no_constraints: bool,
+    output: str,
+    output_format: str | None,
+    output_graph: str | None,
+    provenance: bool,
+    threads: int | None,
+    ray: str | None,
+) -> None:
+    """Write the new facts that the rules support.
+
+    \b
+    Example:
+      kg-lnn infer rules.json family.tsv --min-confidence 0.7 -o new.tsv
+    """
+    from kg_lnn.connectors._write import output_syntax, write
+
+    if output != "-":
+        check_output(output, [model_path, review or "", *source.paths])
+    if output_syntax(output, output_format, output_graph, provenance) is not None and explain:
+        raise click.UsageError("--explain adds columns to a table; for RDF, give --provenance")
+    model, graph = kg_lnn.load(model_path), source.graph()
+    facts = model.infer(
+        graph,
+        targets=targets or None,
+        min_confidence=if_given("min_confidence"),
+        explain=explain or provenance,
+        review=review,
+        threads=threads,
+        ray=ray,
+        constraints=not no_constraints,
+        passes=passes,
+        precision=precision,
+    )
+    with hidden_if_printing(output == "-"):
+        count = write(
+            facts,
+            output,
+            format=output_format,
+            prefixes=graph.prefixes,
+            graph=output_graph,
+            provenance=provenance,
+        )
+    if facts.support:
+        min_confidence = round(facts.support.min_confidence, 4)
+        click.echo(support_text(asdict(facts.support)), err=True)
+    click.echo(
+        f"Inferred {counted(count, 'new fact')} with a confidence of at least {min_confidence}.", err=True
+    )
+    if facts.withheld:
+        click.echo(
+            f"Withheld {counted(facts.withheld, 'other')} that would break a constraint; `kg-lnn explain` says which.",
+            err=True,
+        )

@@ -1,0 +1,76 @@
+"""`kg-lnn report`"""
+
+import click
+
+import kg_lnn
+from kg_lnn._api.model import FACTS_IN_REPORT
+from ._options import (
+    Source,
+    check_output,
+    min_confidence_option,
+    model_argument,
+    review_option,
+    source_arguments,
+    target_option,
+    threads_option,
+)
+
+
+@click.command()
+@model_argument
+@source_arguments
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    metavar="FILE.html",
+    type=click.Path(dir_okay=False),
+    help="The page to write.",
+)
+@target_option
+@min_confidence_option
+@click.option(
+    "--top",
+    type=click.IntRange(min=1),
+    default=FACTS_IN_REPORT,
+    metavar="N",
+    help=f"The most facts to show. Default: {FACTS_IN_REPORT}.",
+)
+@click.option(
+    "--test",
+    multiple=True,
+    metavar="FILE",
+    type=click.Path(),
+    help="True facts that SOURCE lacks, for precision. Repeatable.",
+)
+@review_option
+@threads_option
+def report(
+    model_path: str,
+    source: Source,
+    output: str,
+    targets: tuple[str, ...],
+    min_confidence: float,
+    top: int,
+    test: tuple[str, ...],
+    review: str | None,
+    threads: int | None,
+) -> None:
+    """Write a page for reviewing rules and inferred facts.
+
+    \b
+    Example:
+      kg-lnn report rules.json family.tsv -o review.html
+    """
+    check_output(output, [model_path, *source.paths, *test, review or ""])
+    kg_lnn.load(model_path).report(
+        source.graph(),
+        output,
+        targets=targets or None,
+        min_confidence=min_confidence,
+        top=top,
+        test=source.facts(test),
+        review=review,
+        threads=threads,
+    )
+    click.echo(f"Open {output} in a browser. Give the decisions that it saves to --review.", err=True)

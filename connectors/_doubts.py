@@ -1,0 +1,97 @@
+"""Warns of graphs that were probably not read as their author meant."""
+
+import logging
+import re
+import unicodedata
+
+import numpy as np
+
+from kg_lnn._base.wording import option
+from kg_lnn._export.sparql.text import WELL_KNOWN_PREFIXES
+from kg_lnn._graph.builder import why_empty
+from kg_lnn._graph.indexed import IndexedGraph
+
+_log = logging.getLogger("kg_lnn")
+_OWL = WELL_KNOWN_PREFIXES["owl"]
+_MANY_RELATIONS = 20
+_ROUNDED = re.compile(r"-?\d(\.\d+)?[eE]\+\d\d")
+
+
+def warn_of_swapped_columns(graph: IndexedGraph, name: str) -> None:
+    """For tables that were taken to hold head, relation and tail, in that order."""
+    relations, (heads, tails) = len(graph.relations), (len(np.unique(graph.edges[:, end])) for end in (1, 2))
+    are_nodes = 2 * len(set(graph.relations).intersection(graph.entities)) > relations
+    are_many = relations >= _MANY_RELATIONS and (
+        relations >= 10 * min(heads, tails) or 2 * relations > len(graph.edges)
+    )
+    if (are_nodes or are_many) and relations > min(heads, tails):
+        _log.warning(
+            "%s: column 2 was read as the relation, but its %s values look like entities; if the relation is in "
+            "column %d, which has %d, give %s",
+            name,
+            f"{relations:,}",
+            3 if tails <= heads else 1,
+            min(heads, tails),
+            option("columns", [1, 3, 2] if tails <= heads else [2, 1, 3]),
+        )
+    elif are_many:
+        _log.warning(
+            "%s: most rows have a relation of their own; if column 2 is no relation, give %s",
+            name,
+            option("columns"),
+        )
+
+
+def warn_of_float_ids(graph: IndexedGraph, name: str) -> None:
+    """A table that once held its ids as floats has them in two spellings, or has lost their last digits."""
+    for node in graph.entities:
+        if isinstance(node, str) and node[-1:].isdigit() and ("." in node or "+" in node):
+            if _ROUNDED.fullmatch(node):
+                _log.warning("%s: the node %r looks like a rounded id; save the ids as text", name, node)
+                return
+            if node.endswith(".0") and node[:-2] in graph.entity_ids:
+                _log.warning(
+                    "%s: %r and %r are two nodes; if they are one, save the ids as text",
+                    name,
+                    node,
+                    node[:-2],
+                )
+                return
+
+
+def warn_of_lookalikes(graph: IndexedGraph, name: str) -> None:
+    """Names stay as typed, so a slip of the hand or an editor's own spelling splits one in two."""
+    for kind, names in (("nodes", graph.entities), ("relations", graph.relations), ("types", graph.types)):
+        seen: dict[str, str] = {}
+        for text in (one for one in names if isinstance(one, str)):
+            plain = (
+                (text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")
+            )
+            if seen.setdefault(plain, text) != text:
+                _log.warning(
+                    "%s: %a and %a are two %s; if they are one, spell them alike",
+                    name,
+                    seen[plain],
+                    text,
+                    kind,
+                )
+                break
+
+
+def warn_of_rdf(graph: IndexedGraph, name: str) -> None:
+    def pairs(local_name: str) -> list[list[int]]:
+        relation = graph.relation_ids.get(_OWL + local_name)
+        return [] if relation is None else graph.pairs(relation).tolist()
+
+    if not graph.relations:
+        _log.warning("%s: %s", name, why_empty(graph.left_out))
+    restrictions = {node for kind in ("someValuesFrom", "hasValue") for node, _ in pairs(kind)}
+    hidden = [str(graph.entities[relation]) for node, relation in pairs("onProperty") if node in restrictions]
+    if hidden:
+        _log.warning(
+            "%s: %s links of %s are stated as OWL restrictions, and so are no facts of those relations; "
+            "to learn from them, first turn them into triples, as docs/rdf.md shows",
+            name,
+            f"{len(hidden):,}",
+            ", ".join(list(graph.vocabulary.short_names(sorted(set(hidden))).values())[:5]),
+        )

@@ -1,0 +1,251 @@
+"""Sends each kind of source to its reader."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+from pyoxigraph import RdfFormat
+
+from kg_lnn._api.graph import Graph
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.files import PathLike
+from kg_lnn._graph.builder import GraphBuilder
+from kg_lnn._graph.indexed import LEAST_TRUTH
+from kg_lnn._graph.names import TYPE_RELATIONS, Triple, as_names, as_triple
+from kg_lnn._graph.origin import DEFAULT_TIMEOUT
+from kg_lnn._inference.given import without_blank_nodes
+from kg_lnn._tables.facts import Row, true_facts
+from kg_lnn._tables.frames import FRAME, is_frame
+from kg_lnn._tables.options import TableOptions
+from ._databases import open_store
+from ._doubts import warn_of_float_ids, warn_of_lookalikes, warn_of_rdf, warn_of_swapped_columns
+from ._files import format_of, links_in
+from ._rdf.reading import RdfReader
+from ._stores import Keys, Names, StoreOptions, is_store, store_options
+from ._streams import display_name, is_from, is_rdflib, opened
+from ._tables.reading import TableReader
+from ._tables.records import read_networkx
+
+if TYPE_CHECKING:
+    from typing import TypeAlias
+
+    from neo4j import Driver
+    from rdflib import Graph as RdflibGraph
+    from torch_geometric.data import Data, HeteroData
+
+    Source: TypeAlias = (
+        PathLike | Driver | RdflibGraph | Data | HeteroData | Iterable[PathLike] | Iterable[Row]
+    )
+
+_log = logging.getLogger("kg_lnn")
+
+
+def read(
+    *sources: Source,
+    format: str | None = None,
+    columns: Sequence[str | int] | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    graphs: Names = (),
+    base: str | None = None,
+    lenient: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+    database: str | None = None,
+    keys: Keys = (),
+    types: Names = (),
+    labels: Names = (),
+    truth_property: str | None = None,
+    values: bool = True,
+    display: Names = (),
+    as_relation: str | None = None,
+    skip_rows: int = 0,
+    quoting: bool = True,
+    where: Names = (),
+) -> Graph:
+    """Reads one graph from all the sources together. What `enrich` wrote to a database is left out.
+
+    Args:
+        sources: Paths of files, "-" for standard input, data frames, graphs of rdflib or networkx, or iterables of
+            paths or of (head, relation, tail) with an optional truth. Or one PyG graph, or one database: a Neo4j URI
+            or driver, or the URL of a SPARQL endpoint.
+        format: The suffix that the files should be read as, such as "tsv" or "ttl". By default their own.
+        columns: A table's head, relation and tail columns, and any truth column, by name or by number from 1.
+        delimiter: What separates a table's columns. By default it is worked out from the first rows.
+        encoding: A table's encoding, by default UTF-8.
+        graphs: The RDF graphs to read, as IRIs or "default". By default, all.
+        base: What an RDF file's relative IRIs are relative to.
+        lenient: Skip and count bad RDF statements, and rows with an empty end.
+        timeout: The seconds to wait for each answer of an endpoint.
+        database: The Neo4j database. By default NEO4J_DATABASE, or else the user's home database.
+        keys: The property that identifies Neo4j nodes: "name" for all, or {"Person": "id"} by label.
+            By default, those of the uniqueness constraints.
+        types: The Neo4j relationship types to read. By default, all.
+        labels: Read only the Neo4j nodes that have one of these.
+        truth_property: The Neo4j relationship property that holds a truth between 0 and 1.
+        values: Whether to read RDF's literals and the properties of Neo4j's nodes.
+        display: The properties that name nodes for people, each as "PROPERTY" or "LABEL=PROPERTY".
+        as_relation: The relation of a table that has no column for it. `columns` then has none either.
+        skip_rows: How many lines to pass over at the top of each table.
+        quoting: If False, a quote in a table is a character like any other.
+        where: Keep only the rows with "COLUMN=VALUE", or with "COLUMN!=VALUE".
+
+    Raises:
+        KgLnnError: A file is missing or malformed (the message gives file and line), a database fails,
+            or a source other than RDF has no fact.
+    """
+    options = store_options(
+        keys,
+        types,
+        labels,
+        graphs,
+        display,
+        values=values,
+        database=database,
+        truth_property=truth_property,
+        lenient=lenient,
+        timeout=timeout,
+    )
+    tables = TableOptions(
+        columns, delimiter, encoding, as_relation, skip_rows, quoting, as_names(where), lenient
+    )
+    return read_sources(sources, format, tables, options, base)
+
+
+def read_sources(
+    sources: Sequence[Any], format: str | None, tables: TableOptions, options: StoreOptions, base: str | None
+) -> Graph:
+    options.check_use(sources)
+    builder, is_pyg = (
+        options.new_builder(),
+        any(is_from(source, "torch_geometric.data") for source in sources),
+    )
+    if not is_pyg and not any(map(is_store, sources)):
+        reader = _Reader(builder, format, tables, options, base)
+        for source in sources:
+            reader.read(source)
+        return reader.graph()
+    if len(sources) > 1:
+        raise KgLnnError(f"{'a PyG graph' if is_pyg else 'a database'} must be the only source")
+    tables.check_use(has_tables=False)
+    if is_pyg:
+        return Graph.from_hetero_data(sources[0])
+    with open_store(sources[0], options) as store:
+        store.read(builder)
+    graph = builder.build(store.name)
+    warn_of_rdf(graph, store.name)
+    return Graph(graph)
+
+
+class _Reader:
+    """Adds files and objects in memory to one builder."""
+
+    def __init__(
+        self,
+        builder: GraphBuilder,
+        format: str | None,
+        tables: TableOptions,
+        options: StoreOptions,
+        base: str | None,
+    ) -> None:
+        self._builder, self._format, self._table_options, self._options = builder, format, tables, options
+        self._rdf, self._tables = (
+            RdfReader(builder, options.graphs, base, options.lenient),
+            TableReader(builder, tables),
+        )
+        self._names, self._empty, self._is_rdf = list[str](), list[str](), False
+
+    def read(self, source: Any) -> None:
+        if is_rdflib(source):
+            self._rdf.read_rdflib(source)
+            self._is_rdf = True
+        elif hasattr(source, "is_multigraph"):
+            _add(self._builder, read_networkx(source, "the networkx graph", self._tables))
+        elif is_frame(source):
+            _add(self._builder, self._tables.frame(source, FRAME))
+        elif isinstance(source, str | os.PathLike):
+            self._read_file(source)
+        elif not isinstance(source, Iterable):
+            raise KgLnnError(
+                f"cannot read a {type(source).__name__}: give paths, a data frame, a graph or triples"
+            )
+        else:
+            for item in source:
+                if isinstance(item, str | os.PathLike):
+                    self._read_file(item)
+                else:
+                    _add(self._builder, [_as_row(item)])
+
+    def graph(self) -> Graph:
+        self._tables.finish()
+        if self._is_rdf:
+            self._rdf.finish()
+        elif self._options.graphs:
+            raise KgLnnError("named graphs are for RDF only")
+        self._table_options.check_use(has_tables=self._tables.has_tables)
+        name = ", ".join(self._names) or "the source"
+        graph = self._builder.build(name)
+        for empty in self._empty if graph.relations else ():
+            _log.warning("%s gave no fact", empty)
+        if self._tables.guessed:
+            warn_of_swapped_columns(graph, ", ".join(self._tables.guessed))
+        if self._tables.has_tables:
+            warn_of_float_ids(graph, name)
+            warn_of_lookalikes(graph, name)
+        if self._is_rdf:
+            warn_of_rdf(graph, name)
+        return Graph(graph)
+
+    def _read_file(self, path: PathLike) -> None:
+        name, before = display_name(path), self._builder.size
+        self._names.append(name)
+        with opened(path) as file:
+            syntax = format_of(path, self._format, file.peek())
+            if isinstance(syntax, RdfFormat):
+                self._rdf.read(file, name, syntax)
+                self._is_rdf = True
+            else:
+                _add(self._builder, links_in(file, name, syntax, self._tables, self._table_options.encoding))
+        if self._builder.size == before and name != self._tables.unused_header:
+            self._empty.append(name)
+
+
+def read_facts(
+    path: PathLike, options: TableOptions, base: str | None = None, *, keep_false: bool = False
+) -> list[Triple]:
+    """A file's facts, with each type as `x rdf:type T`. A table's keep their order and repeats.
+
+    Rows that are less than half true are left out, unless the file is one to `keep_false` facts from. So is RDF about
+    blank nodes, which are no other file's nodes.
+    """
+    name, builder = display_name(path), GraphBuilder()
+    with opened(path) as file:
+        syntax = format_of(path, None, file.peek())
+        if isinstance(syntax, RdfFormat):
+            RdfReader(builder, base=base).read(file, name, syntax)
+            facts = without_blank_nodes(builder.statements(), name)
+        else:
+            rows = links_in(file, name, syntax, TableReader(builder, options), options.encoding)
+            facts = true_facts(rows, name, keep_false=keep_false)
+    if not facts:
+        _log.warning("%s gave no fact", name)
+    return facts
+
+
+def _as_row(item: Any) -> Row:
+    if not isinstance(item, Sequence) or len(item) != 4:
+        return as_triple(item)
+    if not isinstance(item[3], Real) or not 0 <= float(item[3]) <= 1:
+        raise KgLnnError(f"a truth must be a number between 0 and 1, not {item[3]!r} as in {item!r}")
+    return *as_triple(item[:3]), float(item[3])
+
+
+def _add(builder: GraphBuilder, rows: Iterable[Row]) -> None:
+    for row in rows:
+        if row[1] not in TYPE_RELATIONS or not isinstance(row[2], str):
+            builder.add_fact(*row)
+        elif len(row) == 3 or row[3] >= LEAST_TRUTH:
+            builder.add_type(row[0], row[2])

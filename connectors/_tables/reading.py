@@ -1,0 +1,144 @@
+"""Reads tables of links and of nodes: delimited text, Parquet and data frames."""
+
+import io
+import itertools
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from kg_lnn._base.delimited import SAMPLE_ROWS, DelimitedText, NumberedRow
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.wording import option
+from kg_lnn._graph.builder import GraphBuilder
+from kg_lnn._tables.facts import Row, TableFacts
+from kg_lnn._tables.frames import frame_rows
+from kg_lnn._tables.layout import Layout, find_layout, names_ends
+from kg_lnn._tables.options import TableOptions
+from kg_lnn._tables.screening import cell_at
+from .nodes import MARKED_ID, NodeColumns
+from .text import delimited_text, ends_with_dots, warn_of_strings, without_comments, without_dot
+
+_log = logging.getLogger("kg_lnn")
+_ADMIN_COLUMN = re.compile(r".*:(START_|END_)?ID(\(.*\))?(\{.*\})?")
+_APOC_COLUMN = re.compile(r"_(id|start)(:\w+)?", re.IGNORECASE)
+_MOST_TITLE_ROWS = 20
+
+
+class TableReader:
+    """Yields the links of any number of tables, and adds their nodes to the builder. Call `finish` after the last."""
+
+    def __init__(self, builder: GraphBuilder, options: TableOptions) -> None:
+        self.builder, self._options = builder, options
+        self.has_tables = self._has_id_spaces = False
+        self.guessed: list[str] = []  # the tables whose columns nothing named
+        self._header: tuple[list[str], str] | None = None  # from a file of its own, with its delimiter
+        self.unused_header = ""
+
+    def text(self, file: IO[str], name: str) -> Iterator[Row]:
+        with delimited_text(file, name, self._options, self._header and self._header[1]) as text:
+            rows = iter(text)
+            sample = list(itertools.islice(rows, SAMPLE_ROWS))
+            marked = [
+                i
+                for i, row in enumerate(sample[:_MOST_TITLE_ROWS])
+                if any(map(_ADMIN_COLUMN.fullmatch, row[1]))
+            ]
+            if marked:
+                sample = sample[marked[0] :]
+                self._header = (sample[0][1], text.delimiter) if len(sample) == 1 else None
+                self.unused_header = name * (len(sample) == 1)
+            elif sample and self._header and not names_ends(sample[0][1]):
+                sample, self.unused_header = [(0, self._header[0]), *sample], ""
+            elif sample and ends_with_dots(sample):
+                sample, rows = list(map(without_dot, sample)), map(without_dot, rows)
+            yield from self.rows(itertools.chain(sample, rows), name, text)
+
+    def parquet(self, file: IO[bytes], name: str) -> Iterator[Row]:
+        import pyarrow.parquet
+
+        try:
+            # Parquet keeps its index at the end, which a stream cannot seek to.
+            table = pyarrow.parquet.read_table(io.BytesIO(file.read()))
+        except (pyarrow.ArrowException, OSError) as error:
+            raise KgLnnError(f"{name} is damaged or not Parquet: {str(error).splitlines()[0]}") from error
+        return self.frame(table, name)
+
+    def frame(self, frame: object, name: str) -> Iterator[Row]:
+        rows = frame_rows(frame, name)
+        return self.rows(
+            itertools.chain([next(rows)], itertools.islice(rows, self._options.skip_rows, None)), name
+        )
+
+    def rows(
+        self, rows: Iterator[NumberedRow], name: str, text: DelimitedText | None = None
+    ) -> Iterator[Row]:
+        """A row with the number 0 is surely the header."""
+        self.has_tables = True
+        sample = list(itertools.islice(rows, SAMPLE_ROWS))
+        plain = [row for row in sample if not (text and row[0] in text.maybe_comments)]
+        if not plain or not plain[0][1]:
+            return
+        if self._holds_nodes(plain[0][1], name):
+            nodes = NodeColumns(plain[0][1], name)
+            for line, cells in itertools.chain(plain[1:], rows):
+                nodes.add(self.builder, line, cells)
+            return
+        layout = find_layout(plain, self._options, name, has_header=not plain[0][0])
+        self._has_id_spaces |= any(layout.id_spaces)
+        above = plain[layout.start - 1][0] if layout.start else -1
+        links: Iterator[NumberedRow] = itertools.chain((row for row in sample if row[0] > above), rows)
+        if text:
+            links = without_comments(links, text, layout, name)
+            if self._options.quoting:
+                warn_of_strings(text, layout, name)
+        if sum(bool(_APOC_COLUMN.fullmatch(cell)) for cell in layout.header) == 2:
+            links = self._without_nodes(links, layout, name)
+        if not self._options.columns and len(layout.columns) == 3 and not names_ends(list(layout.header)):
+            self.guessed.append(name)
+        yield from self._facts(TableFacts(layout, plain, self._options, name), links)
+
+    def names_columns(self, header: Iterable[str]) -> bool:
+        """Whether the user's columns are all among these."""
+        wanted = {str(column).casefold() for column in self._options.columns or ()}
+        return bool(wanted) and wanted <= set(map(str.casefold, header))
+
+    def finish(self) -> None:
+        if self._has_id_spaces:
+            self.builder.drop_needless_id_spaces()
+        if self.unused_header and self.guessed:
+            raise KgLnnError(
+                f"{self.unused_header} is only a header; give it just before the files that it is for"
+            )
+
+    def _holds_nodes(self, header: list[str], name: str) -> bool:
+        if names_ends(header):
+            return False
+        if any(_ADMIN_COLUMN.fullmatch(cell) and MARKED_ID.fullmatch(cell) for cell in header):
+            return True
+        if self._options.columns or not (MARKED_ID.fullmatch(header[0]) or header[0].casefold() == "id"):
+            return False
+        if not MARKED_ID.fullmatch(header[0]):
+            _log.warning(
+                "%s was read as nodes and their properties; if its rows are links, give %s",
+                name,
+                option("columns"),
+            )
+        return True
+
+    def _without_nodes(self, rows: Iterator[NumberedRow], layout: Layout, name: str) -> Iterator[NumberedRow]:
+        """APOC puts both kinds of row into one table."""
+        nodes = NodeColumns(list(layout.header), name)
+        for line, cells in rows:
+            if any(cell_at(cells, column) for column in layout.columns):
+                yield line, cells
+            else:
+                nodes.add(self.builder, line, cells)
+
+    def _facts(self, facts: TableFacts, rows: Iterator[NumberedRow]) -> Iterator[Row]:
+        yield from facts.of(rows)
+        heads, relations, tails = facts.labels
+        self.builder.left_out.update(facts.left_out)
+        self.builder.labels.update((name, label) for name, label in relations.items() if label != name)
+        for node, label in (*heads.items(), *tails.items()):
+            self.builder.display_names.offer(node, "name", label)

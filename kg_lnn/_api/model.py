@@ -1,0 +1,425 @@
+"""The model as callers see it. Heavy imports wait until a graph is involved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.files import PathLike
+from kg_lnn._base.notebook import html_table
+from kg_lnn._base.threads import thread_count
+from kg_lnn._graph.names import TYPE_RELATIONS, Directory, Node, Triple, as_name, as_names
+from kg_lnn._inference.results import Answer, Explanation, Fact, Finding
+from kg_lnn._review.decisions import GivenReview, Review, read_review
+from kg_lnn._review.draws import Draw
+from kg_lnn._rules.listing import (
+    ListedConstraint,
+    Rule,
+    RuleList,
+    list_constraints,
+    list_rankings,
+    list_rules,
+    summarise,
+)
+from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Learned, count_passes
+from kg_lnn._rules.model_file import fingerprint, load_model, save_model
+from kg_lnn._rules.switching import unconstrained, warn_of_unknown_rules, without_rules
+from kg_lnn._rules.tree import ClassHead
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data, HeteroData
+
+    from kg_lnn._inference.engine import Engine
+    from kg_lnn._inference.explaining import Explainer
+    from kg_lnn._inference.stream import FactStream
+    from .graph import Graph
+
+    AnyGraph: TypeAlias = Graph | HeteroData | Data
+
+FACTS_IN_REPORT = 2000
+SAMPLE_SIZE = 200
+
+
+class Model:
+    """Weighted rules for some relations, classes and properties. It applies to any graph with the same relation names.
+
+    Get one from `kg_lnn.learn` or `kg_lnn.load`. A relation or entity may be given by its name, label,
+    prefixed name or local name. One that is unknown or ambiguous raises `KgLnnError`.
+    """
+
+    def __init__(self, _learned: Learned) -> None:
+        self._learned = _learned
+        self._directory = Directory("relation", _learned.relations, _learned.vocabulary)
+        self._last_engine: Engine | None = None
+        self._last_explainer: Explainer | None = None
+
+    def rules(self, target: str | None = None, *, ranking: bool = False) -> list[Rule]:
+        """The rules that decide the facts of one relation, or of each in turn, the most telling first.
+
+        With `ranking`, those that rank its tails and then its heads, for `predict` and `evaluate`.
+        """
+        learned, listed = self._learned, list_rankings if ranking else list_rules
+        return RuleList(
+            rule
+            for name in self._targets(target)
+            for rule in listed(name, learned.relations[name], learned.shown)
+        )
+
+    def constraints(self) -> list[ListedConstraint]:
+        """The constraints that inference obeys and the undirected relations, each with its evidence."""
+        return list_constraints(self._learned)
+
+    def summary(self) -> dict[str, dict[str, Any]]:
+        """For each relation: its `facts`, its `held_out_mrr`, and under `no_rule` why it has none.
+
+        That MRR counts a hidden fact only if `infer` gives it again, and is None if the rules infer nothing.
+        `baseline_mrr` is that of a ranking by popularity.
+
+        `rule_set` is "short", "wide", "template" or None. If "auto" chose the wide sum, `held_out_f1` has the F1 of
+        each, under "short" and "wide". `kind` is "relation", "class" or "property". A property's `held_out_accuracy`
+        has the number of held-out `nodes`, and the share that the `theory` and the `most_common` value get right.
+        """
+        return {name: summarise(rules) for name, rules in self._learned.relations.items()}
+
+    def predict(
+        self,
+        graph: AnyGraph,
+        *,
+        relation: str,
+        head: Node | None = None,
+        tail: Node | None = None,
+        top: int = 10,
+        explain: bool = False,
+    ) -> list[Answer]:
+        """The best tails for `head`, or the best heads for `tail`, that the graph does not hold yet.
+
+        With `explain`, each answer has its best rule and one path.
+        """
+        start, engine = as_name(tail if head is None else head), self._engine(graph)
+        if start is None or (head is not None and tail is not None):
+            raise KgLnnError("give either head or tail")
+        if top < 1:
+            raise KgLnnError(f"top must be at least 1, not {top}")
+        target = self._directory.require(start if relation in TYPE_RELATIONS else relation)
+        if target in engine.classes and (head is not None or relation not in TYPE_RELATIONS):
+            raise KgLnnError(f"{target!r} is a type: ask with the relation rdf:type and the tail {target!r}")
+        return engine.predict(target, start, from_tail=head is None, top=top, explain=explain)
+
+    def infer(
+        self,
+        graph: AnyGraph,
+        *,
+        targets: str | Iterable[str] | None = None,
+        min_confidence: float | None = None,
+        explain: bool = False,
+        review: GivenReview = None,
+        threads: int | None = None,
+        ray: str | None = None,
+        constraints: bool = True,
+        passes: int | str = 1,
+        precision: float | None = None,
+    ) -> FactStream:
+        """Streams the new facts, by relation, then head, then falling score.
+
+        Once it is read, the stream's `withheld` is the number of others that the constraints kept out.
+
+        Args:
+            min_confidence: By default 0.6, or with `precision` what the sample was drawn with.
+            explain: Give each fact its best rule and one path.
+            review: A review file. Its rejected facts are left out, its accepted ones are given whatever
+                their confidence, and its switched-off rules are not used.
+            ray: The address of a Ray cluster to spread the relations over.
+            constraints: If False, no fact is withheld.
+            passes: How often to apply the rules, each time also to the facts inferred so far, or "all".
+            precision: Give only the facts above the lowest cut-off at which the sample in `review` supports this
+                share of true facts, with 95% confidence. The stream's `support` has that cut-off.
+
+        Raises:
+            KgLnnError: The sample supports no such cut-off, or is not of this model.
+        """
+        from kg_lnn._inference.proposing import Proposer
+        from kg_lnn._inference.stream import FactStream
+        from kg_lnn._review.precision import precise_stream
+
+        least = DEFAULT_MIN_CONFIDENCE if min_confidence is None else min_confidence
+        _check_confidence(least)
+        most, names, workers = count_passes(passes), self._targets(targets), thread_count(threads)
+        engine, decisions = self._reviewed(graph, review, constraints=constraints)
+
+        def stream(least: float, decided: Review, explain: bool) -> FactStream:
+            proposer = Proposer(engine, least, workers, decided.accepted, decided.rejected)
+            return FactStream(proposer, names, most, explain, ray)
+
+        if precision is None:
+            return stream(least, decisions, explain)
+        return precise_stream(engine, stream, decisions, precision, min_confidence, explain)
+
+    def score(
+        self, graph: AnyGraph, facts: Iterable[Triple | Fact] | None = None, *, threads: int | None = None
+    ) -> list[Fact]:
+        """Scores the facts in the order given. One that the graph holds is scored with itself hidden.
+
+        Without `facts`, it scores the graph's own, and lists the least supported first.
+        """
+        from kg_lnn._inference.scoring import least_supported, score_facts
+        from .graph import given_facts
+
+        engine, workers = self._engine(graph), thread_count(threads)
+        return (
+            least_supported(engine, workers)
+            if facts is None
+            else score_facts(engine, given_facts(facts, graph, keep_false=True), workers)
+        )
+
+    def explain(
+        self, graph: AnyGraph, fact: Triple | Fact, *, paths: int = 3, passes: int | str = 1
+    ) -> Explanation:
+        """Splits a fact's score into the bias and each rule's contribution, with up to `paths` paths for each.
+
+        It also gives the fact's bounds and the constraints that it breaks. With `passes`, the fact is explained in the
+        pass that infers it.
+        """
+        if not 1 <= paths <= 10_000:
+            raise KgLnnError(f"paths must be between 1 and 10,000, not {paths}")
+        return self._explainer(graph).explain(fact, paths, count_passes(passes))
+
+    def bounds(self, graph: AnyGraph, fact: Triple | Fact) -> tuple[float, float]:
+        """The lower and upper bound on a fact's truth: (1, 1) if it is known, (0, 1) if unknown and (0, 0) if false.
+
+        Rules raise the lower bound to their confidence, and constraints lower the upper one.
+        """
+        return self._explainer(graph).bounds(fact)
+
+    def check(
+        self, graph: AnyGraph, *, review: PathLike | None = None, threads: int | None = None
+    ) -> list[Finding]:
+        """The graph's contradictions and suspected duplicates, the worst first.
+
+        Args:
+            review: A review file, whose switched-off constraints are not checked.
+        """
+        from kg_lnn._inference.checking import check
+
+        return check(self._reviewed(graph, review)[0], thread_count(threads))
+
+    def report(
+        self,
+        graph: AnyGraph,
+        path: PathLike,
+        *,
+        targets: str | Iterable[str] | None = None,
+        min_confidence: float = DEFAULT_MIN_CONFIDENCE,
+        top: int = FACTS_IN_REPORT,
+        test: Iterable[Triple | Fact] = (),
+        review: PathLike | None = None,
+        threads: int | None = None,
+    ) -> None:
+        """Writes one HTML page for reviewing the rules and the inferred facts.
+
+        Args:
+            top: The most facts to show. Each relation gives its most confident ones in turn.
+            test: True facts that the graph lacks, to measure precision and recall on.
+            review: A review file whose decisions the page starts with.
+        """
+        from kg_lnn._review.report import write_report
+        from kg_lnn._review.survey import survey
+        from .graph import given_facts
+
+        _check_confidence(min_confidence)
+        if top < 1:
+            raise KgLnnError(f"top must be at least 1, not {top}")
+        (engine, decisions), names, workers = (
+            self._reviewed(graph, review),
+            self._targets(targets),
+            thread_count(threads),
+        )
+        surveyed = survey(
+            engine, names, min_confidence, top, list(given_facts(test, graph)), decisions, workers
+        )
+        write_report(path, self._learned, engine, names, min_confidence, surveyed, decisions, workers)
+
+    def sample(
+        self,
+        graph: AnyGraph,
+        path: PathLike,
+        *,
+        size: int = SAMPLE_SIZE,
+        targets: str | Iterable[str] | None = None,
+        min_confidence: float = DEFAULT_MIN_CONFIDENCE,
+        seed: int = 0,
+        review: PathLike | None = None,
+        threads: int | None = None,
+        constraints: bool = True,
+        passes: int | str = 1,
+    ) -> list[Fact]:
+        """Draws some of the facts of `infer` at random, for a person to judge, and returns them.
+
+        Args:
+            path: A .csv or .tsv file for a review file, or an .html file for the review page.
+            seed: With the same seed, a larger sample begins with the smaller one.
+            review: A review file whose decisions are filled in, and whose switched-off rules are not used.
+        """
+        from kg_lnn._inference.proposing import Proposer
+        from kg_lnn._inference.stream import FactStream
+        from kg_lnn._review.report import write_report
+        from kg_lnn._review.sampling import check_request, draw_sample, write_sample
+        from kg_lnn._review.survey import survey
+
+        _check_confidence(min_confidence)
+        is_page, most = check_request(path, size, seed), count_passes(passes)
+        engine, decisions = self._reviewed(graph, review, constraints=constraints)
+        names, workers = self._targets(targets), thread_count(threads)
+        inferred = FactStream(Proposer(engine, min_confidence, workers), names, most, most > 1, None)
+        sample = draw_sample(engine, inferred, Draw(fingerprint(engine.learned), seed, min_confidence), size)
+        if is_page:
+            surveyed = survey(engine, names, min_confidence, 0, (), decisions, workers)
+            write_report(
+                path, self._learned, engine, names, min_confidence, surveyed, decisions, workers, sample
+            )
+        else:
+            write_sample(engine, sample, decisions, path)
+        return sample.facts
+
+    def evaluate(
+        self,
+        graph: AnyGraph,
+        test: Iterable[Triple | Fact],
+        *,
+        known: Iterable[Triple | Fact] = (),
+        threads: int | None = None,
+    ) -> dict[str, Any]:
+        """Ranks each test fact's head and tail among all entities, and checks `infer` against the test facts.
+
+        Facts of the graph, of `test` and of `known` are filtered out of each ranking.
+        """
+        from kg_lnn._inference.evaluation import evaluate
+        from .graph import given_facts
+
+        return evaluate(
+            self._engine(graph), given_facts(test, graph), given_facts(known, graph), thread_count(threads)
+        )
+
+    def export(
+        self,
+        format: str,
+        *,
+        targets: str | Iterable[str] | None = None,
+        form: str | None = None,
+        min_confidence: float = DEFAULT_MIN_CONFIDENCE,
+        rule: int | None = None,
+        from_node: bool = False,
+        constraints: bool = True,
+        passes: int | str = 1,
+    ) -> str:
+        """The rules as text that another system runs.
+
+        Args:
+            format: "cypher", "sparql", "shacl", "datalog" or "anyburl".
+            targets: The relations to export. By default, all.
+            form: For a query, "select" (the default), "construct" or "update".
+            min_confidence: A query leaves out the facts below this.
+            rule: Only this rule of the one target, counted from 1 in the order of `rules`.
+            from_node: The query starts from one head, which is given when it is run.
+            constraints: If False, a query withholds no fact.
+            passes: For Datalog, "all" lets inferred facts feed the rules.
+        """
+        from kg_lnn._export.dispatch import export
+
+        _check_confidence(min_confidence)
+        learned = self._learned if constraints else unconstrained(self._learned)
+        return export(
+            learned,
+            format,
+            self._targets(targets),
+            form,
+            min_confidence,
+            rule,
+            from_node,
+            count_passes(passes),
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Writes the JSON model file. If that fails, an earlier file stays as it was."""
+        save_model(self._learned, path)
+
+    def __repr__(self) -> str:
+        return f"<Model: {len(self._learned.relations):,} relations>"
+
+    def __reduce__(self) -> tuple[type[Model], tuple[Learned]]:
+        return Model, (self._learned,)
+
+    def _repr_html_(self) -> str:
+        rows = (
+            [
+                self._learned.shown[name],
+                entry["facts"],
+                entry["held_out_mrr"],
+                entry["no_rule"] or self.rules(name)[0].text,
+            ]
+            for name, entry in self.summary().items()
+        )
+        return html_table("kg-lnn model", ["relation", "facts", "held-out MRR", "best rule"], rows)
+
+    def _reviewed(
+        self, graph: AnyGraph, review: GivenReview, *, constraints: bool = True
+    ) -> tuple[Engine, Review]:
+        from kg_lnn._inference.engine import Engine
+
+        decisions, engine = read_review(review), self._engine(graph)
+        warn_of_unknown_rules(self._learned, decisions.rules_off)
+        learned = without_rules(
+            self._learned if constraints else unconstrained(self._learned), decisions.rules_off
+        )
+        if learned is not self._learned:
+            engine = Engine(
+                learned,
+                engine.source,
+                engine.graph if learned.undirected == self._learned.undirected else None,
+            )
+        return engine, decisions
+
+    def _explainer(self, graph: AnyGraph) -> Explainer:
+        from kg_lnn._inference.explaining import Explainer
+
+        engine = self._engine(graph)
+        if self._last_explainer is None or self._last_explainer.engine is not engine:
+            self._last_explainer = Explainer(engine, thread_count(None))
+        return self._last_explainer
+
+    def _targets(self, targets: str | Iterable[str] | None) -> list[str]:
+        if targets is None:
+            return list(self._learned.relations)
+        return list(dict.fromkeys(target for name in as_names(targets) for target in self._meant(name)))
+
+    def _meant(self, name: str) -> list[str]:
+        classes = self._learned.targets_of(ClassHead)
+        if name in TYPE_RELATIONS and classes:
+            return classes
+        return [name[1:] if name[:1] == ":" and name[1:] in classes else self._directory.require(name)]
+
+    def _engine(self, graph: AnyGraph) -> Engine:
+        """Keeps the last graph's engine, so that a run of queries binds the rules once."""
+        from kg_lnn._inference.engine import Engine
+        from .graph import indexed
+
+        source, engine = indexed(graph), self._last_engine
+        if engine is None or engine.source is not source:
+            engine = Engine(self._learned, source)
+            engine.check_fit()
+            self._last_engine = engine
+        return engine
+
+
+def _check_confidence(value: float) -> None:
+    if not 0 <= value <= 1:
+        raise KgLnnError(f"min_confidence must be between 0 and 1, not {value}")
+
+
+def load(path: PathLike) -> Model:
+    """Reads a model file.
+
+    Raises:
+        KgLnnError: The file is missing, damaged, or from a newer release.
+    """
+    return Model(load_model(path))

@@ -1,0 +1,1 @@
+"""What any part may use: errors, files, progress bars, threads, devices and compilation."""

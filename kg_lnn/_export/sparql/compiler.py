@@ -1,0 +1,153 @@
+"""Compiles a rule tree to SPARQL. Each operator is a subquery over all the tuples that it generates."""
+
+import itertools
+from collections.abc import Iterable, Set
+from typing import NamedTuple
+
+from kg_lnn._export.formulas import Leaf, Names, as_leaf, join_steps
+from kg_lnn._export.layout import block
+from kg_lnn._export.path_tables import PathTables
+from kg_lnn._export.targets import ExportedRule
+from kg_lnn._rules.formulas import free_variables, unbound
+from kg_lnn._rules.tree import And, Atom, Compare, Exists, Formula, Not, Or, Pred, Slot, Theory
+from . import text as sparql
+from .graph import SparqlGraph, deferred, distinct, select, union, values
+from .path_sums import score_paths
+from .theory import score_theory
+from .values import ValueTests
+
+
+class _Rows(NamedTuple):
+    """A pattern, and the template's variables that it binds."""
+
+    lines: list[str]
+    variables: frozenset[str]
+
+
+_ONE_ROW = _Rows([], frozenset())
+
+
+def compile_rule(graph: SparqlGraph, rule: ExportedRule) -> list[str]:
+    """Lines that bind ?head and ?score, and ?tail too unless the head is a class."""
+    if isinstance(rule.body, Pred):
+        return score_paths(graph, PathTables(rule.body, rule.self_loops))
+    if isinstance(rule.body, Theory):
+        return score_theory(graph, rule.body, rule.comments)
+    writer = _Writer(graph, Names(dict(zip(rule.variables, ("?head", "?tail"), strict=False)), "?"))
+    lines, score = writer.table(rule.body, _ONE_ROW)
+    distinct_ends = len(rule.variables) == 2 and not rule.self_loops
+    return [*lines, *["FILTER(!sameTerm(?head, ?tail))"] * distinct_ends, f"BIND({score} AS ?score)"]
+
+
+def _clamped(score: str) -> str:
+    return f"IF({score} < 0, 0e0, IF({score} > 1, 1e0, {score}))"
+
+
+class _Writer:
+    def __init__(self, graph: SparqlGraph, names: Names) -> None:
+        self._graph, self._name = graph, names
+
+    def table(self, formula: Formula, around: _Rows) -> tuple[list[str], str]:
+        """A subquery for the formula's variables and its value before the clamp.
+
+        A negation generates no tuples by itself. It takes those of the rows `around` it.
+        """
+        free = free_variables(formula)
+        seed = self._projected(around, free) if unbound(formula, set()) else _ONE_ROW
+        match formula:
+            case Atom() | Slot() if not as_leaf(formula).is_negated:
+                return self._sums(as_leaf(formula), free)
+            case And():
+                return self._and(formula, seed, set())
+            case Exists(variables, And() as inner):
+                return self._and(inner, seed, set(variables))
+            case Exists(_, inner):
+                lines, score = self.table(inner, seed)
+                return self._select(free, f"MAX({score})", lines, grouped=True)
+            case Or():
+                return self._or(formula, seed, free)
+        lines, score = self._joined(seed, formula)
+        return self._select(free, score, lines)
+
+    def _joined(self, rows: _Rows, formula: Formula) -> tuple[list[str], str]:
+        """The rows that the formula generates a tuple for, and a variable for its value."""
+        if isinstance(formula, Compare):
+            return self._passing(rows, formula)
+        if isinstance(formula, Not):
+            lines, score = self.table(formula.operand, rows)
+            value = f"1e0 - IF(BOUND({score}), {_clamped(score)}, 0e0)"
+        elif isinstance(formula, Slot) and (leaf := as_leaf(formula)).is_negated:
+            lines, score = self._sums(leaf, free_variables(formula))
+            value = f"COALESCE({score}, {sparql.number(leaf.base)})"
+        else:
+            lines, score = self.table(formula, rows)
+            return [*rows.lines, *deferred(lines)] if rows.lines else lines, score
+        result = self._name.fresh("score")
+        return [*rows.lines, *block("OPTIONAL {", deferred(lines)), f"BIND({value} AS {result})"], result
+
+    def _passing(self, rows: _Rows, test: Compare) -> tuple[list[str], str]:
+        graph, own, result = (
+            self._graph,
+            [self._name.fresh("value") for _ in test.properties],
+            self._name.fresh("score"),
+        )
+        held = (
+            block("{", graph.stated(f"{self._name(v)} {graph.term(name)} {value}", self._name.fresh("graph")))
+            for v, name, value in zip(test.variables, test.properties, own, strict=True)
+        )
+        free = free_variables(test)
+        lines = [
+            *self._projected(rows, free).lines,
+            *itertools.chain(*held),
+            f"FILTER({ValueTests(graph.term).passes(test, own)})",
+        ]
+        return [*rows.lines, *deferred(distinct(self._listed(free), lines)), f"BIND(1e0 AS {result})"], result
+
+    def _sums(self, leaf: Leaf, free: list[str]) -> tuple[list[str], str]:
+        """The leaf's score wherever one of its atoms holds."""
+        graph, branches = self._graph, []
+        predicate, way, weight = map(self._name.fresh, ("choice", "way", "weight"))
+        for i, (variables, weights) in enumerate(leaf.weights.items()):
+            start, end = self._name(variables[0]), self._name(variables[-1])
+            rows = [(graph.term(name), i, sparql.number(w)) for name, w in weights.items()]
+            if len(variables) == 1:
+                matches = [graph.stated(f"{start} {graph.term(sparql.RDF_TYPE)} {predicate}")]
+            else:
+                matches = [graph.links(start, predicate, end), *graph.turned_links(start, predicate, end)]
+            heads = graph.heads() if "?head" in (start, end) else []
+            branches += [[*heads, *values(f"{predicate} {way} {weight}", rows), *match] for match in matches]
+        held = distinct(f"{self._listed(free)} {predicate} {way} {weight}", union(branches))
+        return self._select(free, f"{sparql.number(leaf.base)} + SUM({weight})", held, grouped=True)
+
+    def _and(self, formula: And, seed: _Rows, dropped: Set[str]) -> tuple[list[str], str]:
+        """A variable is dropped as soon as no operand needs it, so a chain is worked through hop by hop."""
+        rows, total = seed, sparql.number(formula.beta)
+        for weight, operand, in_play, drops in join_steps(formula, seed.variables, dropped):
+            lines, score = self._joined(rows, operand)
+            so_far = f"{total} - {sparql.number(weight)} * (1e0 - {_clamped(score)})"
+            kept = [*sorted(seed.variables), *in_play]
+            lines, total = self._select(kept, f"MAX({so_far})" if drops else so_far, lines, grouped=drops)
+            rows = _Rows(lines, frozenset(kept))
+        return rows.lines, total
+
+    def _or(self, formula: Or, seed: _Rows, free: list[str]) -> tuple[list[str], str]:
+        branches, term = [], self._name.fresh("term")
+        for weight, operand in zip(formula.weights, formula.operands, strict=True):
+            lines, score = self._joined(seed, operand)
+            branches.append([*lines, f"BIND({sparql.number(weight)} * {_clamped(score)} AS {term})"])
+        return self._select(
+            free, f"{sparql.number(1 - formula.beta)} + SUM({term})", union(branches), grouped=True
+        )
+
+    def _projected(self, rows: _Rows, wanted: list[str]) -> _Rows:
+        kept = [variable for variable in wanted if variable in rows.variables]
+        return _Rows(distinct(self._listed(kept), rows.lines), frozenset(kept))
+
+    def _select(
+        self, variables: list[str], value: str, lines: list[str], *, grouped: bool = False
+    ) -> tuple[list[str], str]:
+        result, listed = self._name.fresh("score"), self._listed(variables)
+        return select(f"{listed} ({value} AS {result})".lstrip(), lines, listed if grouped else None), result
+
+    def _listed(self, variables: Iterable[str]) -> str:
+        return " ".join(map(self._name, variables))

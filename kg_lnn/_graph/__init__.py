@@ -1,0 +1,1 @@
+"""A node's identity, and building, indexing and converting a graph."""

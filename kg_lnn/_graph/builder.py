@@ -1,0 +1,207 @@
+"""Collects statements into an `IndexedGraph`."""
+
+from __future__ import annotations
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from kg_lnn._base.arrays import Floats, Ints, first_of_runs, unique_rows
+from kg_lnn._base.errors import KgLnnError
+from .display import DisplayNames
+from .indexed import LEAST_TRUTH, IndexedGraph, Uncertain
+from .names import TYPE_RELATION, Node, Triple, Vocabulary, node_order
+from .origin import Origin
+from .value_table import ValueTable
+from .values import TEXT, Value, ValueName
+
+_MOST_RELATIONS = 65_536
+
+
+def numbering() -> dict[Any, int]:
+    """Looking up a new name gives it the next number."""
+    return defaultdict(count().__next__)
+
+
+class GraphBuilder:
+    """Collects statements in any order, from any number of sources."""
+
+    def __init__(self, *, values: bool = True, display: Sequence[str] = ()) -> None:
+        self.reads_values, self._display, self.display_names = values, tuple(display), DisplayNames(display)
+        self.values_left_out: Counter[str] = Counter()
+        self.labels: dict[Node, str] = {}
+        self.prefixes: dict[str, str] = {}
+        self.origin = Origin()
+        self.left_out: Counter[str] = Counter()
+        self._entities: dict[Node, int] = numbering()
+        self._relations: dict[str, int] = numbering()
+        self._types: dict[str, int] = numbering()
+        self._edges = array("i")
+        self._typed = array("i")
+        self._properties: dict[str, int] = numbering()
+        self._values: dict[Value, int] = numbering()
+        self._valued = array("i")
+        self._tags: Counter[tuple[str, str]] = Counter()
+        self._waiting: list[tuple[Node, str, Value, str]] = []
+        self._truths: dict[int, float] = {}  # of the rows of _edges that are not simply true
+
+    @property
+    def size(self) -> int:
+        """It grows with each statement or node that is added."""
+        return (
+            len(self._edges) + len(self._typed) + len(self._valued) + len(self._waiting) + len(self._entities)
+        )
+
+    def add_entity(self, node: Node) -> int:
+        return self._entities[node]
+
+    def add_fact(self, head: Node, relation: str, tail: Node, truth: float = 1.0) -> None:
+        if truth != 1.0:
+            self._truths[len(self._edges) // 3] = truth
+        self._edges.fromlist([self._relations[relation], self._entities[head], self._entities[tail]])
+
+    def add_facts(self, relations: Sequence[str], rows: Ints, truths: Floats) -> None:
+        """Each row is a place in `relations` and two results of `add_entity`."""
+        ids = np.array([self._relations[name] for name in relations], np.int32)
+        uncertain = np.flatnonzero(truths != 1.0)
+        self._truths.update(
+            zip((uncertain + len(self._edges) // 3).tolist(), truths[uncertain].tolist(), strict=True)
+        )
+        self._edges.frombytes(np.column_stack([ids[rows[:, 0]], rows[:, 1:]]).astype(np.intc).tobytes())
+
+    def add_type(self, node: Node, type_name: str) -> None:
+        self._typed.extend((self._types[type_name], self._entities[node]))
+
+    def add_value(self, node: Node, name: str, value: Value, tag: str = "") -> None:
+        self._valued.fromlist([self._properties[name], self._entities[node], self._values[value]])
+        if value.kind == TEXT:
+            self._tags[name, tag] += 1
+
+    def add_values(self, name: str, entities: Ints, values: Sequence[Value | None], chosen: Ints) -> None:
+        """Each result of `add_entity` gets the value at its `chosen` place, unless that is None."""
+        ids = np.array([-1 if value is None else self._values[value] for value in values])[chosen]
+        if (ids >= 0).any():
+            rows = np.column_stack([np.full(len(ids), self._properties[name]), entities, ids])
+            self._valued.frombytes(rows[ids >= 0].astype(np.intc).tobytes())
+
+    def add_value_if_entity(self, node: Node, name: str, value: Value, tag: str = "") -> None:
+        """For a statement that does not by itself make its subject an entity."""
+        self._waiting.append((node, name, value, tag))
+
+    def drop_needless_id_spaces(self) -> None:
+        """Names each (space, id) by its id alone, if that tells all nodes apart."""
+        ids = [node if isinstance(node, str) else node[1] for node in self._entities]
+        if len(set(ids)) == len(ids):
+            renamed = dict(zip(self._entities, map(str, ids), strict=True))
+            self._entities = {renamed[node]: number for node, number in self._entities.items()}
+            self.display_names.rename(renamed)
+
+    def uses_namespace(self, iri: str) -> bool:
+        return any(name.startswith(iri) for name in (*self._relations, *self._types, *self._properties))
+
+    def statements(self) -> list[Triple]:
+        """The distinct facts in the order added, then the types as `x rdf:type T`, and then the values."""
+        entities, relations, types = list(self._entities), list(self._relations), list(self._types)
+        edges, typed = np.reshape(self._edges, (-1, 3)).tolist(), np.reshape(self._typed, (-1, 2)).tolist()
+        facts = [(entities[head], relations[relation], entities[tail]) for relation, head, tail in edges]
+        facts += [(entities[node], TYPE_RELATION, types[kind]) for kind, node in typed]
+        properties, values = list(self._properties), list(self._values)
+        for name, node, value in np.reshape(self._valued, (-1, 3)).tolist():
+            facts.append((entities[node], properties[name], ValueName(values[value])))
+        return list(dict.fromkeys(facts))
+
+    def build(self, origin: str) -> IndexedGraph:
+        """Raises KgLnnError, naming `origin`, if no fact was added. Valid RDF need have none."""
+        if not self._edges and self.origin.kind != "rdf":
+            raise KgLnnError(f"{origin}: {why_empty(self.left_out)}")
+        if len(self._relations) > _MOST_RELATIONS:
+            raise KgLnnError(
+                f"{origin}: {len(self._relations):,} relations are past the limit of {_MOST_RELATIONS:,}; "
+                "check which column holds the relation"
+            )
+        entities, entity_id = _sorted(self._entities, node_order)
+        relations, relation_id = _sorted(self._relations, str)
+        types, type_id = _sorted(self._types, str)
+        edges, truths = self._strongest(_renumbered(self._edges, relation_id, entity_id, entity_id))
+        typed = unique_rows(_renumbered(self._typed, type_id, entity_id))
+        repeats = len(self._edges) // 3 - len(edges) + len(self._typed) // 2 - len(typed)
+        values = self._value_table(entity_id)
+        known = self._entities, self._relations, self._types, self._properties
+        labels = {name: label for name, label in self.labels.items() if any(name in ids for ids in known)}
+        members = {
+            name: [entities[i] for i in typed[typed[:, 0] == kind, 1]]
+            for kind, name in enumerate(types if self._display else ())
+        }
+        vocabulary = Vocabulary(labels, dict(self.prefixes))
+        names = self.display_names.chosen(members, vocabulary)
+        vocabulary = replace(
+            vocabulary, display_names={node: names[node] for node in entities if node in names}
+        )
+        left_out = dict(sorted((self.left_out + Counter(duplicates=repeats)).items()))
+        return IndexedGraph(
+            entities=entities,
+            relations=relations,
+            types=types,
+            edges=edges[truths >= LEAST_TRUTH],
+            uncertain=Uncertain(edges[truths < 1], truths[truths < 1]),
+            typed=typed,
+            vocabulary=vocabulary,
+            left_out=left_out,
+            origin=replace(
+                self.origin,
+                no_values=self.origin.no_values or not self.reads_values,
+                display=self.origin.display or self._display,
+            ),
+            values=values,
+        )
+
+    def _value_table(self, entity_id: Ints) -> ValueTable:
+        for waiting in self._waiting:
+            if waiting[0] in self._entities:
+                self.add_value(*waiting)
+        properties, property_id = _sorted(self._properties, str)
+        values, value_id = _sorted(self._values, tuple)
+        # The commonest spelling of each property comes last.
+        tags = {name: tag for (name, tag), _ in sorted(self._tags.items(), key=lambda item: item[::-1])}
+        return ValueTable(
+            properties,
+            values,
+            unique_rows(_renumbered(self._valued, property_id, entity_id, value_id)),
+            {name: tag for name, tag in sorted(tags.items()) if tag},
+            dict(sorted((+self.values_left_out).items())),
+        )
+
+    def _strongest(self, rows: Ints) -> tuple[Ints, Floats]:
+        """The distinct rows, sorted, and the highest truth of each."""
+        truths = np.ones(len(rows))
+        truths[list(self._truths)] = list(self._truths.values())
+        size = len(self._entities)
+        keys = (rows[:, 0].astype(np.int64) * size + rows[:, 1]) * size + rows[:, 2]
+        order = np.argsort(keys)
+        first = np.flatnonzero(first_of_runs(keys[order]))
+        return rows[order[first]], np.maximum.reduceat(truths[order], first)
+
+
+def why_empty(left_out: Mapping[str, int]) -> str:
+    reasons = ", ".join(f"{n:,} {reason}" for reason, n in sorted(left_out.items()) if n)
+    return "the graph is empty: no fact links two entities" + (f" (left out: {reasons})" if reasons else "")
+
+
+def _sorted(ids: dict[Any, int], key: Callable[[Any], Any]) -> tuple[tuple[Any, ...], Ints]:
+    """The names in order, and the new id for each old one."""
+    old = list(ids)
+    keys = old if set(map(type, old)) == {str} else list(map(key, old))  # Plain names sort faster.
+    order = sorted(range(len(old)), key=keys.__getitem__)
+    new_id = np.empty(len(old), dtype=np.int32)
+    new_id[order] = np.arange(len(old))
+    return tuple(map(old.__getitem__, order)), new_id
+
+
+def _renumbered(flat: array[int], *new_ids: Ints) -> Ints:
+    rows = np.array(flat, dtype=np.int32).reshape(-1, len(new_ids))
+    return np.column_stack([new_id[rows[:, i]] for i, new_id in enumerate(new_ids)])

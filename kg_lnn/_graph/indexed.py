@@ -1,0 +1,213 @@
+"""A graph as sorted names and integer arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kg_lnn._base.arrays import Floats, Ints, first_of_runs, offsets, unique_rows
+from .names import Directory, Node, Triple, Vocabulary, node_order
+from .origin import Origin
+from .value_table import ValueTable
+from .values import ValueName
+
+if TYPE_CHECKING:
+    from .adjacency import Adjacency
+    from .conditions import ConditionTable
+
+
+# Path rules walk the facts that are at least this true, and take the others for absent.
+LEAST_TRUTH = 0.5
+
+
+class Uncertain(NamedTuple):
+    """The facts with a truth below 1."""
+
+    rows: Ints  # sorted (relation, head, tail)
+    truths: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedGraph:
+    """Names are sorted and an id is a position among them, so the order of the input leaves no trace."""
+
+    entities: tuple[Node, ...]
+    relations: tuple[str, ...]
+    types: tuple[str, ...]
+    edges: Ints  # sorted, distinct rows of (relation, head, tail), true enough to walk
+    uncertain: Uncertain
+    typed: Ints  # sorted, distinct rows of (type, entity)
+    vocabulary: Vocabulary
+    left_out: Mapping[str, int]  # statements read that did not become edges, by reason
+    origin: Origin
+    values: ValueTable = field(default_factory=ValueTable)
+    stored: IndexedGraph | None = None  # if inferred facts were added, the graph without them
+
+    @cached_property
+    def entity_ids(self) -> dict[Node, int]:
+        return {name: i for i, name in enumerate(self.entities)}
+
+    @cached_property
+    def relation_ids(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.relations)}
+
+    @cached_property
+    def type_ids(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.types)}
+
+    @cached_property
+    def entity_directory(self) -> Directory[Node]:
+        return Directory("entity", self.entity_ids, self.vocabulary)
+
+    @cached_property
+    def relation_directory(self) -> Directory[str]:
+        return Directory("relation", self.relation_ids, self.vocabulary)
+
+    @cached_property
+    def property_directory(self) -> Directory[str]:
+        return Directory("property", self.values.property_ids, self.vocabulary)
+
+    @property
+    def width(self) -> int:
+        """Where a value stands in a node's place, as a fact's tail, its id follows those of the entities."""
+        return len(self.entities) + len(self.values.distinct)
+
+    def node(self, i: int, of: str = "") -> Node:
+        """The entity with this id, or else the value, as one `of` a property."""
+        if i < len(self.entities):
+            return self.entities[i]
+        return self.values.name(of, self.values.distinct[i - len(self.entities)])
+
+    def members_of(self, type_name: str) -> Ints:
+        i = self.type_ids.get(type_name)
+        return self.members[slice(0) if i is None else slice(self.type_start[i], self.type_start[i + 1])]
+
+    @cached_property
+    def relation_start(self) -> Ints:
+        return offsets(self.edges[:, 0], len(self.relations))
+
+    @cached_property
+    def adjacency(self) -> Adjacency:
+        from .adjacency import build_adjacency
+
+        return build_adjacency(self.edges, len(self.entities), len(self.relations))
+
+    @cached_property
+    def conditions(self) -> ConditionTable:
+        from .conditions import ConditionTable
+
+        return ConditionTable(self.adjacency, self.typed, len(self.types))
+
+    @cached_property
+    def members(self) -> Ints:
+        """The entities of `typed` alone: each type's members, sorted."""
+        return self.typed[:, 1].astype(np.int32)
+
+    @cached_property
+    def type_start(self) -> Ints:
+        return offsets(self.typed[:, 0], len(self.types))
+
+    def build_indexes(self) -> None:
+        """Builds them now, so that threads or workers share one copy."""
+        _ = self.adjacency, self.conditions
+
+    def pairs(self, relation: int) -> Ints:
+        """The sorted (head, tail) rows of one relation."""
+        return self.edges[self.relation_start[relation] : self.relation_start[relation + 1], 1:]
+
+    def triples(self) -> Iterator[Triple]:
+        for relation, name in enumerate(self.relations):
+            for head, tail in self.pairs(relation).tolist():
+                yield self.entities[head], name, self.entities[tail]
+
+    def without(self, names: Collection[str]) -> IndexedGraph:
+        """Without these relations and properties. Entities keep their ids."""
+        return self._without_relations(names).with_values(self.values.without(names))
+
+    def with_values(self, values: ValueTable) -> IndexedGraph:
+        return self if values is self.values else replace(self, values=values)
+
+    def with_values_of(self, names: Iterable[Node]) -> IndexedGraph:
+        """With ids also for those of the names that are values."""
+        return self.with_values(
+            self.values.including(one.value for one in names if isinstance(one, ValueName))
+        )
+
+    def _without_relations(self, names: Collection[str]) -> IndexedGraph:
+        kept = np.array([name not in names for name in self.relations])
+        if kept.all():
+            return self
+        new_id = np.cumsum(kept) - 1
+
+        def remaining(rows: Ints) -> Ints:
+            rows = rows[kept[rows[:, 0]]]
+            rows[:, 0] = new_id[rows[:, 0]]
+            return np.asarray(rows)
+
+        rows, truths = self.uncertain
+        return replace(
+            self,
+            relations=tuple(name for name in self.relations if name not in names),
+            edges=remaining(self.edges),
+            uncertain=Uncertain(remaining(rows), truths[kept[rows[:, 0]]]),
+        )
+
+    def without_facts(self, hidden: Ints) -> IndexedGraph:
+        """`hidden` has rows of (relation, head, tail). Every name keeps its id."""
+        rows, truths = self.uncertain
+        edges, uncertain = (~np.isin(self._keys(part), self._keys(hidden)) for part in (self.edges, rows))
+        return replace(self, edges=self.edges[edges], uncertain=Uncertain(rows[uncertain], truths[uncertain]))
+
+    def with_facts(self, rows: Ints) -> IndexedGraph:
+        """`rows` are (relation, head, tail), and wholly true."""
+        is_weak = ~np.isin(self._keys(self.uncertain.rows), self._keys(rows))
+        return replace(
+            self,
+            edges=unique_rows(np.concatenate([self.edges, rows.astype(self.edges.dtype)])),
+            uncertain=Uncertain(self.uncertain.rows[is_weak], self.uncertain.truths[is_weak]),
+        )
+
+    def undirected(self, names: Collection[str]) -> IndexedGraph:
+        """With each fact of these relations both ways, as true as the truer."""
+        ids = [self.relation_ids[name] for name in names if name in self.relation_ids]
+        if not ids:
+            return self
+        rows, truths = self.graded_edges()
+        own = np.isin(rows[:, 0], ids)
+        rows, truths = np.concatenate([rows, rows[own][:, [0, 2, 1]]]), np.append(truths, truths[own])
+        order = np.lexsort((-truths, self._keys(rows)))
+        order = order[first_of_runs(self._keys(rows)[order])]
+        rows, truths = rows[order], truths[order]
+        return replace(
+            self, edges=rows[truths >= LEAST_TRUTH], uncertain=Uncertain(rows[truths < 1], truths[truths < 1])
+        )
+
+    def graded_edges(self) -> tuple[Ints, Floats]:
+        """All facts, however weak, as sorted rows, and their truths."""
+        rows = np.concatenate([self.uncertain.rows, self.edges])
+        _, first = np.unique(self._keys(rows), return_index=True)
+        return rows[first], np.concatenate([self.uncertain.truths, np.ones(len(self.edges))])[first]
+
+    def _keys(self, rows: Ints) -> Ints:
+        size = len(self.entities)
+        keys: Ints = (rows[:, 0].astype(np.int64) * size + rows[:, 1]) * size + rows[:, 2]
+        return keys
+
+    def with_names(self, entities: Iterable[Node], relations: Iterable[str]) -> IndexedGraph:
+        """The same edges, with ids also for names that have none. Existing ids stay."""
+        new_entities = sorted(set(entities) - self.entity_ids.keys(), key=node_order)
+        new_relations = sorted(set(relations) - self.relation_ids.keys())
+        if not new_entities and not new_relations:
+            return self
+        return replace(
+            self, entities=(*self.entities, *new_entities), relations=(*self.relations, *new_relations)
+        )
+
+    def encode(self, triples: Iterable[Triple]) -> Ints:
+        """Rows of (relation, head, tail), in the order given."""
+        rows = [(self.relation_ids[r], self.entity_ids[h], self.entity_ids[t]) for h, r, t in triples]
+        return np.array(rows, dtype=np.int32).reshape(-1, 3)

@@ -1,0 +1,125 @@
+"""Which node has which values."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from kg_lnn._base.arrays import Floats, Ints, offsets
+from .values import NUMBER, TEXT, Value, ValueName
+
+_LEAST_HOLDERS = 3
+
+
+class SharedValues(NamedTuple):
+    """A *group* is the nodes that have one value of one property, if there are several."""
+
+    properties: Ints  # [group]
+    values: Ints
+    sizes: Ints
+    nodes: Ints  # [member]: sorted
+    groups: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class ValueTable:
+    """Values are sorted by kind and then in their own order, and an id is a position among them."""
+
+    properties: tuple[str, ...] = ()
+    distinct: tuple[Value, ...] = ()
+    # Sorted, distinct rows of (property, entity, value).
+    rows: Ints = field(default_factory=lambda: np.empty((0, 3), np.int32))
+    tags: Mapping[str, str] = field(default_factory=dict)  # by property, as in `ValueName`
+    left_out: Mapping[str, int] = field(default_factory=dict)  # by reason
+
+    @cached_property
+    def longest_prefix(self) -> Ints:
+        """For each text, the id of the longest other one that it starts with, or -1. Its prefixes sort before it."""
+        longest, chain = np.full(len(self.distinct), -1), list[int]()
+        for i, (kind, text) in enumerate(self.distinct):
+            if kind == TEXT:
+                while chain and not text.startswith(self.distinct[chain[-1]].datum):
+                    chain.pop()
+                longest[i] = chain[-1] if chain else -1
+                chain.append(i)
+        return longest
+
+    @cached_property
+    def in_any_case(self) -> Ints:
+        """Texts that differ only in case get the id of the first of them."""
+        first: dict[str, int] = {}
+        ids = [
+            first.setdefault(text.lower(), i) if kind == TEXT else i
+            for i, (kind, text) in enumerate(self.distinct)
+        ]
+        return np.array(ids, np.int64)
+
+    @cached_property
+    def property_ids(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.properties)}
+
+    @cached_property
+    def ids(self) -> dict[Value, int]:
+        return {value: i for i, value in enumerate(self.distinct)}
+
+    @cached_property
+    def start(self) -> Ints:
+        return offsets(self.rows[:, 0], len(self.properties))
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """[value]: NaN unless it is a number."""
+        return np.array([datum if kind == NUMBER else np.nan for kind, datum in self.distinct], float)
+
+    @cached_property
+    def shared(self) -> SharedValues:
+        keys, group, sizes = np.unique(
+            self.rows[:, 0].astype(np.int64) * len(self.distinct) + self.rows[:, 2],
+            return_inverse=True,
+            return_counts=True,
+        )
+        kept = sizes >= _LEAST_HOLDERS
+        rows = np.flatnonzero(kept[group])
+        rows = rows[np.argsort(self.rows[rows, 1], kind="stable")]
+        properties, values = np.divmod(keys[kept], max(1, len(self.distinct)))
+        return SharedValues(
+            properties, values, sizes[kept], self.rows[rows, 1], (np.cumsum(kept) - 1)[group[rows]]
+        )
+
+    def of(self, name: str) -> Ints:
+        """The sorted (entity, value) rows of a property. There are none if the graph lacks it."""
+        i = self.property_ids.get(name)
+        return self.rows[slice(0) if i is None else slice(self.start[i], self.start[i + 1]), 1:]
+
+    def at(self, name: str, node: int) -> list[Value]:
+        own = self.of(name)
+        return [self.distinct[i] for i in own[slice(*np.searchsorted(own[:, 0], [node, node + 1])), 1]]
+
+    def name(self, of: str, value: Value) -> ValueName:
+        return ValueName(value, self.tags.get(of, ""))
+
+    def without(self, names: Collection[str]) -> ValueTable:
+        """Values keep their ids."""
+        kept = np.array([name not in names for name in self.properties], np.bool_)
+        if kept.all():
+            return self
+        rows = self.rows[kept[self.rows[:, 0]]]
+        rows[:, 0] = (np.cumsum(kept) - 1)[rows[:, 0]]
+        return replace(
+            self, properties=tuple(name for name in self.properties if name not in names), rows=rows
+        )
+
+    def including(self, values: Iterable[Value]) -> ValueTable:
+        """The same rows, with ids also for these values. Other ids may change."""
+        new = {value for value in values if value not in self.ids}
+        if not new:
+            return self
+        wider = ValueTable(
+            self.properties, tuple(sorted([*self.distinct, *new])), self.rows.copy(), self.tags
+        )
+        wider.rows[:, 2] = np.array([wider.ids[value] for value in self.distinct], np.int32)[self.rows[:, 2]]
+        return wider

@@ -1,0 +1,1 @@
+"""Grounding by tensor operations, on any torch device."""

@@ -1,0 +1,132 @@
+"""Decides which of the facts that the rules propose in one pass the constraints allow.
+
+A fact is withheld if it breaks a constraint with the stored facts, or if a *rival*, another proposed fact that it
+cannot hold together with, is at least as good. So of rivals the best wins, and a tie gives neither.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
+from kg_lnn._grounding.claims import Claims
+from kg_lnn._rules.model import TIE
+from .engine import Engine
+from .node_theory import winners
+
+# The strength of a fact that a person accepted, which nothing withholds.
+ACCEPTED = np.inf
+
+
+class Proposals(NamedTuple):
+    """New facts of one target. Rivals of one target are compared by strength, and of two by confidence."""
+
+    heads: Ints
+    tails: Ints
+    scores: Floats
+    confidences: Floats
+    strengths: Floats
+
+    def take(self, chosen: Ints | Bools | slice) -> "Proposals":
+        return Proposals._make(column[chosen] for column in self)
+
+    def keys(self, width: int) -> Ints:
+        return self.heads.astype(np.int64) * width + self.tails
+
+
+def concatenated(batches: Iterable[Proposals]) -> Proposals:
+    empty = Proposals(*np.zeros((2, 0), np.int64), *np.zeros((3, 0)))
+    return Proposals(*map(np.concatenate, zip(empty, *batches, strict=True)))
+
+
+class Contest:
+    def __init__(
+        self, engine: Engine, targets: Collection[str], propose: Callable[[str], Iterable[Proposals]]
+    ) -> None:
+        """Only the `targets` compete. Each one's facts are proposed when they are first needed."""
+        self._engine, self._targets, self._propose = engine, targets, propose
+        self._entrants: dict[str, Proposals] = {}
+        self._losers: dict[Claims, dict[str, Bools]] = {}
+        # By target, as keys: what the stored facts rule out, and what lost to a rival.
+        self.barred: dict[str, Ints] = {}
+        self.beaten: dict[str, Ints] = {}
+
+    def allowed(self, target: str) -> Iterator[Proposals]:
+        """In batches, and in the order proposed."""
+        contested = [claims for claims in self._engine.claims_on(target) if claims.has_rivals]
+        if not contested and target not in self._engine.learned.undirected:
+            yield from self._unbarred(target, self._propose(target))
+            return
+        entrants = self._entered(target)
+        lost = np.zeros(len(entrants.heads), np.bool_)
+        for claims in contested:
+            lost |= self._lost(claims)[target]
+        lost &= entrants.strengths != ACCEPTED
+        self.beaten[target] = entrants.take(lost).keys(self._engine.graph.width)
+        yield entrants.take(~lost)
+
+    def best_rival(self, claims: Claims, target: str, pair: Ints) -> tuple[str, Proposals] | None:
+        """The best other proposed fact with one of the pair's claims, if it is at least as good as the pair."""
+        ends = self._engine.orientations(target, *pair[:, None])
+        wanted, own, rivals = claims.of(*ends[1:]), -np.inf, []
+        for name, (fact, keys, strengths) in self._claimed(claims).items():
+            for i in np.flatnonzero(np.isin(keys, wanted)):
+                one = self._entered(name).take(fact[i : i + 1])
+                if name == target and np.any((ends[1] == one.heads) & (ends[2] == one.tails)):
+                    own = strengths[i]
+                else:
+                    rivals.append((strengths[i], name, one))
+        best = max(rivals, key=lambda rival: rival[0], default=None)
+        return best[1:] if best and best[0] >= own - TIE else None
+
+    def _unbarred(self, target: str, batches: Iterable[Proposals]) -> Iterator[Proposals]:
+        keys = [np.zeros(0, np.int64)]
+        for batch in batches:
+            is_barred = self._engine.bars(target, batch.heads, batch.tails) & (batch.strengths != ACCEPTED)
+            keys.append(batch.take(is_barred).keys(self._engine.graph.width))
+            yield batch.take(~is_barred)
+        self.barred[target] = np.concatenate(keys)
+
+    def _entered(self, target: str) -> Proposals:
+        if target not in self._entrants:
+            proposed = concatenated(self._propose(target))
+            if target in self._engine.learned.undirected:
+                proposed = _once_for_each_pair(proposed, self._engine.graph.width)
+            self._entrants[target] = concatenated(self._unbarred(target, [proposed]))
+        return self._entrants[target]
+
+    def _claimed(self, claims: Claims) -> dict[str, tuple[Ints, Ints, Floats]]:
+        """By target, [claim]: the entrant that makes it, its key, and how good it is."""
+        heads, claimed = claims.constraint.heads, {}
+        for head in heads:
+            if head.name in self._targets and self._engine.learned.heads[head.name] == head:
+                own = self._entered(head.name)
+                fact, *ends = self._engine.orientations(head.name, own.heads, own.tails)
+                strengths = (
+                    np.where(own.strengths == ACCEPTED, ACCEPTED, own.confidences)
+                    if heads[1:]
+                    else own.strengths
+                )
+                claimed[head.name] = fact, claims.of(*ends), strengths[fact]
+        return claimed
+
+    def _lost(self, claims: Claims) -> dict[str, Bools]:
+        if claims not in self._losers:
+            claimed = self._claimed(claims)
+            _, keys, strengths = map(np.concatenate, zip(*claimed.values(), strict=True))
+            order, wins = np.argsort(keys, kind="stable"), np.zeros(len(keys), np.bool_)
+            wins[order] = winners(keys[order], strengths[order])
+            parts = np.split(wins, np.cumsum([len(fact) for fact, _, _ in claimed.values()])[:-1])
+            self._losers[claims] = {
+                name: np.bincount(fact[~won], minlength=len(self._entered(name).heads)) > 0
+                for (name, (fact, _, _)), won in zip(claimed.items(), parts, strict=True)
+            }
+        return self._losers[claims]
+
+
+def _once_for_each_pair(proposed: Proposals, width: int) -> Proposals:
+    """The stronger direction, or in a tie the one whose head comes first by name."""
+    low, high = np.sort([proposed.heads, proposed.tails], axis=0)
+    order = np.lexsort((TIE * (proposed.heads == high) - proposed.strengths, high, low))
+    return proposed.take(np.sort(order[first_of_runs((low * width + high)[order])]))

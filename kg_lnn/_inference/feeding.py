@@ -1,0 +1,117 @@
+"""Adds inferred facts to a graph, and finds the pairs that rules newly hold for because of them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from kg_lnn._base.arrays import Ints, sorted_set, unique_rows
+from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._grounding.clauses import GroundedClause
+from kg_lnn._rules.clauses import literals_of
+from kg_lnn._rules.model import clauses_in, premises_in
+from kg_lnn._rules.tree import Atom, ClassHead, Literals, Match, RelationHead
+from .contest import Proposals
+from .engine import Engine
+from .proposing import Scored
+
+
+class Feed:
+    """The facts of the last pass, and an `engine` whose graph has them."""
+
+    def __init__(self, before: Engine, added: Mapping[str, Proposals]) -> None:
+        self._pairs = {
+            name: np.column_stack(before.orientations(name, own.heads, own.tails)[1:])
+            for name, own in added.items()
+            if len(own.heads)
+        }
+        self.engine = Engine(before.learned, before.source, self._grown(before))
+
+    def new_pairs(self, target: str, min_confidence: float, threads: int) -> Iterator[Scored]:
+        """A relation's theory joins only the new links. Other rules are applied anew, if they use anything new."""
+        engine, rules = self.engine, self.engine.learned.relations[target]
+        used = premises_in(rules) & self._pairs.keys()
+        if not (
+            clauses_in(rules)
+            and all(isinstance(engine.learned.heads[name], RelationHead) for name in (target, *used))
+        ):
+            yield from engine.new_pairs(target, min_confidence, threads) if used else ()
+            return
+        nodes = np.arange(len(engine.graph.entities))
+        keys = [
+            GroundedClause(self._with_new_links, variant).pairs(nodes)
+            for clause in clauses_in(rules)
+            for variant in self._through_new_links(literals_of(clause))
+        ]
+        yield self.scored(
+            target, *np.divmod(sorted_set(np.concatenate([nodes[:0], *keys])), len(nodes)), min_confidence
+        )
+
+    def scored(self, target: str, heads: Ints, tails: Ints, min_confidence: float) -> Scored:
+        """Those of the pairs that the graph lacks, and that are confident enough."""
+        engine, key = self.engine, np.array([self.engine.graph.width, 1])
+        is_new = ~np.isin(np.column_stack([heads, tails]) @ key, engine.known_pairs(target) @ key)
+        heads, tails = heads[is_new], tails[is_new]
+        scores = engine.predictor(target).scores(heads, tails) if len(heads) else np.zeros(0)
+        kept = scores >= engine.learned.relations[target].confidence.cutoff(min_confidence)
+        return heads[kept], tails[kept], scores[kept]
+
+    def _through_new_links(self, literals: Literals) -> Iterator[Literals]:
+        """The clause once for each positive atom, with that atom held to the new links."""
+        for i, match in enumerate(literals):
+            for j, part in enumerate(match.parts if isinstance(match, Match) else ()):
+                if (
+                    isinstance(match, Match)
+                    and isinstance(part, Atom)
+                    and part.variables[1:]
+                    and part.predicate in self._pairs
+                ):
+                    parts = (
+                        *match.parts[:j],
+                        replace(part, predicate=_new(part.predicate)),
+                        *match.parts[j + 1 :],
+                    )
+                    yield (*literals[:i], Match(parts), *literals[i + 1 :])
+
+    @cached_property
+    def _with_new_links(self) -> IndexedGraph:
+        """The graph, with the new links once more as relations of their own."""
+        links = {
+            _new(name): own
+            for name, own in self._pairs.items()
+            if isinstance(self.engine.learned.heads[name], RelationHead)
+        }
+        return _with_links(self.engine.graph.with_names((), links), links)
+
+    def _grown(self, before: Engine) -> IndexedGraph:
+        graph, links = replace(before.graph, stored=before.graph.stored or before.graph), {}
+        for name, pairs in self._pairs.items():
+            head, table = before.learned.heads[name], graph.values
+            if isinstance(head, RelationHead):
+                links[name] = pairs
+            elif isinstance(head, ClassHead):
+                types, typed = _with_rows(graph.types, graph.typed, name, pairs[:, :1])
+                graph = replace(graph, types=types, typed=typed)
+            else:
+                names, rows = _with_rows(table.properties, table.rows, name, pairs - [0, len(graph.entities)])
+                graph = graph.with_values(replace(table, properties=names, rows=rows))
+        return _with_links(graph, links)
+
+
+def _new(relation: str) -> str:
+    """No reader gives a name with a null character."""
+    return f"\0new {relation}"
+
+
+def _with_links(graph: IndexedGraph, links: Mapping[str, Ints]) -> IndexedGraph:
+    rows = (np.insert(pairs, 0, graph.relation_ids[name], axis=1) for name, pairs in links.items())
+    return graph.with_facts(np.concatenate([graph.edges[:0], *rows]))
+
+
+def _with_rows(names: tuple[str, ...], rows: Ints, name: str, new: Ints) -> tuple[tuple[str, ...], Ints]:
+    """`rows` begin with a position among the `names`, and the `new` ones lack it."""
+    names = names if name in names else (*names, name)
+    return names, unique_rows(
+        np.concatenate([rows, np.insert(new, 0, names.index(name), axis=1).astype(rows.dtype)])
+    )

@@ -1,0 +1,126 @@
+"""What a model returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from kg_lnn._base.notebook import html_table
+from kg_lnn._graph.names import Node, Triple, node_text
+from kg_lnn._graph.values import ValueName
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """A scored fact.
+
+    `score` is the weighted sum of the rules. `confidence` is the share of pairs scoring like it that
+    the graph already held, which is not the probability that the fact is true. With `explain=True`,
+    `rule` is the simplest strong rule that holds and `path` the facts of one of its groundings.
+    """
+
+    head: Node
+    relation: str
+    tail: Node
+    confidence: float
+    score: float
+    rule: str | None = None
+    path: tuple[Triple, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Support:
+    """The cut-off that a sample supports, the `drawn` facts that reach it, and how many of them are `right`."""
+
+    min_confidence: float
+    drawn: int
+    right: int
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """An answer to a query. `score` orders the answers to this query alone; the rest is as in `Fact`."""
+
+    entity: Node
+    confidence: float
+    score: float
+    rule: str | None = None
+    path: tuple[Triple, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Contribution:
+    """What a body that holds `count` times adds to one fact's score. If negative, it speaks against the fact."""
+
+    rule: str
+    contribution: float
+    count: int
+    paths: tuple[tuple[Triple, ...], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Objection:
+    """A constraint that a fact breaks together with `facts`, and the `upper` bound that this puts on its truth."""
+
+    constraint: str
+    facts: tuple[Triple, ...]
+    inferred: bool  # whether they are a rival that the rules give, and not in the graph
+    upper: float
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """What is wrong in a graph.
+
+    A "contradiction" has the `facts` that break the constraint `rule`, and the one to `doubt` most. A "duplicate" has
+    `nodes` that share a value which is otherwise unique, and the `facts` that state it.
+    """
+
+    kind: str
+    severity: float  # from 0 to 1; it only orders findings
+    rule: str
+    facts: tuple[Triple, ...]
+    doubt: Triple | None
+    nodes: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """`score` is `bias` plus the contributions of `rules`. A fact that is `known` was hidden for this."""
+
+    head: Node
+    relation: str
+    tail: Node
+    confidence: float
+    score: float
+    known: bool
+    bias: float
+    rules: tuple[Contribution, ...]  # the reason, and then from the most positive to the most negative
+    unmet: tuple[str, ...]  # leading rules that do not hold for the fact
+    _labels: Mapping[Node, str] = field(repr=False, compare=False)
+    bounds: tuple[float, float] = (
+        0.0,
+        1.0,
+    )  # on its truth; if the lower is the higher, that is a contradiction
+    objections: tuple[Objection, ...] = ()
+    chain: tuple[Fact, ...] = ()  # the inferred facts that it rests on, each with its reason
+
+    def _repr_html_(self) -> str:
+        rows: list[list[str | float]] = [
+            [one.rule, one.contribution, path_text(one.paths[0], self._labels) if one.paths else ""]
+            for one in self.rules
+        ]
+        rows.append(["bias", self.bias, ""])
+        rows.extend([rule, 0.0, "does not hold"] for rule in self.unmet)
+        rows.extend([one.constraint, "", path_text(one.facts, self._labels)] for one in self.objections)
+        fact = path_text(((self.head, self.relation, self.tail),), self._labels)
+        return html_table(
+            f"{fact}: score {self.score:.2f}, confidence {self.confidence:.2f}",
+            ["rule", "adds", "path"],
+            rows,
+        )
+
+
+def path_text(path: tuple[Triple, ...], labels: Mapping[Node, str]) -> str:
+    def shown(name: Node) -> str:
+        return name if isinstance(name, ValueName) else labels.get(name) or node_text(name)
+
+    return ", ".join(f"{shown(relation)}({shown(head)}, {shown(tail)})" for head, relation, tail in path)

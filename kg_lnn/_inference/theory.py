@@ -1,0 +1,85 @@
+"""Applies a relation's theory to a graph. Its rankings are still wide sums."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._base.threads import map_in_threads
+from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.steps import step_of
+from kg_lnn._grounding.clauses import absent_pairs, covered_pairs
+from kg_lnn._grounding.queries import Queries, hiding
+from kg_lnn._rules.formulas import atoms_in, comparisons_in
+from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, RESTATING_SHARE, MinedRules, Task, clauses_in
+from kg_lnn._rules.tree import Formula
+from .clause_sums import STARTS_AT_ONCE, ClauseSums
+from .predictor import Reason
+from .wide import PathPredictor
+
+# What a clause that the rankings lack adds to them, for each unit of its weight. That is more than paths add.
+_RANKING_SCALE = 100
+
+
+class TheoryPredictor(ClauseSums):
+    def __init__(
+        self, graph: IndexedGraph, relation: str, rules: MinedRules, shown: Mapping[str, str]
+    ) -> None:
+        super().__init__(graph, relation, rules, shown)
+        self._relation = graph.relation_ids[relation]
+        self._wide = PathPredictor(graph, relation, rules, shown)
+        ranked = set(map(_predicates, rules.bodies))
+        self._unranked = [
+            i
+            for i, (clause, confidence) in enumerate(zip(clauses_in(rules), self._confidences, strict=True))
+            if (any(comparisons_in(clause)) and confidence >= DEFAULT_MIN_CONFIDENCE)
+            or (
+                len(clause.operands) == 1
+                and confidence >= RESTATING_SHARE
+                and _predicates(clause) not in ranked
+            )
+        ]
+
+    def rankings(self, starts: Ints, *, from_tail: bool) -> Floats:
+        """The wide sums see no values and no restating path, so the answers of such clauses are put first."""
+        scores = self._wide.rankings(starts, from_tail=from_tail)
+        if self._unranked:
+            scores += self._by_unranked[from_tail][starts].toarray()
+        return scores
+
+    def tie_breaks(self, heads: Ints, tails: Ints) -> Floats:
+        return self._wide.tie_breaks(heads, tails)
+
+    def new_pairs(self, cutoff: float, threads: int) -> Iterator[tuple[Ints, Ints, Floats]]:
+        nodes = len(self._graph.entities)
+
+        def search(first: int) -> tuple[Ints, Ints, Floats]:
+            starts = np.arange(first, min(nodes, first + STARTS_AT_ONCE))
+            heads, tails, holding = absent_pairs(self._graph, self._relation, self._clauses, starts)
+            scores = self._summed(holding)
+            new = np.flatnonzero(scores >= cutoff)
+            new = new[np.lexsort((tails[new], -scores[new], heads[new]))]
+            return heads[new], tails[new], scores[new]
+
+        return map_in_threads(search, range(0, nodes, STARTS_AT_ONCE), threads)
+
+    @cached_property
+    def _by_unranked(self) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """[head, tail] and [tail, head]"""
+        nodes, clauses = len(self._graph.entities), [self._clauses[i] for i in self._unranked]
+        heads, tails, holding = covered_pairs(clauses, np.arange(nodes), nodes)
+        added = _RANKING_SCALE * np.array(self._weights)[self._unranked] @ holding
+        matrix = sparse.csr_array((added, (heads, tails)), shape=(nodes, nodes))
+        return matrix, matrix.T.tocsr()
+
+    def _hiding(self, heads: Ints, tails: Ints) -> Queries:
+        return hiding(self._graph.adjacency, heads, tails, [step_of(self._relation)])
+
+    def _other_reasons(self, heads: Ints, tails: Ints, task: Task) -> list[Reason | None]:
+        return self._wide.reasons(heads, tails, task)
+
+
+def _predicates(body: Formula) -> tuple[str, ...]:
+    return tuple(atom.predicate for atom in atoms_in(body))

@@ -1,0 +1,1 @@
+"""Finds the constraints that a graph obeys, states or is given."""

@@ -1,0 +1,16 @@
+"""When a graph has so few violations that it obeys a constraint."""
+
+from typing import Any
+
+from scipy.special import pdtr
+
+# The share of its cases that may break a constraint, and of the violations that chance would make.
+TOLERANCE, MOST_OF_EXPECTED = 0.02, 0.25
+# For each of the five tests that a graph gets, whatever the number of its relations and classes.
+_SIGNIFICANCE = 0.002
+
+
+def is_obeyed(cases: Any, violations: Any, expected: Any, tried: int) -> Any:
+    """Whether violations are rare, and too rare for a Poisson count with the mean `expected`. Arrays will do."""
+    is_rare = (violations <= TOLERANCE * cases) & (violations <= MOST_OF_EXPECTED * expected)
+    return is_rare & (pdtr(violations, expected) < _SIGNIFICANCE / tried)

@@ -1,0 +1,47 @@
+"""How likely a pair is to be a fact from its nodes' numbers of facts alone."""
+
+import numpy as np
+
+from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._graph.adjacency import Adjacency, fans, step_fans
+from kg_lnn._graph.steps import inverse, step_of
+from kg_lnn._grounding.queries import Queries
+
+LEAST_LIFT = 1.25  # how many times as confident as chance a rule must be
+_ROUNDS = 8
+# A block is a real share of the facts, among nodes that are nearly all joined.
+_BLOCK_SHARE, _BLOCK_CONFIDENCE, _MOST_CHANCE_IN_BLOCK = 0.05, 0.7, 0.25
+
+
+def other_facts(adjacency: Adjacency, relation: int, queries: Queries) -> Floats:
+    """[head or tail, pair]: the node's facts besides the hidden one, plus a half."""
+    step = step_of(relation)
+    counts = fans(adjacency, queries.start, step), fans(adjacency, queries.partner, inverse(step))
+    return np.asarray(np.array(counts) - (queries.hidden[:, 0] >= 0) + 0.5)
+
+
+def expected_links(adjacency: Adjacency, relation: int, facts_at_ends: Floats) -> Floats:
+    """[pair]: x(head) · y(tail), so that the pair is a fact with the chance 1 − exp(−x y).
+
+    x and y are scaled in turn until each node expects its number of facts. They are above that number for a hub, whose
+    links often fall on one pair twice.
+    """
+    step = step_of(relation)
+    (heads, head_counts), (tails, tail_counts) = (
+        np.unique(step_fans(adjacency, one), return_counts=True) for one in (step, inverse(step))
+    )
+    x, y = heads / (heads @ head_counts), 1.0 * tails
+    for _ in range(_ROUNDS):
+        x = x * heads / (-np.expm1(-np.outer(x, y)) @ tail_counts)
+        y = y * tails / (head_counts @ -np.expm1(-np.outer(x, y)))
+    return _scaled(facts_at_ends[0], heads, x) * _scaled(facts_at_ends[1], tails, y)
+
+
+def outside_blocks(chance: float, confidence: float, share_of_facts: float) -> float:
+    """The chance to beat. The degrees foretell a block, and yet a rule that finds its nodes is a rule."""
+    is_block = confidence >= _BLOCK_CONFIDENCE and share_of_facts >= _BLOCK_SHARE
+    return float(np.clip(chance, 1e-12, _MOST_CHANCE_IN_BLOCK if is_block else 1 - 1e-12))
+
+
+def _scaled(facts: Floats, degrees: Ints, weights: Floats) -> Floats:
+    return np.asarray(facts * np.interp(facts, degrees, weights / degrees))

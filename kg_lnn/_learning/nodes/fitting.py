@@ -1,0 +1,63 @@
+"""Counts the clauses of a class or a property exactly, and trains their theory."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._grounding.bodies import known_pairs
+from kg_lnn._grounding.clauses import GroundedClause, covered_pairs, width_for
+from kg_lnn._inference.node_theory import winners
+from kg_lnn._learning.context import Context
+from kg_lnn._learning.rankings.wide import no_rules
+from kg_lnn._learning.statistics import example_names
+from kg_lnn._learning.theories.learning import decided_by
+from kg_lnn._learning.theories.patterns import Patterns, as_patterns
+from kg_lnn._learning.theories.training import train
+from kg_lnn._rules.model import MinedRules, Statistics
+from kg_lnn._rules.tree import Head, Literals, ValueHead
+
+_MOST_NODES = 200_000
+
+
+def fit_theory(
+    context: Context, head: Head, clauses: Sequence[Literals], nodes: Ints, against: Floats
+) -> MinedRules:
+    """The clauses are judged on the sorted `nodes`. `against` is [node]: how much a wrong fact about it counts."""
+    graph, known, stride = context.graph, known_pairs(context.graph, head), 1 + len(nodes) // _MOST_NODES
+    width = width_for(graph, clauses[0])
+    heads, tails, holding = covered_pairs(
+        [GroundedClause(graph, one) for one in clauses], nodes[::stride], width
+    )
+    is_known = np.isin(heads * width + tails, known @ np.array([width, 1]))
+    order = np.argsort(-(holding @ (1 * is_known)), kind="stable")
+    clauses, holding = [clauses[i] for i in order], holding[order]
+    weights = stride * np.array([is_known, ~is_known * against[np.searchsorted(nodes, heads)]])
+
+    def patterns(pairs: Bools) -> Patterns:
+        codes = (1 << np.arange(len(clauses))) @ holding[:, pairs]
+        counts = [1.0 * np.bincount(codes, own, 1 << len(clauses)) for own in weights[:, pairs]]
+        return as_patterns(counts[0], counts[1], *weights @ holding.T)
+
+    ends = np.column_stack([heads, tails])[:, : 1 + isinstance(head, ValueHead)]
+    statistics = [
+        Statistics(
+            support=stride * int(np.sum(own & is_known)),
+            absent=stride * int(np.sum(own & ~is_known)),
+            absent_pca=stride * int(np.sum(own & ~is_known)),
+            count=1,
+            estimated=stride > 1,
+            examples=example_names(graph, ends[own & is_known][:: 1 + np.sum(own & is_known) // 4]),
+        )
+        for own in holding
+    ]
+    theory = train(clauses, patterns(np.ones(len(heads), np.bool_)), context.device)
+    # Only a node's best value is ever inferred, so that is what a confidence is about.
+    inferred = winners(heads, np.array(theory.weights) @ holding)
+    return decided_by(without_theory(context, head, ""), theory, patterns(inferred), statistics)
+
+
+def without_theory(context: Context, head: Head, reason: str) -> MinedRules:
+    tag = context.graph.values.tags.get(head.name, "") * isinstance(head, ValueHead)
+    return replace(no_rules(len(known_pairs(context.graph, head)), reason), kind=type(head), tag=tag)

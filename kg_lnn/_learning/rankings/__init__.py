@@ -1,0 +1,1 @@
+"""Learns wide weighted sums of paths."""

@@ -1,0 +1,1 @@
+"""Learns the choices and weights of a rule whose shape is given."""

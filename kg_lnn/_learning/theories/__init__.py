@@ -1,0 +1,1 @@
+"""Learns short theories: a few clauses that each make sense alone."""

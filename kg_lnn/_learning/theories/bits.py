@@ -1,0 +1,68 @@
+"""Sets of pairs as rows of bits, so that the counts of a clause are population counts."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._base.jit import inner
+
+Bits: TypeAlias = NDArray[np.signedinteger[Any]]  # [..., word], of 64 pairs each
+WORD = 64
+
+
+def packed(truths: Bools) -> Bits:
+    """[..., pair] → [..., word]"""
+    return np.packbits(truths, axis=-1, bitorder="little").view(np.int64)
+
+
+def unpacked(bits: Bits) -> Bools:
+    return np.unpackbits(np.ascontiguousarray(bits).view(np.uint8), axis=-1, bitorder="little").view(np.bool_)
+
+
+def weighted_counts(literals: Bits, within: Bits, weight: Floats, known_words: int) -> Floats:
+    """[known or absent, literal]: the weight of the pairs `within` that each literal holds for.
+
+    `weight` is [word], and the known facts fill the first `known_words`.
+    """
+    words, counts = np.flatnonzero(within), np.empty((2, len(literals)))
+    _count(literals, within, words, int(np.searchsorted(words, known_words)), weight, counts)
+    return counts
+
+
+def member_bits(nodes: Ints, members: list[Ints], node_count: int) -> Bits:
+    """[set, word]: whether each pair's node, given by `nodes`, is in each set of `members`."""
+    pairs, bits = np.argsort(nodes, kind="stable"), np.zeros((len(members), len(nodes) // WORD), np.int64)
+    first_pair = np.append(0, np.cumsum(np.bincount(nodes, minlength=node_count)))
+    first_member = np.cumsum([0, *map(len, members)])
+    _mark(np.concatenate([np.empty(0, np.int64), *members]), first_member, pairs, first_pair, bits)
+    return bits
+
+
+@inner
+def _count(literals: Bits, within: Bits, words: Ints, known: int, weight: Floats, counts: Floats) -> None:
+    for literal in range(len(literals)):
+        for kind in range(2):
+            total = 0.0
+            for word in words[known:] if kind else words[:known]:
+                total += weight[word] * _ones(literals[literal, word] & within[word])
+            counts[kind, literal] = total
+
+
+@inner
+def _ones(word: int) -> int:
+    """The compiler turns this into one instruction."""
+    bits = np.uint64(word)
+    bits -= bits >> np.uint64(1) & np.uint64(0x5555555555555555)
+    bits = (bits & np.uint64(0x3333333333333333)) + (bits >> np.uint64(2) & np.uint64(0x3333333333333333))
+    bits = bits + (bits >> np.uint64(4)) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return np.int64(bits * np.uint64(0x0101010101010101) >> np.uint64(56))  # type: ignore[return-value]
+
+
+@inner
+def _mark(members: Ints, first_member: Ints, pairs: Ints, first_pair: Ints, bits: Bits) -> None:
+    for row in range(len(bits)):
+        for node in members[first_member[row] : first_member[row + 1]]:
+            for pair in pairs[first_pair[node] : first_pair[node + 1]]:
+                bits[row, pair >> 6] |= 1 << (pair & 63)

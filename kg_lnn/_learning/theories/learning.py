@@ -1,0 +1,136 @@
+"""Learns a relation's theory: searches for its clauses, counts them exactly, and trains its operators."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kg_lnn._grounding.clauses import GroundedClause
+from kg_lnn._grounding.trie import Path
+from kg_lnn._learning.candidates import Candidates
+from kg_lnn._learning.context import Context
+from kg_lnn._learning.target import Target
+from kg_lnn._rules.clauses import MOST_CLAUSES
+from kg_lnn._rules.model import MinedRules, Statistics
+from kg_lnn._rules.printer import clause_text
+from kg_lnn._rules.tree import Literals, Theory
+from .bits import packed
+from .covering import Found, cover
+from .literals import given_table, mined_table
+from .patterns import Patterns, count_patterns, mirror_clauses
+from .training import confidence_steps, train
+
+_log = logging.getLogger("kg_lnn")
+_MOST_STATED_WALKS = 100_000_000
+_LEAST_CONFIDENCE = 0.5
+# A relation with no clause that good gets a few weaker ones, for those who lower the least confidence.
+_LEAST_WEAK_CONFIDENCE, _MOST_WEAK = 0.2, 3
+
+
+class Restated(NamedTuple):
+    """A clause that restates the relation, and its figures from before its edges were hidden."""
+
+    literals: Literals
+    counts: Statistics
+
+
+class TheorySearch:
+    """The search among mined or given clauses. Mirrors are hidden from it, and stand first in what it finds."""
+
+    def __init__(
+        self,
+        context: Context,
+        target: Target,
+        candidates: Candidates,
+        paths: Sequence[Path],
+        random: np.random.Generator,
+    ) -> None:
+        self._context, self._off = context, context.job.clauses_off.get(target.name, set())
+        mirrors = list(mirror_clauses(target).values())
+        if (given := context.job.given_clauses.get(target.name)) is None:
+            self._table = mined_table(context, target, paths, candidates.tried, random)
+        else:
+            self._table, mirrors = (
+                given_table(context, target, given, random),
+                [one for one in mirrors if one in given],
+            )
+        most = most_clauses(context)
+        self._mirrors = [Found(one, 1.0) for one in mirrors if self._is_allowed(one)][:most]
+        self._room = most - len(self._mirrors)
+        self.clauses = self.without_fold(-1) or cover(
+            self._table,
+            self._table.pairs.real,
+            min(most, _MOST_WEAK),
+            _LEAST_WEAK_CONFIDENCE,
+            self._is_allowed,
+        )
+
+    def without_fold(self, fold: int) -> list[Found]:
+        self._context.check_stop()
+        pairs = self._table.pairs
+        among = pairs.real & packed(pairs.fold != fold)
+        return self._mirrors + cover(self._table, among, self._room, _LEAST_CONFIDENCE, self._is_allowed)
+
+    def _is_allowed(self, literals: Literals) -> bool:
+        return frozenset(literals) not in self._off
+
+
+def stated_clauses(context: Context, name: str, spare_walks: int = 0) -> list[Literals] | None:
+    """The given clauses, if they are few enough to be the theory as they stand."""
+    graph, given = context.graph, context.job.given_clauses.get(name)
+    if given is None or len(given) > most_clauses(context):
+        return None
+    kept = []
+    for literals in given:
+        if GroundedClause(graph, literals).work() > _MOST_STATED_WALKS + spare_walks:
+            text = clause_text(name, literals, graph.vocabulary.short_names(graph.relations))
+            _log.warning("%s is left out: it has over %s walks to follow", text, f"{_MOST_STATED_WALKS:,}")
+        elif frozenset(literals) not in context.job.clauses_off.get(name, ()):
+            kept.append(literals)
+    return kept
+
+
+def most_clauses(context: Context) -> int:
+    return min(MOST_CLAUSES, context.job.settings.max_rules or MOST_CLAUSES)
+
+
+def with_theory(
+    rules: MinedRules,
+    context: Context,
+    target: Target,
+    clauses: Sequence[Literals],
+    random: np.random.Generator,
+    restated: Sequence[Restated] = (),
+) -> MinedRules:
+    """The same rankings, with these clauses to decide the facts. Each of the `restated` is a pattern of its own."""
+    patterns, statistics = Patterns(np.zeros((0, 0), np.bool_), np.zeros(0), np.zeros(0)), list[Statistics]()
+    if clauses:
+        patterns, statistics = count_patterns(target, clauses, context.false_pairs(target.name), random)
+    for literals, counts in reversed(restated):
+        holding = np.pad(patterns.holding, ((0, 1), (1, 0)))
+        holding[-1, 0] = True
+        patterns = Patterns(
+            holding, np.append(patterns.known, counts.support), np.append(patterns.absent, counts.absent + 1)
+        )
+        clauses, statistics = [literals, *clauses], [counts, *statistics]
+    return decided_by(rules, train(clauses, patterns, context.device), patterns, statistics)
+
+
+def decided_by(
+    rules: MinedRules, theory: Theory, patterns: Patterns, statistics: Sequence[Statistics]
+) -> MinedRules:
+    added = np.array(
+        [weight * counts.support for weight, counts in zip(theory.weights, statistics, strict=True)]
+    )
+    shares = (added / max(added.sum(), 1e-9)).round(4).tolist()
+    return replace(
+        rules,
+        theory=theory,
+        clauses=tuple(
+            replace(counts, importance=share) for counts, share in zip(statistics, shares, strict=True)
+        ),
+        confidence=confidence_steps(theory, patterns),
+        no_rule=None,
+    )

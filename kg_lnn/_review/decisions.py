@@ -1,0 +1,121 @@
+"""A person's decisions on facts and rules, and the file that holds them, which docs/formats.md describes."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeAlias
+
+from kg_lnn._base.delimited import DelimitedText
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.files import PathLike, text_lines
+from kg_lnn._graph.names import Triple
+from .draws import Draw, parse_mark
+
+_FACT_COLUMNS = ("head", "relation", "tail")
+_DECISIONS = {
+    **dict.fromkeys(("accept", "accepted", "yes", "y", "true"), "accept"),
+    **dict.fromkeys(("reject", "rejected", "no", "n", "false"), "reject"),
+    "off": "off",
+    "on": "on",
+    "": "",
+}
+_MOST_TITLE_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Review:
+    accepted: tuple[Triple, ...] = ()
+    rejected: tuple[Triple, ...] = ()
+    rules_off: Mapping[str, str] = field(default_factory=dict)  # each rule's text, and its file and line
+    rules_on: tuple[str, ...] = ()  # these only take back what a job remembers
+    draws: tuple[Draw, ...] = ()
+
+    @property
+    def has_decisions(self) -> bool:
+        return bool(self.accepted or self.rejected or self.rules_off)
+
+
+GivenReview: TypeAlias = PathLike | Review | None
+
+
+def read_review(path: GivenReview) -> Review:
+    if path is None or isinstance(path, Review):
+        return path or Review()
+    facts: dict[Triple, tuple[str, str]] = {}
+    rules_off, rules_on, draws = {}, [], set()
+    for place, row in _records(path):
+        decision = _DECISIONS.get(row["decision"].casefold())
+        head, relation, tail = (row.get(column, "") for column in _FACT_COLUMNS)
+        if decision is None:
+            raise KgLnnError(
+                f"{place}: the decision must be accept, reject, off or empty, not {row['decision']!r}"
+            )
+        draws.add(parse_mark(row.get("sample", "")))
+        if decision == "on":
+            rules_on.append(row.get("rule", ""))
+        elif decision == "off":
+            if not any(sign in row.get("rule", "") for sign in ("<-", " if ", "undirected ")):
+                raise KgLnnError(
+                    f"{place}: 'off' needs a rule, as `kg-lnn rules` prints it, in the column 'rule'"
+                )
+            rules_off[row["rule"]] = place
+        elif decision and not (head and relation and tail):
+            raise KgLnnError(
+                f"{place}: {decision!r} needs a head, a relation and a tail; a rule is switched 'off'"
+            )
+        elif decision and facts.setdefault((head, relation, tail), (decision, place))[0] != decision:
+            raise KgLnnError(
+                f"{place}: this fact has the opposite decision in {facts[head, relation, tail][1]}"
+            )
+    accepted, rejected = (
+        tuple(fact for fact in facts if facts[fact][0] == kind) for kind in ("accept", "reject")
+    )
+    return Review(
+        accepted, rejected, rules_off, tuple(filter(None, rules_on)), tuple(sorted(filter(None, draws)))
+    )
+
+
+def _records(source: object) -> Iterator[tuple[str, dict[str, str]]]:
+    from kg_lnn._tables.frames import FRAME, frame_rows, is_frame
+
+    if is_frame(source):
+        name, rows, maybe_comments = FRAME, frame_rows(source, FRAME), set[int]()
+    elif isinstance(source, str | os.PathLike):
+        name = os.fspath(source)
+        text = DelimitedText(text_lines(source, newline=""), name, _is_header, _refuse_stray_quotes)
+        rows, maybe_comments = iter(text), text.maybe_comments
+    else:
+        raise KgLnnError(f"a review is a path or a data frame, not a {type(source).__name__}")
+    header = next((cells for _, cells in islice(rows, _MOST_TITLE_ROWS) if _is_header(cells)), None)
+    if header is None:
+        raise KgLnnError(f"{name}: a review file needs the header decision, head, relation, tail, rule")
+    header = _titles(header)
+    for column in ("decision", "rule", *_FACT_COLUMNS):
+        if header.count(column) > 1:
+            raise KgLnnError(f"{name}: two columns are named {column!r}")
+    for line, cells in rows:
+        row = {"decision": "", **dict(zip(header, cells, strict=False))}
+        row["decision"] = row["decision"].strip()
+        if _titles(cells) == header or (
+            line in maybe_comments and row["decision"].casefold() not in _DECISIONS
+        ):
+            continue
+        if len(cells) > len(header) and header[-1] in ("rule", *_FACT_COLUMNS) and line not in maybe_comments:
+            raise KgLnnError(
+                f"{name}:{line}: more cells than the header has; put a rule or name with commas in quotes"
+            )
+        yield f"{name}:{line}", row
+
+
+def _titles(cells: list[str]) -> list[str]:
+    return [cell.strip().casefold() for cell in cells]
+
+
+def _is_header(cells: list[str]) -> bool:
+    titles = set(_titles(cells))
+    return "decision" in titles and ("rule" in titles or titles.issuperset(_FACT_COLUMNS))
+
+
+def _refuse_stray_quotes(doubt: str) -> None:
+    raise KgLnnError(f"{doubt}; remove the stray quote, or those decisions would be lost")

@@ -1,0 +1,107 @@
+"""Gathers what the review page shows, and writes the page."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from importlib import resources
+from typing import Any
+
+import jinja2
+
+from kg_lnn._base.files import PathLike, replacing
+from kg_lnn._graph.names import node_text
+from kg_lnn._inference.checking import check
+from kg_lnn._inference.engine import Engine
+from kg_lnn._inference.results import path_text
+from kg_lnn._rules.listing import list_rules
+from kg_lnn._rules.model import Learned
+from kg_lnn._rules.switching import without_rules
+from .decisions import Review
+from .reasons import with_reasons
+from .sampling import Sample, decided
+from .survey import Survey
+
+_MOST_FINDINGS = 2000
+_SCRIPTS = ("elements", "table", "review-file", "decisions", "reasons", "quality", "page")
+
+
+def write_report(
+    path: PathLike,
+    whole: Learned,
+    engine: Engine,
+    targets: list[str],
+    min_confidence: float,
+    surveyed: Survey,
+    review: Review,
+    threads: int,
+    sample: Sample | None = None,
+) -> None:
+    """`whole` is the model before the `review` switched rules off, and `engine` has it after."""
+    findings = check(engine, threads)
+    data = {
+        "minConfidence": min_confidence,
+        "confidences": surveyed.confidences,
+        "warnings": surveyed.warnings,
+        "relations": surveyed.targets,
+        "rules": list(_rules(whole, targets)),
+        "facts": with_reasons(engine, targets, sample.facts if sample else surveyed.best),
+        "sample": sample and {"mark": sample.draw.mark, "among": sample.among},
+        "marks": [] if sample else [draw.mark for draw in review.draws],
+        "decisions": [
+            [decision, *map(node_text, fact)] for fact, decision in decided(engine, review).items()
+        ],
+        "rulesOff": list(_as_printed(whole, review.rules_off)),
+        "rulesOn": review.rules_on,
+        "findingCount": len(findings),
+        "findings": [
+            {
+                "kind": one.kind,
+                "rule": one.rule,
+                "facts": [
+                    [path_text((fact,), {} if one.nodes else engine.labels), fact == one.doubt]
+                    for fact in one.facts
+                ],
+            }
+            for one in findings[:_MOST_FINDINGS]
+        ],
+    }
+    data["id"] = hashlib.sha256(json.dumps(data).encode()).hexdigest()[:16]
+    with replacing(path) as file:
+        file.write(_page(data).encode())
+
+
+def _rules(learned: Learned, targets: list[str]) -> Iterator[Sequence[object]]:
+    """As rows, since a page may hold tens of thousands."""
+    for i, name in enumerate(targets):
+        for rule in list_rules(name, learned.relations[name], learned.shown):
+            weight = -rule.weight if rule.negated else rule.weight
+            figures = weight, rule.importance, rule.support, round(rule.confidence, 3), rule.estimated
+            yield [i, rule.text, *figures, rule.examples, rule.adjustment]
+
+
+def _as_printed(learned: Learned, typed: Iterable[str]) -> Iterator[str]:
+    """The page knows a rule by its text, so one that was typed another way is spelled as the model lists it."""
+    for text in typed:
+        lost = set[str]()
+        for name, rules in without_rules(learned, [text]).relations.items():
+            if rules != learned.relations[name]:
+                before, after = (
+                    list_rules(name, own, learned.shown) for own in (learned.relations[name], rules)
+                )
+                lost |= {rule.text for rule in before} - {rule.text for rule in after}
+        yield lost.pop() if len(lost) == 1 else text
+
+
+def _page(data: dict[str, Any]) -> str:
+    """The page's policy allows its own script and nothing else, so it can make no request."""
+
+    def read(name: str) -> str:
+        return resources.files(__package__).joinpath("page", name).read_text("utf-8")
+
+    script = "".join(read(f"{name}.js") for name in _SCRIPTS)
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    environment = jinja2.Environment(autoescape=True, keep_trailing_newline=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    template = environment.from_string(read("page.html"))
+    return template.render(data=data, style=read("page.css"), script=script, digest=digest)

@@ -1,0 +1,37 @@
+"""The plain conjunctions that a rule with `or` stands for, by which a rule is found inside a wider one."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+
+from .formulas import atoms_in, comparisons_in, plain
+from .printer import branch_texts, rule_text
+from .rule_lines import UnusableRuleError, parse_line
+from .tree import And, Atom, Definition, Formula, Or
+
+_MOST = 1000
+
+
+def alternatives(texts: Iterable[str]) -> set[frozenset[str]]:
+    """Each is a set of rules with one literal."""
+    found = set[frozenset[str]]()
+    for text in texts:
+        with suppress(UnusableRuleError):
+            rule = parse_line(text)
+            names = [rule.head.predicate, *(atom.predicate for atom in atoms_in(rule.body))]
+            names += [name for test in comparisons_in(rule.body) for name in test.properties]
+            found.update(_conjunctions(rule.head, plain(rule.body), dict(zip(names, names, strict=True))))
+    return found
+
+
+def branch_alternatives(definitions: Sequence[Definition], shown: Mapping[str, str]) -> set[frozenset[str]]:
+    return alternatives(branch_texts(definitions, shown))
+
+
+def _conjunctions(head: Atom, body: Formula | bool, shown: Mapping[str, str]) -> list[frozenset[str]]:
+    if not isinstance(body, And | Or):
+        return [frozenset([rule_text(head, body, shown)])]
+    parts = [_conjunctions(head, operand, shown) for operand in body.operands]
+    if isinstance(body, Or):
+        return [one for part in parts for one in part]
+    return [frozenset[str]().union(*chosen) for chosen in itertools.islice(itertools.product(*parts), _MOST)]

@@ -1,0 +1,122 @@
+"""Turns a table's rows into facts. Every cell stays text."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+from typing import TypeAlias
+
+from kg_lnn._base.delimited import NumberedRow
+from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.files import LONGEST_LINE
+from kg_lnn._base.wording import option
+from kg_lnn._graph.indexed import LEAST_TRUTH
+from kg_lnn._graph.names import LONGEST_NAME, Node, Triple
+from .layout import Layout
+from .options import TableOptions
+from .screening import Screen, cell_at
+
+Row: TypeAlias = Triple | tuple[Node, str, Node, float]
+
+FACT_COLUMNS = ["head", "relation", "tail", "confidence", "score"]
+
+_log = logging.getLogger("kg_lnn")
+_ROLES = ("head", "relation", "tail")
+_TRUTHS = {"": 1.0, "true": 1.0, "false": 0.0}
+
+
+class TableFacts:
+    """`labels` and `left_out` are complete once the facts have been read."""
+
+    def __init__(self, layout: Layout, sample: list[NumberedRow], options: TableOptions, name: str) -> None:
+        self._layout, self._options, self._name = layout, options, name
+        self._screen = Screen(layout, sample[layout.start :], options, name)
+        self.labels: list[dict[Node, str]] = [{}, {}, {}]  # of heads, relations and tails
+        self.left_out: Counter[str] = Counter()
+
+    def of(self, rows: Iterable[NumberedRow]) -> Iterator[Row]:
+        layout, screen, header = self._layout, self._screen, list(self._layout.header)
+        least, most, truth = max(layout.columns) + 1, layout.width or LONGEST_LINE, layout.truth
+        pick, relation = (
+            itemgetter(*layout.columns),
+            self._options.as_relation if len(layout.columns) == 2 else None,
+        )
+        roles = zip((0, 2) if relation else (0, 1, 2), map(layout.label_of, layout.columns), strict=True)
+        labelled = [(role, column) for role, column in roles if column is not None]
+        (head_space, tail_space), is_own = layout.id_spaces, header[:5] == FACT_COLUMNS
+        for line, cells in rows:
+            if cells == header:  # Files that were joined end to end repeat it.
+                continue
+            if screen.is_needed and not screen.keeps(cells):
+                self.left_out["filtered"] += 1
+                continue
+            if len(cells) > most or (len(cells) < least and not self._options.lenient):
+                raise self._wrong_width(line, cells, least if len(cells) < least else most)
+            names = pick(cells if len(cells) >= least else cells + [""] * least)
+            fact = (names[0], relation, names[1]) if relation else names
+            if not all(fact):
+                self._skip(line, _ROLES[fact.index("")])
+                continue
+            joined = "".join(fact)
+            if not is_own and ("\n" in joined or "\r" in joined):
+                raise KgLnnError(
+                    f"{self._name}:{line}: a name runs over several lines; is a closing quote missing?"
+                )
+            if len(joined) > LONGEST_NAME and max(map(len, fact)) > LONGEST_NAME:
+                raise KgLnnError(f"{self._name}:{line}: a name is longer than {LONGEST_NAME:,} characters")
+            if head_space or tail_space:
+                fact = in_space(head_space, fact[0]), fact[1], in_space(tail_space, fact[2])
+            for role, column in labelled:
+                if label := cell_at(cells, column):
+                    self.labels[role][fact[role]] = min(label, self.labels[role].get(fact[role], label))
+            if screen.is_needed and screen.negates(cells):
+                yield fact[0], fact[1], fact[2], 0.0
+            elif truth is None:
+                yield fact
+            else:
+                yield fact[0], fact[1], fact[2], _truth(cell_at(cells, truth), f"{self._name}:{line}")
+        screen.report()
+        if self.left_out["bad"]:
+            _log.warning(
+                "%s: skipped %d rows with an empty head, relation or tail", self._name, self.left_out["bad"]
+            )
+
+    def _skip(self, line: int, role: str) -> None:
+        if not self._options.lenient:
+            raise KgLnnError(
+                f"{self._name}:{line}: the {role} is empty ({option('lenient', True)} skips such rows)"
+            )
+        self.left_out["bad"] += 1
+
+    def _wrong_width(self, line: int, cells: list[str], expected: int) -> KgLnnError:
+        hint = ""
+        if len(cells) < expected:
+            is_title = line == 1 + self._options.skip_rows and not self._layout.header
+            hint = f" ({option('skip_rows', line) if is_title else option('lenient', True)} skips it)"
+        found = f"found {len(cells)}: {', '.join(map(repr, cells))[:200]}"
+        return KgLnnError(f"{self._name}:{line}: expected {expected} columns, {found}{hint}")
+
+
+def in_space(space: str | None, key: str) -> Node:
+    return (space, key) if space else key
+
+
+def true_facts(rows: Iterable[Row], name: str, *, keep_false: bool = False) -> list[Triple]:
+    """Leaves out the rows that are less than half true, unless they are ones to `keep_false` facts from."""
+    listed = list(rows)
+    true = [row[:3] for row in listed if keep_false or min(row[3:], default=1) >= LEAST_TRUTH]
+    if len(true) < len(listed):
+        _log.warning("%s: left out %d rows with a truth below %g", name, len(listed) - len(true), LEAST_TRUTH)
+    return true
+
+
+def _truth(cell: str, place: str) -> float:
+    """An empty cell is true. A decimal comma is as good as a point."""
+    try:
+        truth = float(cell.replace(",", "."))
+    except ValueError:
+        truth = _TRUTHS.get(cell.casefold(), math.nan)
+    if not 0 <= truth <= 1:
+        raise KgLnnError(f"{place}: the truth must be a number between 0 and 1, not {cell[:40]!r}")
+    return truth

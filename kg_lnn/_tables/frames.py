@@ -1,0 +1,91 @@
+"""Reads a data frame as rows of text, through Arrow."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from kg_lnn._base.delimited import SAMPLE_ROWS, NumberedRow
+from kg_lnn._base.errors import KgLnnError
+from .facts import FACT_COLUMNS, Row, TableFacts
+from .layout import find_layout
+from .options import TableOptions
+
+FRAME = "the data frame"
+_ROWS_AT_ONCE = 65_536
+_EXACT_FLOATS = 2**53
+
+
+def is_frame(source: object) -> bool:
+    return hasattr(source, "columns")
+
+
+def frame_facts(frame: Any) -> Iterator[Row]:
+    rows = frame_rows(frame, FRAME)
+    sample = list(itertools.islice(rows, SAMPLE_ROWS))
+    layout = find_layout(sample, TableOptions(), FRAME, has_header=True)
+    return TableFacts(layout, sample, TableOptions(), FRAME).of(itertools.chain(sample[1:], rows))
+
+
+def frame_rows(frame: Any, name: str) -> Iterator[NumberedRow]:
+    """Takes a frame of pandas, Polars or Arrow. Its header is row 0."""
+    import pyarrow
+
+    try:
+        titles = getattr(frame, "column_names", frame.columns)
+        columns = {
+            str(title): _as_text(frame[title])
+            for title in titles
+            if not str(title).startswith("__index_level_")
+        }
+    except (pyarrow.ArrowException, TypeError, ValueError, KeyError) as error:
+        raise KgLnnError(f"cannot read {name}: {error}") from error
+    yield 0, list(columns)
+    is_own = list(columns)[:5] == FACT_COLUMNS
+    batches = pyarrow.table(columns).to_batches(_ROWS_AT_ONCE)
+    rows = (row for batch in batches for row in zip(*(one.to_pylist() for one in batch.columns), strict=True))
+    for number, row in enumerate(rows, 1):
+        if any(row):
+            yield number, list(row) if is_own else [cell.strip() for cell in row]
+
+
+def cell_text(thing: object) -> str:
+    """One blank makes a column of whole numbers a float column, and they must still name the same nodes."""
+    match thing:
+        case float() if math.isnan(thing):
+            return ""
+        case float() if thing.is_integer() and abs(thing) < _EXACT_FLOATS:
+            return str(int(thing))
+        case bool():
+            return str(thing).lower()
+        case bytes() if len(thing) == 16:
+            return str(UUID(bytes=thing))
+        case tuple((str(label), str(key) | int(key))):
+            return f"{label}:{key}"
+    return "" if thing is None else str(thing)
+
+
+def _as_text(column: Any) -> Any:
+    import pyarrow
+    from pyarrow import types
+
+    def one_by_one(things: Any) -> Any:
+        return pyarrow.array(map(cell_text, things), pyarrow.large_string())
+
+    try:
+        array = (
+            column if isinstance(column, pyarrow.ChunkedArray) else pyarrow.array(column, from_pandas=True)
+        )
+    except (pyarrow.ArrowException, TypeError, OverflowError):  # Its cells are of several kinds.
+        return one_by_one(column)
+    kind = getattr(array.type, "value_type", array.type) if types.is_dictionary(array.type) else array.type
+    if types.is_nested(kind) and not isinstance(column, pyarrow.ChunkedArray):
+        return one_by_one(column)
+    is_uuid = isinstance(kind, pyarrow.BaseExtensionType) or kind == pyarrow.binary(16)
+    if is_uuid or types.is_floating(kind) or types.is_nested(kind):
+        return one_by_one(array.to_pylist())
+    try:
+        return array.cast(pyarrow.large_string()).fill_null("")
+    except pyarrow.ArrowException:
+        return one_by_one(array.to_pylist())

@@ -1,1 +1,0 @@
-"""Rules of a stated shape: the language, its evaluation and its training."""

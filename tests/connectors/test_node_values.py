@@ -1,0 +1,245 @@
+"""Values and display names are read alike from every source, and inferred classes and values are written back."""
+
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import company
+import neo4j_graphs
+import pytest
+import rdflib
+from hypothesis import given
+from neo4j_graphs import add_edges, add_nodes, run
+from sparql_tools import EX, literals, nquads, with_iris
+from support import theories, values
+
+import kg_lnn
+from kg_lnn.connectors import enrich, read, undo, write
+from kg_lnn.connectors._neo4j.reading import graph_query
+
+TURTLE = f"""{company.PREFIXES}@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+:a :p :b, [ :n 7 ; :p :a ] ; :n "01"^^xsd:integer, 1.0 ; :t "x"@en, "", "{values.LONG}" ; :name "Anna"@de, "Ann"@en ;
+  :d "2020-01-31"^^xsd:date, "2020-01-31T10:00:00+01:00"^^xsd:dateTime ; :ok true ; :odd "1942-10-21"^^:made_up .
+:b rdfs:label "Bee" ; :name "B" ; :code "b7" ; a :T .
+:c :title "Sea" .
+:p rdfs:label "pee" .
+"""
+
+
+def values_in(graph):
+    table, names = graph._indexed.values, graph.entities
+    return {
+        (names[node], table.properties[name].removeprefix(EX), table.distinct[value].native())
+        for name, node, value in table.rows.tolist()
+    }
+
+
+@pytest.fixture
+def turtle(tmp_path):
+    (tmp_path / "graph.ttl").write_text(TURTLE)
+    return tmp_path / "graph.ttl"
+
+
+def test_a_file_gives_each_value_once_and_counts_the_rest(turtle):
+    graph = read(turtle)
+    assert {row[1:] for row in values_in(graph) if row[0] == f"{EX}a"} == {
+        ("n", 1), ("t", "x"), ("name", "Anna"), ("name", "Ann"), ("d", date(2020, 1, 31)),
+        ("d", datetime(2020, 1, 31, 9, tzinfo=UTC)), ("ok", True), ("odd", "1942-10-21"),
+    }  # fmt: skip
+    assert ("_:b0", "n", 7) in values_in(graph)
+    stats = graph.stats()
+    assert (stats["facts"], stats["values"], stats["values_left_out"]) == (
+        3,
+        13,
+        {"long_texts": 1, "others": 1},
+    )
+    assert f"{EX}p" not in graph.entities
+    assert not values_in(read(turtle, values=False))
+    assert list(read(turtle, values=False)) == list(graph)
+
+
+def test_rdflib_and_an_endpoint_give_what_the_file_does(turtle, endpoint):
+    parsed, graph = rdflib.Graph().parse(turtle), read(turtle)
+    endpoint.add(parsed.serialize(format="nt"))
+    for other in (read(parsed), read(endpoint.url)):
+        assert values_in(other) == values_in(graph)
+        assert other.stats()["values_left_out"] == graph.stats()["values_left_out"]
+        assert other.label(f"{EX}a") == "Ann"
+    assert read(endpoint.url, values=False).label(f"{EX}a") == "Ann"
+
+
+@given(values.value_lists)
+def test_values_and_names_survive_hetero_data(tmp_path_factory, rows):
+    path = tmp_path_factory.getbasetemp() / "values.nt"
+    path.write_text(nquads(["apb"], [("a", "T")]) + literals([*rows, ("a", "name", "Ann")]))
+    graph = read(path)
+    back = kg_lnn.Graph.from_hetero_data(graph.to_hetero_data())
+    assert values_in(graph) == {
+        (EX + node, name, thing)
+        for node, name, thing in [*rows, ("a", "name", "Ann")]
+        if values.is_read(thing)
+    }
+    assert back._indexed.values.distinct == graph._indexed.values.distinct
+    assert (values_in(back), back.label(f"{EX}a")) == (values_in(graph), "Ann")
+
+
+def test_a_node_is_shown_by_the_chosen_property_its_label_its_name_or_its_title(turtle):
+    def shown(**options):
+        return [read(turtle, **options).label(EX + node) for node in "abc"]
+
+    assert shown() == ["Ann", "Bee", "Sea"]
+    assert shown(display="T=code") == shown(display=f"{EX}code") == ["Ann", "b7", "Sea"]
+    with pytest.raises(kg_lnn.KgLnnError, match="unknown property 'cod'"):
+        shown(display="cod")
+    with pytest.raises(kg_lnn.KgLnnError, match="unknown label 'U'"):
+        shown(display="U=code")
+
+
+def test_neo4j_sends_values_but_no_long_text_or_list(driver):
+    kept = {
+        "id": 7608,
+        "name": "Quay",
+        "ok": False,
+        "x": 2.5,
+        "day": date(2020, 1, 31),
+        "at": datetime(2020, 1, 1, tzinfo=UTC),
+    }
+    ids = add_nodes(
+        driver,
+        [(["Location"], {**kept, "text": values.LONG, "vector": [0.5] * 9}), (["Location"], {"id": 1})],
+    )
+    add_edges(driver, [(ids[0], "NEAR", ids[1], {})])
+    run(driver, "MATCH (n {id: 1}) SET n.spot = point({x: 1, y: 2}), n.until = date('+999999999-12-31')")
+    graph, node = read(driver, keys="id"), ("Location", 7608)
+    assert values_in(graph) == {*((node, *item) for item in kept.items()), (("Location", 1), "id", 1)}
+    assert graph.stats()["values_left_out"] == {"lists": 1, "long_texts": 1, "others": 2}
+    sent = repr(run(driver, graph_query(graph._indexed.origin)))
+    assert values.LONG not in sent and "0.5" not in sent
+    without = read(driver, keys="id", values=False)
+    assert (values_in(without), without.label(node), graph.label(node)) == (set(), "Quay", "Quay")
+    assert read(driver, keys="id", values=False, display="Location=day").label(node) == "2020-01-31"
+
+
+class InNeo4j:
+    def __init__(self, driver):
+        self.address = driver
+        neo4j_graphs.load_facts(driver, ["aqb", "cqd", "eqb"], [("b", "S"), ("e", "K")])
+
+    def model(self, model):
+        return model
+
+    def state(self, node, name, thing):
+        run(self.address, "MATCH (n {name: $node}) SET n[$name] = $thing", node=node, name=name, thing=thing)
+
+    def inferred(self):
+        labelled = run(self.address, "MATCH (n:INFERRED_K) RETURN n.name, 'K'")
+        valued = run(
+            self.address, "MATCH (n) WHERE n.inferred_u IS NOT NULL RETURN n.name, toString(n.inferred_u)"
+        )
+        return sorted(map(tuple, labelled + valued))
+
+    def contents(self):
+        return neo4j_graphs.contents(self.address)
+
+
+class InSparql:
+    def __init__(self, endpoint):
+        self.endpoint, self.address, self.model, self.contents = (
+            endpoint,
+            endpoint.url,
+            with_iris,
+            endpoint.contents,
+        )
+        endpoint.add(nquads(["aqb", "cqd", "eqb"], [("b", "S"), ("e", "K")]))
+
+    def state(self, node, name, thing):
+        self.endpoint.update(f"DELETE WHERE {{ <{EX}{node}> <{EX}{name}> ?old }}")
+        self.endpoint.add(literals([(node, name, thing)]))
+
+    def inferred(self):
+        rows = self.endpoint.select("SELECT * { GRAPH <urn:kg-lnn:job:default:facts> { ?s ?p ?o } }")
+        return sorted((row["s"].removeprefix(EX), row["o"].removeprefix(EX)) for row in rows)
+
+
+@pytest.fixture(params=["neo4j", "sparql"])
+def store(request):
+    fixture = request.getfixturevalue
+    store = InNeo4j(fixture("driver")) if request.param == "neo4j" else InSparql(fixture("endpoint"))
+    for row in [("b", "v", "it's"), ("d", "v", date(2020, 1, 31)), ("e", "u", "mine")]:
+        store.state(*row)
+    return store
+
+
+def node_model():
+    models = [
+        theories.theory_model([text]) for text in ("K(X) <- q(X,A), S(A)", "u(X) = Y <- q(X,A), v(A) = Y")
+    ]
+    return kg_lnn.Model(
+        replace(models[0]._learned, relations=models[0]._learned.relations | models[1]._learned.relations)
+    )
+
+
+def changes(summary):
+    return [summary[key] for key in ("added", "updated", "retracted", "unchanged")]
+
+
+def test_classes_and_values_are_written_once_kept_in_step_and_undone_exactly(store):
+    def job(**options):
+        return enrich(store.address, store.model(node_model()), min_confidence=0.1, **options)
+
+    before = store.contents()
+    assert changes(job()) == [3, 0, 0, 0]
+    assert store.contents() == before
+    job(write=True)
+    assert store.inferred() == [("a", "K"), ("a", "it's"), ("c", "2020-01-31")]
+    written = store.contents()
+    assert changes(job(write=True)) == [0, 0, 0, 3]
+    assert store.contents() == written
+    assert undo(store.address, write=True)["retracted"] == 3
+    assert store.contents() == before
+
+    job(write=True)
+    store.state("b", "v", 2.5)
+    store.state("c", "u", "stated")
+    second = job(write=True)
+    assert changes(second) == [1, 0, 2, 1]
+    assert store.inferred() == [("a", "2.5"), ("a", "K")]
+    assert changes(job(write=True)) == [0, 0, 0, 2]
+    undo(store.address, run=second["run"], write=True)
+    assert store.inferred() == [("a", "K")]
+
+
+def test_a_slot_of_the_user_or_of_another_job_is_never_written_over(driver):
+    store = InNeo4j(driver)
+    for row in [("b", "v", 1), ("d", "v", 2), ("c", "inferred_u", "my own")]:
+        store.state(*row)
+    first = enrich(driver, node_model(), min_confidence=0.1, write=True, owner="first")
+    assert (first["added"], first["skipped"]) == (3, {"taken": 1})
+    held = store.contents()
+    assert enrich(driver, node_model(), min_confidence=0.1, write=True)["skipped"] == {"taken": 4}
+    undo(driver, write=True)
+    assert store.contents() == held
+    assert not any("INFERRED_" in name for name in read(driver).stats()["by_type"])
+    undo(driver, write=True, owner="first")
+    assert store.inferred() == [("c", "my own")]
+
+
+def test_the_marks_of_a_released_version_are_read_and_undone(driver):
+    run(driver, (Path(__file__).parent.parent / "samples" / "marks-1-nodes.cypher").read_text())
+    assert changes(enrich(driver, node_model(), keys="name", min_confidence=0.1)) == [0, 0, 0, 2]
+    assert undo(driver, write=True)["retracted"] == 2
+    assert [list(row) for row in run(driver, "MATCH (n {name: 'a'}) RETURN labels(n), keys(n)")] == [
+        [["Entity"], ["name"]]
+    ]
+
+
+def test_an_inferred_value_is_a_literal_in_the_propertys_own_language(tmp_path):
+    (tmp_path / "in.ttl").write_text(
+        company.PREFIXES + ':a :q :b . :b :v "x" . :c :u "y"@en ; :q :d . :e :q :d . :d :v 7 ; a :S .'
+    )
+    graph, out = read(tmp_path / "in.ttl"), rdflib.Graph()
+    facts = list(with_iris(node_model()).infer(graph, targets=f"{EX}u", min_confidence=0.1))
+    write(facts, tmp_path / "out.ttl", provenance=True)
+    write(facts, out)
+    assert set(out.objects()) == {rdflib.Literal("x", lang="en"), rdflib.Literal(7)}
+    assert set(out) < set(rdflib.Graph().parse(tmp_path / "out.ttl"))

@@ -1,0 +1,79 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.guides import SAMPLES
+from support.strategies import damped_models, models
+from support.theories import theory_models
+
+import kg_lnn
+from kg_lnn import KgLnnError
+from kg_lnn.connectors import read
+
+
+def graph_for(sample):
+    return read(SAMPLES / ("values.ttl" if "values" in sample.name else "graph.tsv"))
+
+
+@given(models | damped_models | theory_models)
+def test_a_model_loads_as_it_was_saved(tmp_path, model):
+    model.save(tmp_path / "model.json")
+    assert kg_lnn.load(tmp_path / "model.json")._learned == model._learned
+
+
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("model-*.json")), ids=lambda path: path.stem)
+def test_a_model_of_each_released_format_infers_what_it_did(sample):
+    found = list(kg_lnn.load(sample).infer(graph_for(sample), min_confidence=0.3))
+    rows = [line.split("\t") for line in sample.with_suffix(".tsv").read_text("utf-8").splitlines()[1:]]
+    assert rows
+    assert [[fact.head, fact.relation, fact.tail] for fact in found] == [row[:3] for row in rows]
+    assert [fact.confidence for fact in found] == pytest.approx([float(row[3]) for row in rows], abs=1e-4)
+    assert [fact.score for fact in found] == pytest.approx([float(row[4]) for row in rows], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: "", "damaged"),
+        (lambda text: "[]", "not a kg-lnn model"),
+        (lambda text: text.replace('"version": 2', '"version": 99'), "needs a newer kg-lnn"),
+        (lambda text: text.replace('"beta"', '"b"'), "'beta' is missing"),
+        (lambda text: text.replace('"holds": ', '"holds": -'), "not a number in range"),
+        (
+            lambda text: text.replace('"tail": {"holds"', '"fact": {"damped 3"'),
+            "only a path in a ranking can be damped",
+        ),
+    ],
+)
+def test_a_damaged_model_is_reported_in_one_line(family_files, damage, message):
+    Path("rules.json").write_text(damage(Path("rules.json").read_text("utf-8")), "utf-8")
+    with pytest.raises(KgLnnError, match=message) as error:
+        kg_lnn.load("rules.json")
+    assert str(error.value).startswith("rules.json")
+    assert "\n" not in str(error.value)
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(sorted(SAMPLES.glob("model-*.json"))), st.randoms(use_true_random=False))
+def test_any_changed_value_gives_a_working_model_or_a_clear_error(tmp_path, sample, chance):
+    parent = document = json.loads(sample.read_bytes())
+    while True:
+        key = chance.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+        if not (isinstance(parent[key], dict | list) and parent[key] and chance.random() < 0.9):
+            break
+        parent = parent[key]
+    parent[key] = chance.choice(
+        [None, True, -1, 0, 10**30, 0.5, float("nan"), "", "X", [], [[]], {}, {"a": 1}]
+    )
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    try:
+        model = kg_lnn.load(tmp_path / "model.json")
+        facts = list(model.infer(graph_for(sample)))
+    except KgLnnError as error:
+        assert "\n" not in str(error)
+    else:
+        assert all(0 <= fact.confidence <= 1 for fact in facts)
+        assert all(rule.text for rule in model.rules())
