@@ -9,7 +9,7 @@ import numpy as np
 
 from kg_lnn._base.arrays import Ints, first_of_runs, offsets
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._base.jit import inner, kernel
+from kg_lnn._base.jit import helper, inner, kernel
 from .steps import step_of
 
 # The directory takes half a byte for each pair of an entity and a relation.
@@ -94,12 +94,12 @@ def edge_range(adjacency: Adjacency, node: int, step: int) -> tuple[int, int]:
     return adjacency.group_start[group], adjacency.group_start[group + 1]
 
 
-@inner
+@helper
 def has_step(adjacency: Adjacency, node: int, step: int) -> bool:
     return bool(adjacency.directory[step, node >> 5] >> (node & 31) & 1)
 
 
-@inner
+@helper
 def has_edge(adjacency: Adjacency, node: int, step: int, target: int) -> bool:
     low, high = edge_range(adjacency, node, step)
     while low < high:

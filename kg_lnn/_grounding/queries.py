@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import helper
 from kg_lnn._graph.adjacency import Adjacency, existing_steps
 from kg_lnn._graph.steps import inverse
 
@@ -47,7 +47,7 @@ def joined(first: Queries, second: Queries) -> Queries:
     return Queries(*(np.concatenate(parts) for parts in zip(first, second, strict=True)))
 
 
-@inner
+@helper
 def hidden_target(queries: Queries, query: int, node: int, step: int) -> int:
     """The neighbour that `step` must not reach from `node`, or -1."""
     start, partner = queries.start[query], queries.partner[query]

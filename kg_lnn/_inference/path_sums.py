@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import helper
 from kg_lnn._graph.adjacency import Adjacency
 from kg_lnn._grounding.cpu.frontier import Frontiers, advance, next_entry
 from kg_lnn._grounding.queries import Queries
@@ -45,7 +45,7 @@ def new_sums(adjacency: Adjacency) -> Sums:
     return Sums(np.zeros(room), np.zeros(room, np.int8), np.zeros(room, np.int32), np.zeros(1, np.int64))
 
 
-@inner
+@helper
 def sum_paths(
     adjacency: Adjacency, paths: PathWeights, queries: Queries, query: int, frontiers: Frontiers, sums: Sums
 ) -> None:

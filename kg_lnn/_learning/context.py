@@ -12,7 +12,7 @@ from kg_lnn._base.devices import choose_device
 from kg_lnn._grounding.cpu.grounder import CompiledGrounder
 from kg_lnn._grounding.interface import Grounder
 from kg_lnn._grounding.tensor.tuples import Facts
-from kg_lnn._learning.conditions.matrix import NodeConditions
+from kg_lnn._grounding.node_conditions import NodeConditions
 from kg_lnn._learning.conditions.scales import Scale, scales_of
 from .budget import plan_budget
 from .job import LearningJob

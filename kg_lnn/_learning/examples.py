@@ -1,6 +1,7 @@
 """The pairs that each task's weights are fitted on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Examples:
     weight: Floats  # how many pairs this one stands for; 1 for a known fact
     fold: Ints
 
-    @property
+    @cached_property
     def pairs(self) -> tuple[Ints, Ints]:
         """The query and column of each pair."""
         query, column = np.nonzero(self.ends >= 0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import helper, inner
 from kg_lnn._graph.adjacency import Adjacency, edge_range
 from kg_lnn._graph.steps import inverse
 from kg_lnn._grounding.queries import Queries, hidden_target
@@ -130,7 +130,7 @@ def _mine(
     return len(facts.start)
 
 
-@inner
+@helper
 def _scan_cost(adjacency: Adjacency, walks: _Walks, side: int) -> int:
     cost = 0
     for i in range(walks.size[side]):
@@ -138,7 +138,7 @@ def _scan_cost(adjacency: Adjacency, walks: _Walks, side: int) -> int:
     return cost
 
 
-@inner
+@helper
 def _index_ends(walks: _Walks, side: int, fill: bool) -> None:
     for i in range(walks.size[side]):
         node = walks.node[side, walks.length[side] & 1, i]
@@ -146,7 +146,7 @@ def _index_ends(walks: _Walks, side: int, fill: bool) -> None:
         walks.latest[node] = i if fill else -1
 
 
-@inner
+@helper
 def _extend(
     adjacency: Adjacency,
     facts: Queries,
@@ -211,7 +211,7 @@ def _extend(
     return scanned + meetings
 
 
-@inner
+@helper
 def _record(table: _Table, fact: int, code: int, forward: float, backward: float) -> None:
     slot = (code * 0x2545F4914F6CDD1D >> 64 - _TABLE_BITS) & len(table.slots) - 1
     while table.slots[slot] and table.codes[table.slots[slot] - 1] != code:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import helper, inner
 from kg_lnn._graph.adjacency import Adjacency, edge_range, step_fans, step_sources
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import inverse
@@ -155,7 +155,7 @@ def _sample(
                 drawn += 1
 
 
-@inner
+@helper
 def _bar(sums: Sums, node: int) -> None:
     """Excludes a node from the negatives. It is listed as reached, so that the next query clears its mark."""
     if not sums.mark[node]:

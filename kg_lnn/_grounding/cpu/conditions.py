@@ -11,6 +11,12 @@ from kg_lnn._grounding.queries import Queries, hidden_target
 
 def conditions_at_start(table: ConditionTable, queries: Queries) -> sparse.csr_array:
     """[query, condition]: how often each condition holds at each query's start, without its hidden edges."""
+    start, ids, counts = listed_conditions(table, queries)
+    return sparse.csr_array((counts, ids, start), shape=(len(start) - 1, table.degree + 1))
+
+
+def listed_conditions(table: ConditionTable, queries: Queries) -> tuple[Ints, Ints, Floats]:
+    """The same as plain arrays: where each query's entries begin, their conditions and their counts."""
     by_node, room = table.by_node, table.sizes[queries.start].sum()
     start = np.zeros(len(queries.start) + 1, dtype=np.int32)
     ids, counts = np.empty(room, np.int32), np.empty(room)
@@ -25,9 +31,7 @@ def conditions_at_start(table: ConditionTable, queries: Queries) -> sparse.csr_a
         ids,
         counts,
     )
-    return sparse.csr_array(
-        (counts[: start[-1]], ids[: start[-1]], start), shape=(len(start) - 1, table.degree + 1)
-    )
+    return start, ids[: start[-1]], counts[: start[-1]]
 
 
 @inner

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import inner, kernel
+from kg_lnn._base.jit import helper, kernel
 from kg_lnn._base.threads import map_in_threads
 from kg_lnn._graph.adjacency import Adjacency, edge_range
 from kg_lnn._graph.steps import inverse
@@ -79,7 +79,7 @@ def _grown(values: np.ndarray, size: int, room: int) -> np.ndarray:
     return larger
 
 
-@inner
+@helper
 def _count_one(
     adjacency: Adjacency,
     trie: Trie,
@@ -122,7 +122,7 @@ def _count_one(
         entry = entry + 1 if pull else next_entry(trie, entry, frontiers)
 
 
-@inner
+@helper
 def _pulling_is_cheaper(
     adjacency: Adjacency, step: int, ends: Ints, frontiers: Frontiers, depth: int, pull_costs: Ints
 ) -> bool:
@@ -141,7 +141,7 @@ def _pulling_is_cheaper(
     return bool(push_cost > pull_costs[step])
 
 
-@inner
+@helper
 def _pull(
     adjacency: Adjacency, trie: Trie, entry: int, queries: Queries, query: int, end: int, walks: Floats
 ) -> float:

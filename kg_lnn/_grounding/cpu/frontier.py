@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import helper
 from kg_lnn._graph.adjacency import Adjacency, edge_range
 from kg_lnn._grounding.damping import first_share, later_share
 from kg_lnn._grounding.queries import Queries, hidden_target
@@ -27,7 +27,7 @@ def new_frontiers(adjacency: Adjacency, trie: Trie) -> Frontiers:
     return Frontiers(np.zeros(shape), np.zeros(shape, dtype=np.int32), np.zeros(shape[0], dtype=np.int64))
 
 
-@inner
+@helper
 def advance(
     adjacency: Adjacency, trie: Trie, entry: int, queries: Queries, query: int, frontiers: Frontiers
 ) -> int:
@@ -65,14 +65,14 @@ def advance(
     return int(work)
 
 
-@inner
+@helper
 def share(adjacency: Adjacency, depth: int, node: int, fan: int) -> float:
     """The factor by which damping scales a message that leaves `node` along one of its `fan` edges."""
     choices = max(1.0, fan)
     return float(first_share(choices) if depth == 1 else later_share(choices, adjacency.degree[node]))
 
 
-@inner
+@helper
 def next_entry(trie: Trie, entry: int, frontiers: Frontiers) -> int:
     """The entry to visit after this one: nothing extends an empty frontier."""
     return entry + 1 if frontiers.size[trie.depth[entry]] else int(trie.after[entry])

@@ -3,16 +3,16 @@
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import helper
 from kg_lnn._grounding.programs import Programs
 
 
-@inner
+@helper
 def first_range(programs: Programs, join: int, node: int) -> int:
     return _first_at(programs.ranges, programs.joins[join, 0], programs.joins[join + 1, 0], node)
 
 
-@inner
+@helper
 def first_place(programs: Programs, join: int, node: int, other: int) -> int:
     """The first of the other node's places that lies in one of this node's ranges, or -1."""
     ranges, places, last = programs.ranges, programs.places, programs.joins[join + 1, 1]
@@ -28,7 +28,7 @@ def first_place(programs: Programs, join: int, node: int, other: int) -> int:
     return -1
 
 
-@inner
+@helper
 def next_partner(
     programs: Programs, join: int, node: int, place: int, entry: int
 ) -> tuple[np.int64, int, int]:
@@ -49,7 +49,7 @@ def next_partner(
     return np.int64(-1), place, entry
 
 
-@inner
+@helper
 def estimate_join(programs: Programs, join: int, own: Floats, partners: Floats, clearing: bool) -> float:
     """Adds the join's work to `own`, [node], given that which follows at its `partners`, and returns it in all."""
     first, last = programs.joins[join, 1], programs.joins[join + 1, 1]
@@ -66,7 +66,7 @@ def estimate_join(programs: Programs, join: int, own: Floats, partners: Floats, 
     return 0.0 if clearing else total
 
 
-@inner
+@helper
 def _first_at(rows: Ints, low: int, high: int, node: int) -> int:
     while low < high:
         middle = (low + high) >> 1

@@ -1,11 +1,11 @@
 """The CPU kernels that find the groundings of a match by backtracking."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import anywhere, inner
+from kg_lnn._base.jit import anywhere, helper, inner
 from kg_lnn._graph.adjacency import Adjacency, edge_range, has_edge, has_step
 from kg_lnn._grounding.programs import (
     COPY,
@@ -24,9 +24,7 @@ from kg_lnn._grounding.programs import (
 from kg_lnn._grounding.queries import Queries, hidden_target
 from .joining import estimate_join, first_place, first_range, next_partner
 
-# Constants are passed as np.int64, since numba would compile the search again for each literal value.
-_Integer: TypeAlias = int | np.int64
-_ANY_TAIL, _NO_LIMIT = np.int64(-1), np.int64(2**62)
+_ANY_TAIL, _NO_LIMIT = -1, 2**62
 
 
 class Scratch(NamedTuple):
@@ -54,15 +52,15 @@ def new_scratch(nodes: int, programs: Programs, witnesses: int = 0) -> Scratch:
     )
 
 
-@inner
+@helper
 def search(
     adjacency: Adjacency,
     programs: Programs,
-    program: _Integer,
+    program: int,
     queries: Queries,
     query: int,
-    tail: _Integer,
-    most: _Integer,
+    tail: int,
+    most: int,
     scratch: Scratch,
 ) -> int:
     """Counts groundings, up to `most`, with the query's start for X and `tail` for Y, or any Y if that is -1."""
@@ -133,7 +131,7 @@ def search(
     return found
 
 
-@inner
+@helper
 def _test(
     adjacency: Adjacency,
     programs: Programs,
@@ -167,7 +165,7 @@ def _test(
     return bool((operation == COPY or operation == EQUAL) and nodes[a] == nodes[c])
 
 
-@inner
+@helper
 def _first_step(from_head: Programs, program: int) -> int:
     """A step that X must have for the program to find anything, or -1. Testing it spares most searches."""
     row = from_head.start[program]
@@ -192,7 +190,7 @@ def count_pairs(
         for row in range(from_head.start[program], from_head.start[program + 1]):
             can_share &= from_head.code[row, 0] != JOIN_APART
         for query in range(len(queries.start)):
-            start, tail = queries.start[query], np.int64(queries.partner[query])
+            start, tail = queries.start[query], queries.partner[query]
             if step >= 0 and not has_step(adjacency, start, step):
                 counts[program, query] = 0
                 continue
@@ -269,8 +267,8 @@ def find_witnesses(
 ) -> None:
     """Fills `found`, [query, witness, slot], with the first program's groundings, as far as there are any."""
     for query in range(len(found)):
-        tail, most = np.int64(queries.partner[query]), np.int64(found.shape[1])
-        for i in range(search(adjacency, to_pair, np.int64(0), queries, query, tail, most, scratch)):
+        tail, most = queries.partner[query], found.shape[1]
+        for i in range(search(adjacency, to_pair, 0, queries, query, tail, most, scratch)):
             for slot in range(found.shape[2]):
                 found[query, i, slot] = scratch.witnesses[i, slot]
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
 from kg_lnn._graph.value_table import ValueTable
-from kg_lnn._learning.conditions.condition import Condition
+from kg_lnn._grounding.condition import Condition
 from kg_lnn._learning.conditions.likelihood import signed_gains
 from kg_lnn._learning.conditions.scales import Cut, Scale, best_cut, commonest
 from kg_lnn._learning.context import Context

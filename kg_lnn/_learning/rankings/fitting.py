@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats
-from kg_lnn._learning.solver.design import GRADES
 from kg_lnn._learning.solver.objective import Objective
 
 # L1 and L2, from the sparsest fit to the most evenly spread.
@@ -25,7 +24,7 @@ class Fit:
     """Rows are the models that left out each held fold, and last the one that left out nothing."""
 
     intercepts: Floats
-    weights: Floats  # [model, body, grade], signed
+    weights: Floats  # [model, term, grade], signed
     held_out: Floats  # [pair]: its score under the model that left its fold out, or NaN
     importance: Floats  # [body]: its share of the gap in score between known facts and absent pairs
 
@@ -36,30 +35,24 @@ def fit(objective: Objective, chosen_without: Bools, steps: int) -> Fit:
 
     `chosen_without` is [path, held fold]: whether a model that leaves that fold out may use the path.
     """
-    design, examples, held_folds = objective.design, objective.examples, chosen_without.shape[1]
+    ranking, held_folds = objective.labels.ranking, chosen_without.shape[1]
     penalties = _penalties(objective) if held_folds else _penalties(objective)[1:2]
     allowed = np.tile(objective.allowed, (held_folds + 1, 1))
-    allowed[:held_folds, : design.path_count] &= chosen_without.T
+    allowed[:held_folds, : objective.path_count] &= chosen_without.T
     # Models are numbered [fold, penalty], and those of the last fold leave nothing out.
     left_out = np.repeat([*range(held_folds), -1], len(penalties))
     solution = objective.minimise(
         left_out, allowed.repeat(len(penalties), axis=0), np.tile(penalties, (held_folds + 1, 1)), steps
     )
     held_loss = solution.held_loss.reshape(-1, len(penalties)).sum(axis=0)
-    held_loss[0] *= 1 - _WORTH_MORE_RULES * (not objective.ranking)
+    held_loss[0] *= 1 - _WORTH_MORE_RULES * (not ranking)
     best = slice(int(held_loss.argmin()), None, len(penalties))
 
-    fold, by_fold = examples.fold[examples.pairs], solution.scores[:, best].cpu().numpy()
-    held_out = np.where(
-        fold < held_folds, by_fold[np.arange(len(fold)), np.minimum(fold, held_folds)], np.nan
-    )
+    fold, by_fold = objective.labels.fold, solution.scores[best]
+    held_out = np.where(fold < held_folds, by_fold[np.minimum(fold, held_folds), np.arange(len(fold))], np.nan)
     points = solution.points[best].astype(np.float64).round(4)
-    weights = points[:, :-1].reshape(len(points), design.grade_count, -1).transpose(0, 2, 1)
-    gaps = (
-        np.zeros(design.body_count)
-        if objective.ranking
-        else (objective.truth_gaps() * weights[-1]).sum(axis=1).clip(0)
-    )
+    weights = points[:, :-1].reshape(len(points), *objective.weighed.shape)
+    gaps = np.zeros(len(objective.allowed)) if ranking else objective.gaps(weights[-1]).clip(0)
     return Fit(points[:, -1], weights, held_out, gaps / max(gaps.sum(), 1e-9))
 
 
@@ -68,9 +61,9 @@ def select_forwards(objective: Objective, most: int) -> Bools:
 
     Each round fits a model for each of the paths with the steepest slope, and keeps those that gain most.
     """
-    paths, penalty = objective.design.path_count, _penalties(objective)[1:2]
+    paths, penalty = objective.path_count, _penalties(objective)[1:2]
     is_path = np.arange(len(objective.allowed)) < paths
-    counted = is_path | (not objective.ranking)
+    counted = is_path | (not objective.labels.ranking)
     kept = objective.allowed & ~counted
     kept[objective.mirrors[:most]] = True
     nothing = np.full(_TRIALS_AT_ONCE, -1)
@@ -94,6 +87,4 @@ def select_forwards(objective: Objective, most: int) -> Bools:
 
 
 def _penalties(objective: Objective) -> Floats:
-    if objective.design.grade_count > len(GRADES):
-        return np.array(_DAMPED_PENALTIES, dtype=np.float32)
-    return np.array(_RANKING_PENALTIES if objective.ranking else _FACT_PENALTIES, dtype=np.float32)
+    return np.array(_RANKING_PENALTIES if objective.labels.ranking else _FACT_PENALTIES, dtype=np.float32)

@@ -16,7 +16,10 @@ from kg_lnn._learning.context import Context
 from kg_lnn._learning.examples import Examples, fact_examples, ranking_examples
 from kg_lnn._learning.sampling import proposal_scorer
 from kg_lnn._learning.selection import select_paths, within_budget
-from kg_lnn._learning.solver.design import GRADES, Design
+from kg_lnn._learning.solver.design import Counts, build_design, labels_of
+from kg_lnn._learning.solver.problem import GRADES
+from kg_lnn._learning.solver.compiled import solve
+import os
 from kg_lnn._learning.solver.objective import Objective
 from kg_lnn._learning.statistics import (
     PathCounts,
@@ -32,6 +35,7 @@ from kg_lnn._rules.tree import HEAD, TAIL, Body, Pred
 from .fitting import fit, select_forwards
 from .quality import HeldOut, held_out_ranks
 
+STASH = {}
 _GUESSED_PATHS = 20
 _PILOT_FACTS = 150
 _PILOT_PATHS = 80
@@ -58,7 +62,7 @@ def learn_wide(
     (tail, tail_ranks, tail_paths), (head, head_ranks, head_paths) = (
         _fit_ranking(context, target, candidates, direction, random) for direction in (0, 1)
     )
-    paths = list(tail.paths | head.paths)
+    paths = list(tail.paths | head.paths | tail.damped | head.damped)
     counts = count_paths(context, target, paths, random)
     fact, examples = _Fitted([PredWeights(GRADES)], np.zeros(0), {}), None
     if for_facts:
@@ -75,6 +79,8 @@ def learn_wide(
         quality=None,
         no_rule=_why_no_rule(target, candidates, weights["fact"]),
     )
+    if os.environ.get("FE"):
+        STASH[target.name] = tail.constants, head.constants
     in_turn = itertools.chain(*itertools.zip_longest(tail_paths, head_paths))
     return Wide(
         rules,
@@ -167,45 +173,58 @@ def _fit(
     trie = build_trie([reverse(path) for path in paths] if task == "head" else paths)
     mirrors = [i for i, path in enumerate(paths) if target.is_mirror(path)]
     damped = context.budget.damped and task != "fact" and not is_pilot
-    design = Design(
-        graph, context.grounder, trie, examples, mirrors=mirrors, both_ends=task == "fact", damped=damped
-    )
+    only = damped and os.environ.get("ONLY")
+    def walks(trie):
+        cell, path, n = (part.cpu().numpy() for part in context.grounder.count(trie, examples.queries, examples.ends))
+        if mirrors:
+            shown = ~(np.isin(path, mirrors) & (examples.queries.hidden[:, 1:] >= 0).any(axis=1)[cell // examples.ends.shape[1]])
+            cell, path, n = cell[shown], path[shown], n[shown]
+        return cell, path, n
+    P = len(paths)
+    given = [Counts(*walks(trie._replace(damped=True)), 0, 1.001)] if only else [Counts(*walks(trie))]
+    D = P if damped and not only else 0
+    if D:
+        given.append(Counts(*walks(trie._replace(damped=True)), P, 1))
+    FE = [int(i) for i in os.environ.get("FE", "").split()] if task != "fact" and not is_pilot else []
+    if FE:
+        from kg_lnn._grounding.cpu.constants import features
+        f = features(graph, 2 * target.relation + (task == "head"), examples.queries, examples.ends)[:, :, FE].reshape(-1, len(FE))
+        cell, k = np.nonzero(f)
+        given.append(Counts(cell, k, 1000 * f[cell, k], P + D, 1.001))
+    K = len(FE)
+    design = build_design(graph, examples, given, P + D + K, both_ends=task == "fact")
     variables = (HEAD, TAIL) if task == "head" else (TAIL, HEAD)
     conditions = [
         (variable, int(i)) for variable, ids in zip(variables, design.conditions, strict=False) for i in ids
     ]
     off = context.job.switched_off.get(target.name, set())
     allowed = np.array(
-        [True] * len(paths) + [not off or condition_body(graph, i, v) not in off for v, i in conditions],
+        [True] * (P + K) + [not off or condition_body(graph, i, v) not in off for v, i in conditions],
         np.bool_,
     )
-    objective = Objective(design, examples, task != "fact", mirrors, allowed, context.check_stop)
+    body = np.concatenate([np.arange(P), np.arange(D), np.arange(P, len(allowed))])
+    weighed = np.ones((len(body), 4), np.bool_)
+    weighed[P : P + D, 0] = False
+    objective = Objective(design.matrix, labels_of(examples, ranking=task != "fact"), body, weighed, P, mirrors, allowed, solve)
     if most is not None and len(allowed if task == "fact" else paths) > most and not is_pilot:
         objective = replace(objective, allowed=select_forwards(objective, most))
     steps = context.budget.fact_steps if task == "fact" else context.budget.ranking_steps
     result = fit(objective, chosen_without, context.budget.pilot_steps if is_pilot else steps)
     models = [
-        _weights(intercept, rows, paths, conditions)
+        _weights(intercept, rows, paths, conditions, D, FE, only)
         for intercept, rows in zip(result.intercepts.tolist(), result.weights, strict=True)
     ]
-    bodies: list[Path | tuple[str, int]] = [*paths, *conditions]
+    bodies: list[Path | tuple[str, int]] = [*paths, *FE, *conditions]
     importance = zip(bodies, result.importance.round(4).tolist(), strict=True)
     return _Fitted(models, result.held_out, dict(importance))
 
 
-def _weights(
-    intercept: float, rows: Floats, paths: list[Path], conditions: list[tuple[str, int]]
-) -> PredWeights:
-    """`rows` is [body, grade], as a `Design` numbers them."""
-    plain, damped = np.hsplit(rows, [len(GRADES)])
-    used = np.flatnonzero(rows.any(axis=1)).tolist()
-    return PredWeights(
-        GRADES,
-        intercept,
-        paths={paths[i]: plain[i] for i in used if i < len(paths)},
-        conditions={conditions[i - len(paths)]: plain[i] for i in used if i >= len(paths)},
-        damped={paths[i]: np.append(0, damped[i]) for i in np.flatnonzero(damped.any(axis=1))},
-    )
+def _weights(intercept, rows, paths, conditions, D, FE, only):
+    P = len(paths)
+    def d(keys, rows): return {k: r for k, r, u in zip(keys, rows, rows.any(axis=1).tolist()) if u}
+    w = PredWeights(GRADES, intercept, d(paths, rows * ([1,0,0,0] if only else 1)), d(conditions, rows[P + D + len(FE):]), d(paths, rows[:P] * [0,1,1,1] if only else rows[P:P+D]))
+    object.__setattr__(w, "constants", (FE, rows[P + D : P + D + len(FE)]))
+    return w
 
 
 def _bodies(

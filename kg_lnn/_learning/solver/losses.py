@@ -1,84 +1,122 @@
-"""The two losses, with their derivatives written out because autograd would double the time of a step.
-
-Scores are [pairs, models], and each model leaves out one fold or none. torch's `exp`, `log1p` and
-`softplus` are up to 20 times slower than `exp2`, `log` and `sigmoid` on some CPUs, hence the spelling.
-"""
+"""The CPU kernel that gives the loss and its derivatives in one pass over the pairs. Arrays are [row, lane]."""
 
 import math
-from typing import Protocol
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from kg_lnn._base.arrays import Ints
-from kg_lnn._base.devices import to_device
-from kg_lnn._learning.examples import Examples
-from .binary_matrix import BinaryMatrix
+from kg_lnn._base.arrays import Floats
+from kg_lnn._base.jit import helper
+from .lanes import Lanes, exp2, larger, load, log, smaller, spread, store
+from .problem import GRADES, Labels, Matrix
 
-_LARGEST_SCORE = 40.0
-
-
-class Loss(Protocol):
-    trained: Tensor  # [terms, models]: 1 where a model is fitted on a term of the loss
-
-    def terms(self, scores: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss by [term, model], and the derivative of its trained part by each score.
-
-        It overwrites `scores`, as `curvature` does.
-        """
-        ...
-
-    def curvature(self, scores: Tensor) -> Tensor:
-        """A rough second derivative by each score."""
-        ...
+_GRADES = len(GRADES)
+_LOG2_E = 1 / math.log(2)
 
 
-class RankingLoss:
-    """−log(exp(s₀) / Σ wⱼ exp(sⱼ)) for each query, where pair 0 is its known answer and wⱼ a sampling weight."""
+@helper
+def evaluate(
+    matrix: Matrix,
+    labels: Labels,
+    left_out: Lanes,
+    point: Floats,
+    curved: bool,
+    totals: Floats,
+    scratch: tuple[Floats, Floats, Floats, Floats],
+) -> tuple[Lanes, Lanes]:
+    """Returns the loss on the folds that are fitted and on the one that is left out.
 
-    def __init__(self, examples: Examples, left_out: Ints, device: torch.device) -> None:
-        query, column = examples.pairs
-        self.trained = to_device((examples.fold[:, :1] != left_out).astype(np.float32), device)
-        self._known = to_device(np.flatnonzero(column == 0), device)
-        log_weight = np.log2(examples.weight[query, column])
-        self._log_weight = to_device(np.repeat(log_weight[:, None], len(left_out), axis=1), device)
-        pairs = torch.arange(len(query), device=device)
-        self._by_query = BinaryMatrix(to_device(query, device), pairs, len(examples.ends), len(query))
+    It fills `totals` with the gradient or, if `curved`, the curvature, and the last of `scratch` with the scores.
+    """
+    values, sums, slopes, scores = scratch
+    start, members, columns, zero = matrix.start, matrix.members, len(matrix.term), spread(0)
+    for column in range(columns):
+        value = zero
+        for grade in range(_GRADES):
+            value += matrix.truths[column, grade] * load(point, _GRADES * matrix.term[column] + grade)
+        store(values, column, value)
+        store(sums, column, zero)
+    for row in range(matrix.shared):
+        value = zero
+        for entry in range(start[row], start[row + 1]):
+            value += load(values, members[np.uint32(entry)])
+        store(values, columns + row, value)
+        store(sums, columns + row, zero)
 
-    def terms(self, scores: Tensor) -> tuple[Tensor, Tensor]:
-        lead = self._by_query.transposed_times(-scores.index_select(0, self._known), into=scores)
-        mass = torch.add(self._log_weight, lead, alpha=1 / math.log(2)).clamp_(-60, 100).exp2_()
-        total = self._by_query.times(mass)
-        slope = mass.mul_(self._by_query.transposed_times(self.trained / total))
-        slope.index_add_(0, self._known, self.trained, alpha=-1)
-        return total.log(), slope
+    intercept, of_intercept, fitted, rounded_off, held = load(point, len(point) - 1), zero, zero, zero, zero
+    for query in range(len(labels.start) - 1):
+        first, last = labels.start[query], labels.start[query + 1]
+        for pair in range(first, last):
+            value = intercept
+            for entry in range(start[matrix.shared + pair], start[matrix.shared + pair + 1]):
+                value += load(values, members[np.uint32(entry)])
+            store(scores, pair, value)
+        if labels.ranking:
+            own, other = _ranking_loss(labels, first, last, left_out, scores, slopes)
+        else:
+            own, other = _fact_loss(labels, first, last, left_out, scores, slopes)
+        # Kahan's sum, since late steps are judged by the loss's last digits.
+        own -= rounded_off
+        rounded_off = (fitted + own - fitted) - own
+        fitted += own
+        held += other
+        for pair in range(first, last):
+            slope = load(slopes, pair - first)
+            slope = 0.5 * abs(slope) if curved else slope
+            of_intercept += slope
+            for entry in range(start[matrix.shared + pair], start[matrix.shared + pair + 1]):
+                member = members[np.uint32(entry)]
+                store(sums, member, load(sums, member) + slope)
 
-    def curvature(self, scores: Tensor) -> Tensor:
-        return self.terms(scores)[1].abs_().mul_(0.5)
+    for row in range(matrix.shared):
+        slope = load(sums, columns + row)
+        for entry in range(start[row], start[row + 1]):
+            member = members[np.uint32(entry)]
+            store(sums, member, load(sums, member) + slope)
+    for parameter in range(len(totals)):
+        store(totals, parameter, zero)
+    for column in range(columns):
+        for grade in range(_GRADES):
+            parameter, truth = _GRADES * matrix.term[column] + grade, matrix.truths[column, grade]
+            added = (truth * truth if curved else truth) * load(sums, column)
+            store(totals, parameter, load(totals, parameter) + added)
+    store(totals, len(totals) - 1, of_intercept)
+    return fitted, held
 
 
-class FactLoss:
-    """w · log(1 + exp(∓s)) for each pair: − for a known fact and + for an absent pair, with sampling weight w."""
+@helper
+def _ranking_loss(
+    labels: Labels, first: int, last: int, left_out: Lanes, scores: Floats, slopes: Floats
+) -> tuple[Lanes, Lanes]:
+    answer, total, is_held = load(scores, first), spread(0), left_out == labels.fold[first]
+    for pair in range(first, last):
+        lead = larger(-60, smaller(90, (load(scores, pair) - answer) * _LOG2_E))
+        mass = labels.weight[pair] * exp2(lead)
+        store(slopes, pair - first, mass)
+        total += mass
+    share = (1 - is_held) / total
+    for i in range(last - first):
+        store(slopes, i, load(slopes, i) * share)
+    store(slopes, 0, load(slopes, 0) - (1 - is_held))
+    loss = log(total)
+    return loss * (1 - is_held), loss * is_held
 
-    def __init__(self, examples: Examples, left_out: Ints, device: torch.device) -> None:
-        query, column = examples.pairs
-        weight = examples.weight[query, column]
-        sign = np.where(column == 0, np.float32(-1), np.float32(1))
-        self.trained = to_device(
-            (examples.fold[query, column][:, None] != left_out).astype(np.float32), device
-        )
-        self._weight, self._sign = (
-            to_device(np.repeat(values[:, None], len(left_out), axis=1), device) for values in (weight, sign)
-        )
-        self._signed_weight = self._weight * self._sign * self.trained
 
-    def terms(self, scores: Tensor) -> tuple[Tensor, Tensor]:
-        margin = scores.mul_(self._sign).clamp_(-_LARGEST_SCORE, _LARGEST_SCORE)
-        wrong, right = margin.sigmoid(), margin.neg_().sigmoid_()
-        # Where `right` rounds to 1 its log is lost, and the difference puts it back.
-        loss = (right - 1).sub_(right.log_()).add_(wrong)
-        return loss.mul_(self._weight), wrong.mul_(self._signed_weight)
-
-    def curvature(self, scores: Tensor) -> Tensor:
-        return self.terms(scores)[1].abs_().mul_(0.5)
+@helper
+def _fact_loss(
+    labels: Labels, first: int, last: int, left_out: Lanes, scores: Floats, slopes: Floats
+) -> tuple[Lanes, Lanes]:
+    fitted = held = spread(0)
+    for pair in range(first, last):
+        sign, is_held = -1 if labels.known[pair] else 1, left_out == labels.fold[pair]
+        margin = larger(-40, smaller(40, sign * load(scores, pair)))
+        small = exp2(abs(margin) * -_LOG2_E)
+        # log(1 + small) is 2 atanh(z), whose series is short for z ≤ 1/3.
+        z = small / (2 + small)
+        series = 1 / 7 + z * z * (1 / 9 + z * z / 11)
+        series = 1 + z * z * (1 / 3 + z * z * (1 / 5 + z * z * series))
+        loss = labels.weight[pair] * (larger(margin, 0) + 2 * z * series)
+        wrong = larger(small, margin > 0) / (1 + small)
+        store(slopes, pair - first, sign * labels.weight[pair] * wrong * (1 - is_held))
+        fitted += loss * (1 - is_held)
+        held += loss * is_held
+    return fitted, held

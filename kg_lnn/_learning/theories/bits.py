@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import helper, inner
 
 Bits: TypeAlias = NDArray[np.signedinteger[Any]]  # [..., word], of 64 pairs each
 WORD = 64
@@ -50,7 +50,7 @@ def _count(literals: Bits, within: Bits, words: Ints, known: int, weight: Floats
             counts[kind, literal] = total
 
 
-@inner
+@helper
 def _ones(word: int) -> int:
     """The compiler turns this into one instruction."""
     bits = np.uint64(word)

@@ -7,7 +7,7 @@ import numpy as np
 from kg_lnn._base.arrays import Ints, spans
 from kg_lnn._graph.adjacency import fans
 from kg_lnn._graph.steps import inverse, step_of
-from kg_lnn._learning.conditions.condition import Condition, can_name, has_shared_value
+from kg_lnn._grounding.condition import Condition, can_name, has_shared_value
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.tree import HEAD, TAIL
 

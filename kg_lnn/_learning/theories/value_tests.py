@@ -11,7 +11,7 @@ from kg_lnn._graph.adjacency import neighbours
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
 from kg_lnn._graph.values import NUMBER, TEXT, Value
-from kg_lnn._learning.conditions.condition import Condition, can_name
+from kg_lnn._grounding.condition import Condition, can_name
 from kg_lnn._learning.conditions.likelihood import signed_gains
 from kg_lnn._learning.conditions.scales import Scale, best_cut, commonest
 from kg_lnn._learning.target import Target
