@@ -12,6 +12,7 @@ from kg_lnn._rules.model import EFFORTS, LONGEST_PATH, RULE_SETS
 from ._options import (
     Source,
     check_output,
+    device_option,
     ray_option,
     review_option,
     source_arguments,
@@ -96,12 +97,7 @@ _INTERRUPTED = 130
     "--resume", is_flag=True, help="Finish the model in MODEL. Give the options that it was begun with."
 )
 @threads_option
-@click.option(
-    "--device",
-    type=click.Choice(["auto", "cpu", "cuda"]),
-    default="auto",
-    help="auto takes a GPU if there is one.",
-)
+@device_option
 @ray_option
 def learn(
     source: Source,

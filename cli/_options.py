@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from kg_lnn._base.device_names import DEVICES
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.marks import DEFAULT_OWNER
 from kg_lnn._graph.names import Triple
@@ -28,6 +29,12 @@ model_argument = click.argument("model_path", metavar="MODEL", type=click.Path()
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 threads_option = click.option(
     "--threads", type=click.IntRange(min=1), metavar="N", help="Default: one for each core."
+)
+device_option = click.option(
+    "--device",
+    type=click.Choice(DEVICES),
+    default="auto",
+    help="auto is the CPU. cuda is unmeasured on a GPU.",
 )
 output_option = click.option(
     "-o",

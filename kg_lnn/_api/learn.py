@@ -93,7 +93,7 @@ def learn(
         memory_limit: Gigabytes. Fewer relations are learned at once if that keeps within it.
         resume: A model that was stopped early, to finish with the same settings.
         threads: By default, one for each core. The model does not depend on it.
-        device: "cpu", "cuda", or "auto" for a GPU if there is one.
+        device: "cpu", "cuda" or "auto", which is the CPU.
         ray: The address of a Ray cluster to spread the relations over. It needs the extra `ray`.
 
     Raises:
