@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -46,6 +47,7 @@ class IndexedGraph:
     origin: Origin
     values: ValueTable = field(default_factory=ValueTable)
     stored: IndexedGraph | None = None  # if inferred facts were added, the graph without them
+    device: str = "cpu"  # torch's name for where rules are grounded, in this graph and in those made from it
 
     @cached_property
     def entity_ids(self) -> dict[Node, int]:
@@ -114,6 +116,14 @@ class IndexedGraph:
     def build_indexes(self) -> None:
         """Builds them now, so that threads or workers share one copy."""
         _ = self.adjacency, self.conditions
+
+    def on(self, device: str) -> IndexedGraph:
+        """The same graph, with its rules grounded on this device. It shares the indexes that are built."""
+        if device == self.device:
+            return self
+        moved = copy(self)
+        vars(moved).update(device=device, stored=self.stored and self.stored.on(device))
+        return moved
 
     def pairs(self, relation: int) -> Ints:
         """The sorted (head, tail) rows of one relation."""

@@ -1,13 +1,13 @@
 """Runs CUDA code on the CPU, and fails wherever a real GPU would for a tensor on the wrong device."""
 
+import math
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from unittest import mock
 
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
-
-from kg_lnn._learning import learner
 
 GPU = torch.device("cuda", 0)
 _Tensor = torch.Tensor
@@ -21,7 +21,7 @@ _READS_BACK = (
     _Tensor.__float__,
     _Tensor.__bool__,
 )
-_UNKNOWN_SIZE = (_Tensor.nonzero, _Tensor.unique, torch.unique, torch.repeat_interleave)
+_UNKNOWN_SIZE = (_Tensor.nonzero, _Tensor.unique, torch.unique, _Tensor.unique_consecutive)
 
 
 def _on_gpu(tensor):
@@ -40,9 +40,13 @@ def _marked(result):
 
 
 class FakeGpu(TorchFunctionMode):
-    """Memory that belongs to the GPU carries a mark. `operations` and `waits` count its work."""
+    """Memory that belongs to the GPU carries a mark. `operations` and `waits` count its work.
 
-    operations = waits = 0
+    `peak` is the most elements in a result, and `faults` how often one was too large.
+    """
+
+    operations = waits = faults = peak = 0
+    largest = math.inf
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
@@ -59,6 +63,7 @@ class FakeGpu(TorchFunctionMode):
         if function in (_Tensor.numpy, _Tensor.__array__):
             raise TypeError("a GPU tensor cannot become a numpy array")
         self.waits += function in _READS_BACK or function in _UNKNOWN_SIZE
+        self.waits += function is torch.repeat_interleave and kwargs.get("output_size") is None
         if function is _Tensor.cpu:
             return args[0].clone()
         if function in _INDEXING and _on_gpu(args[0]):
@@ -66,29 +71,38 @@ class FakeGpu(TorchFunctionMode):
         if function not in _MAY_MIX and any(tensor.dim() and not _on_gpu(tensor) for tensor in tensors):
             raise RuntimeError(f"{function.__name__} got tensors on two devices")
         result = function(*args, **kwargs)
-        self.operations += isinstance(result, _Tensor) and result._base is None
+        if isinstance(result, _Tensor) and result._base is None:
+            self.operations += 1
+            self.peak = max(self.peak, result.numel())
+            if result.numel() > self.largest:
+                self.faults += 1
+                raise torch.cuda.OutOfMemoryError("CUDA out of memory")
         return _marked(result)
 
 
 @contextmanager
-def fake_gpu():
-    """It holds for the calling thread and the learner's worker, but not their helpers, so learn with `threads=1`."""
-    mode, learn_target = FakeGpu(), learner.learn_target
+def fake_gpu(largest=math.inf, free=10**9):
+    """It holds for the calling thread and for the work that it gives to pools.
 
-    def learn_in_mode(*arguments):
+    A result of more than `largest` elements runs out of memory, although the GPU reports `free` bytes.
+    """
+    mode, submit = FakeGpu(), ThreadPoolExecutor.submit
+    mode.largest = largest
+
+    def in_mode(function, *arguments, **options):
         with mode:
-            return learn_target(*arguments)
+            return function(*arguments, **options)
 
     with (
         mock.patch.multiple(torch.cuda, is_available=lambda: True, current_device=lambda: 0),
         mock.patch.object(torch.accelerator, "current_accelerator", lambda **_: None),
         mock.patch.multiple(
             torch.cuda,
-            mem_get_info=lambda _: (10**9, 10**9),
+            mem_get_info=lambda _: (free, free),
             memory_reserved=lambda _: 0,
             memory_allocated=lambda _: 0,
         ),
-        mock.patch.object(learner, "learn_target", learn_in_mode),
+        mock.patch.object(ThreadPoolExecutor, "submit", lambda pool, *a, **k: submit(pool, in_mode, *a, **k)),
         mode,
     ):
         yield mode

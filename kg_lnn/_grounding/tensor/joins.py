@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from kg_lnn._base.arrays import Ints
-from kg_lnn._base.devices import spans, to_device
+from kg_lnn._base.devices import spans, to_device, too_large
 from kg_lnn._grounding.comparisons import witness_rows
 from kg_lnn._rules.formulas import choices, free_variables, join_order
 from kg_lnn._rules.printer import shape_text
@@ -64,16 +64,18 @@ def ground(
 
     Raises:
         TooLargeError: One query alone makes more than `MOST_TUPLES`.
+        KgLnnError: One query alone does not fit in the device's memory.
     """
     first, size = 0, 256
     while first < len(hidden):
         queries = slice(first, min(first + size, len(hidden)))
         count = queries.stop - first
         joiner = _Joiner(facts, MOST_TUPLES if count == 1 else min(MOST_TUPLES, 4 * batch_tuples))
-        columns = {
-            name: to_device(nodes[queries].astype(np.int64), facts.device) for name, nodes in bound.items()
-        }
         try:
+            columns = {
+                name: to_device(nodes[queries].astype(np.int64), facts.device)
+                for name, nodes in bound.items()
+            }
             grounding = joiner.ground(
                 formula, to_device(hidden[queries].astype(np.int64), facts.device), columns
             )
@@ -81,6 +83,11 @@ def ground(
             if count == 1:
                 raise
             size = max(1, count // 8)
+            continue
+        except torch.cuda.OutOfMemoryError:
+            if count == 1:
+                raise too_large("the grounding of one query") from None
+            size = count // 2
             continue
         yield Batch(
             queries, grounding, joiner.tuples, max(joiner.made, key=joiner.made.__getitem__, default=_NO_LEAF)
