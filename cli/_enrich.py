@@ -13,6 +13,7 @@ from kg_lnn._review.decisions import read_review
 from ._options import (
     Source,
     check_output,
+    device_option,
     if_given,
     job_options,
     json_option,
@@ -91,6 +92,7 @@ _SKIPPED = {
 @output_option
 @rdf_output_options
 @threads_option
+@device_option
 @json_option
 def enrich(source: Source, model_path: str | None, write: bool, as_json: bool, **given: Any) -> None:
     """Add the inferred facts to a database, or write those of files to another file.
@@ -105,7 +107,7 @@ def enrich(source: Source, model_path: str | None, write: bool, as_json: bool, *
     from kg_lnn.connectors._enrich.run import Consent, enrich_store
     from kg_lnn.connectors._stores import is_store
 
-    limits = ("precision", "min_mrr", "max_per_node", "max_total", "threads", "show", "passes")
+    limits = ("precision", "min_mrr", "max_per_node", "max_total", "threads", "show", "passes", "device")
     job = EnrichJob(
         targets=given["targets"] or None,
         min_confidence=if_given("min_confidence"),

@@ -3,7 +3,7 @@
 import click
 
 import kg_lnn
-from ._options import Source, json_option, model_argument, source_arguments, threads_option
+from ._options import Source, device_option, json_option, model_argument, source_arguments, threads_option
 from ._output import figure, print_json, print_line, print_table
 
 _METRICS = ("mrr", "hits@1", "hits@3", "hits@10")
@@ -28,6 +28,7 @@ _METRICS = ("mrr", "hits@1", "hits@3", "hits@10")
     help="Other true facts, to filter out. Repeatable.",
 )
 @threads_option
+@device_option
 @json_option
 def evaluate(
     model_path: str,
@@ -35,6 +36,7 @@ def evaluate(
     test: tuple[str, ...],
     known: tuple[str, ...],
     threads: int | None,
+    device: str,
     as_json: bool,
 ) -> None:
     """Measure ranking, precision and recall on test facts.
@@ -44,7 +46,9 @@ def evaluate(
       kg-lnn evaluate rules.json family.tsv --test missing.tsv
     """
     model, graph = kg_lnn.load(model_path), source.graph()
-    result = model.evaluate(graph, source.facts(test), known=source.facts(known), threads=threads)
+    result = model.evaluate(
+        graph, source.facts(test), known=source.facts(known), threads=threads, device=device
+    )
     if as_json:
         print_json(result)
         return

@@ -9,6 +9,7 @@ from kg_lnn._base.progress import hidden_if_printing
 from ._options import (
     Source,
     check_output,
+    device_option,
     explain_option,
     if_given,
     min_confidence_option,
@@ -40,6 +41,7 @@ from ._output import counted, support_text
 @output_option
 @rdf_output_options
 @threads_option
+@device_option
 @ray_option
 def infer(
     model_path: str,
@@ -56,6 +58,7 @@ def infer(
     output_graph: str | None,
     provenance: bool,
     threads: int | None,
+    device: str,
     ray: str | None,
 ) -> None:
     """Write the new facts that the rules support.
@@ -82,6 +85,7 @@ def infer(
         constraints=not no_constraints,
         passes=passes,
         precision=precision,
+        device=device,
     )
     with hidden_if_printing(output == "-"):
         count = write(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from kg_lnn._api.graph import Graph
 from kg_lnn._api.learn import learn
 from kg_lnn._api.model import Model
+from kg_lnn._base.device_names import means_gpu
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.names import Triple
 from kg_lnn._inference.results import Fact, Support
@@ -41,9 +42,11 @@ class EnrichJob:
     constraints: bool = True
     passes: int | str = 1
     precision: float | None = None
+    device: str = "auto"
 
     def __post_init__(self) -> None:
         count_passes(self.passes)
+        means_gpu(self.device)
         for name in ("min_confidence", "min_mrr"):
             if not 0 <= (getattr(self, name) or 0) <= 1:
                 raise KgLnnError(f"{name} must be between 0 and 1, not {getattr(self, name)}")
@@ -60,6 +63,7 @@ class EnrichJob:
             review=self.review,
             threads=self.threads,
             constraints=self.constraints,
+            device=self.device,
         )
         check_quality(model, self.min_mrr, self.targets)
         return model
@@ -75,6 +79,7 @@ class EnrichJob:
             constraints=self.constraints,
             passes=self.passes,
             precision=self.precision,
+            device=self.device,
         )
         skipped, accepted, others = Counter[str](), list[Fact](), list[Fact]()
         approved = self._decided(graph, model, self.review.accepted)

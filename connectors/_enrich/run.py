@@ -97,6 +97,7 @@ def enrich(
     passes: int | str = 1,
     precision: float | None = None,
     forget_decisions: bool = False,
+    device: str = "auto",
 ) -> dict[str, Any]:
     """Makes a job's facts in a database equal to what follows from the database's own.
 
@@ -125,6 +126,7 @@ def enrich(
         passes: How often to apply the rules, each time also to the facts inferred so far, or "all".
         precision: Only the facts that the sample in `review` shows to be this precise, as in `Model.infer`.
         forget_decisions: Drop the decisions of earlier runs.
+        device: Where rules are learned and applied: "cpu", "cuda" or "auto", which is the CPU.
 
     Raises:
         KgLnnError: The database fails, or a check does before anything is written.
@@ -142,6 +144,7 @@ def enrich(
         constraints,
         passes,
         precision,
+        device,
     )
     options = store_options(
         keys,

@@ -119,6 +119,7 @@ class Model:
         constraints: bool = True,
         passes: int | str = 1,
         precision: float | None = None,
+        device: str = "auto",
     ) -> FactStream:
         """Streams the new facts, by relation, then head, then falling score.
 
@@ -134,9 +135,10 @@ class Model:
             passes: How often to apply the rules, each time also to the facts inferred so far, or "all".
             precision: Give only the facts above the lowest cut-off at which the sample in `review` supports this
                 share of true facts, with 95% confidence. The stream's `support` has that cut-off.
+            device: Where the rules are grounded: "cpu", "cuda" or "auto", which is the CPU. With `ray`, on the workers.
 
         Raises:
-            KgLnnError: The sample supports no such cut-off, or is not of this model.
+            KgLnnError: The sample supports no such cut-off, or is not of this model, or the device is lacking.
         """
         from kg_lnn._inference.proposing import Proposer
         from kg_lnn._inference.stream import FactStream
@@ -146,17 +148,23 @@ class Model:
         _check_confidence(least)
         most, names, workers = count_passes(passes), self._targets(targets), thread_count(threads)
         engine, decisions = self._reviewed(graph, review, constraints=constraints)
+        engine = engine if ray else engine.on(device)
 
         def stream(least: float, decided: Review, explain: bool) -> FactStream:
             proposer = Proposer(engine, least, workers, decided.accepted, decided.rejected)
-            return FactStream(proposer, names, most, explain, ray)
+            return FactStream(proposer, names, most, explain, ray, device)
 
         if precision is None:
             return stream(least, decisions, explain)
         return precise_stream(engine, stream, decisions, precision, min_confidence, explain)
 
     def score(
-        self, graph: AnyGraph, facts: Iterable[Triple | Fact] | None = None, *, threads: int | None = None
+        self,
+        graph: AnyGraph,
+        facts: Iterable[Triple | Fact] | None = None,
+        *,
+        threads: int | None = None,
+        device: str = "auto",
     ) -> list[Fact]:
         """Scores the facts in the order given. One that the graph holds is scored with itself hidden.
 
@@ -165,7 +173,7 @@ class Model:
         from kg_lnn._inference.scoring import least_supported, score_facts
         from .graph import given_facts
 
-        engine, workers = self._engine(graph), thread_count(threads)
+        engine, workers = self._engine(graph).on(device), thread_count(threads)
         return (
             least_supported(engine, workers)
             if facts is None
@@ -214,6 +222,7 @@ class Model:
         test: Iterable[Triple | Fact] = (),
         review: PathLike | None = None,
         threads: int | None = None,
+        device: str = "auto",
     ) -> None:
         """Writes one HTML page for reviewing the rules and the inferred facts.
 
@@ -229,11 +238,8 @@ class Model:
         _check_confidence(min_confidence)
         if top < 1:
             raise KgLnnError(f"top must be at least 1, not {top}")
-        (engine, decisions), names, workers = (
-            self._reviewed(graph, review),
-            self._targets(targets),
-            thread_count(threads),
-        )
+        engine, decisions = self._reviewed(graph, review)
+        engine, names, workers = engine.on(device), self._targets(targets), thread_count(threads)
         surveyed = survey(
             engine, names, min_confidence, top, list(given_facts(test, graph)), decisions, workers
         )
@@ -252,6 +258,7 @@ class Model:
         threads: int | None = None,
         constraints: bool = True,
         passes: int | str = 1,
+        device: str = "auto",
     ) -> list[Fact]:
         """Draws some of the facts of `infer` at random, for a person to judge, and returns them.
 
@@ -269,7 +276,7 @@ class Model:
         _check_confidence(min_confidence)
         is_page, most = check_request(path, size, seed), count_passes(passes)
         engine, decisions = self._reviewed(graph, review, constraints=constraints)
-        names, workers = self._targets(targets), thread_count(threads)
+        engine, names, workers = engine.on(device), self._targets(targets), thread_count(threads)
         inferred = FactStream(Proposer(engine, min_confidence, workers), names, most, most > 1, None)
         sample = draw_sample(engine, inferred, Draw(fingerprint(engine.learned), seed, min_confidence), size)
         if is_page:
@@ -288,17 +295,17 @@ class Model:
         *,
         known: Iterable[Triple | Fact] = (),
         threads: int | None = None,
+        device: str = "auto",
     ) -> dict[str, Any]:
         """Ranks each test fact's head and tail among all entities, and checks `infer` against the test facts.
 
-        Facts of the graph, of `test` and of `known` are filtered out of each ranking.
+        Facts of the graph, of `test` and of `known` are filtered out of each ranking. `device` is as in `infer`.
         """
         from kg_lnn._inference.evaluation import evaluate
         from .graph import given_facts
 
-        return evaluate(
-            self._engine(graph), given_facts(test, graph), given_facts(known, graph), thread_count(threads)
-        )
+        engine = self._engine(graph).on(device)
+        return evaluate(engine, given_facts(test, graph), given_facts(known, graph), thread_count(threads))
 
     def export(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,6 +27,9 @@ from .cpu.matching import count_pairs, estimate_work, find_witnesses, list_pairs
 from .programs import Programs, compile_matches, node_id, slots_of
 from .queries import Queries, hiding, hiding_nothing, pairs_in_view
 
+if TYPE_CHECKING:
+    from .tensor.matching import TensorMatcher
+
 _KEYS_AT_ONCE = 200_000
 
 
@@ -35,12 +39,13 @@ def width_for(graph: IndexedGraph, literals: Literals) -> int:
 
 
 class Matcher:
-    """Some matches, compiled for one graph."""
+    """Some matches, compiled for one graph. `counts` and `pairs` run on the graph's device."""
 
     def __init__(self, graph: IndexedGraph, matches: Sequence[Match]) -> None:
         self._graph, self.matches = graph, matches
         self._width = width_for(graph, tuple(matches))
         self._least = np.array([match.least for match in matches], np.int64)
+        self._tensor_matchers: dict[int | None, TensorMatcher] = {}
 
     @cached_property
     def _to_pair(self) -> Programs:
@@ -50,13 +55,29 @@ class Matcher:
     def _from_head(self) -> Programs:
         return compile_matches(self._graph, self.matches, [HEAD])
 
+    def _limits(self, most: int | None) -> Ints:
+        return self._least if most is None else np.full_like(self._least, most)
+
+    def _on_device(self, most: int | None = None) -> "TensorMatcher":
+        from .tensor.matching import TensorMatcher
+
+        if most not in self._tensor_matchers:
+            self._tensor_matchers[most] = TensorMatcher(
+                self._graph, self._to_pair, self._from_head, self._width, self._limits(most)
+            )
+        return self._tensor_matchers[most]
+
     def counts(self, queries: Queries, most: int | None = None) -> Ints:
         """[match, query]: the groundings for the query's pair, counted up to `most` or else the match's `least`."""
         counts = np.empty(
             (len(self.matches), len(queries.start)), np.int8 if (most or 128) < 128 else np.int32
         )
-        limits = self._least if most is None else np.full_like(self._least, most)
-        scratch = new_scratch(self._width, self._to_pair)
+        if not counts.size:
+            return counts
+        if self._graph.device != "cpu":
+            self._on_device(most).count(queries, counts)
+            return counts
+        limits, scratch = self._limits(most), new_scratch(self._width, self._to_pair)
         count_pairs(self._graph.adjacency, self._to_pair, self._from_head, queries, limits, scratch, counts)
         return counts
 
@@ -65,8 +86,10 @@ class Matcher:
 
         With `shares`, [match], only about that share of its pairs is listed: those whose `lottery` is below it.
         """
-        queries, scratch = hiding_nothing(starts), new_scratch(self._width, self._from_head)
         wanted = self._least, np.ones(len(self.matches)) if shares is None else shares
+        if self._graph.device != "cpu" and len(self.matches) and len(starts):
+            return self._on_device().pairs(starts, wanted[1])
+        queries, scratch = hiding_nothing(starts), new_scratch(self._width, self._from_head)
         parts, done = [np.empty(0, np.int64)], 0
         while done < len(self.matches) * len(starts):
             keys = np.empty(_KEYS_AT_ONCE + self._width, np.int64)

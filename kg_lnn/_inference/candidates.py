@@ -1,6 +1,6 @@
 """Finds the absent pairs that a positively weighted path joins and whose score passes a cut-off."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from kg_lnn._grounding.queries import Queries, hiding_nothing
 from .path_sums import SUPPORTED, PathWeights, Sums, sum_paths
 from .scorer import Scorer
 
-_STARTS_AT_ONCE = 256
+_STARTS_AT_ONCE, _STARTS_AT_ONCE_ON_GPU = 256, 8192
 
 
 def find_candidates(
@@ -25,8 +25,12 @@ def find_candidates(
     starts = _possible_starts(scorer, cutoff)
     ends = scorer.start_scores, scorer.end_scores
 
-    def search(first: int) -> tuple[Ints, Ints, Floats]:
-        queries = hiding_nothing(starts[first : first + _STARTS_AT_ONCE])
+    def on_gpu(queries: Queries) -> Sequence[Sequence[Ints | Floats]]:
+        from .tensor_sums import passing_pairs
+
+        return passing_pairs(scorer.graph, scorer.paths, ends, queries, step_of(relation), self_loops, cutoff)
+
+    def on_cpu(queries: Queries) -> Sequence[Sequence[Ints | Floats]]:
         scratch = scorer.scratch()
         room = 2 * len(adjacency.degree)
         parts, done = [], 0
@@ -45,11 +49,19 @@ def find_candidates(
                 found,
             )
             parts.append([column[:size] for column in found])
+        return parts
+
+    find, batch = (
+        (on_cpu, _STARTS_AT_ONCE) if scorer.graph.device == "cpu" else (on_gpu, _STARTS_AT_ONCE_ON_GPU)
+    )
+
+    def search(first: int) -> tuple[Ints, Ints, Floats]:
+        parts = find(hiding_nothing(starts[first : first + batch]))
         heads, tails, scores = (np.concatenate(column) for column in zip(*parts, strict=True))
         order = np.lexsort((tails, -scores, heads))
         return heads[order], tails[order], scores[order]
 
-    return map_in_threads(search, range(0, len(starts), _STARTS_AT_ONCE), threads)
+    return map_in_threads(search, range(0, len(starts), batch), threads)
 
 
 def _possible_starts(scorer: Scorer, cutoff: float) -> Ints:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._base.device_names import means_gpu
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.adjacency import neighbours
 from kg_lnn._graph.indexed import IndexedGraph
@@ -51,6 +52,18 @@ class Engine:
             graph = graph.undirected(learned.undirected)
         self.graph: IndexedGraph = graph
         self.predictor = lru_cache(maxsize=2 + _CACHED_SCORES // (6 * len(source.entities)))(self._bind)
+        self._on_gpu: Engine | None = None
+
+    def on(self, device: str) -> Engine:
+        """This engine of the CPU's, or for "cuda" one that grounds on the GPU."""
+        if not means_gpu(device):
+            return self
+        from kg_lnn._base.devices import choose_device
+
+        chosen = str(choose_device(device))
+        if self._on_gpu is None or self._on_gpu.graph.device != chosen:
+            self._on_gpu = Engine(self.learned, self.source, self.graph.on(chosen))
+        return self._on_gpu
 
     def _bind(self, relation: str) -> Predictor:
         rules = self.learned.relations[relation]
@@ -70,7 +83,7 @@ class Engine:
 
         from kg_lnn._grounding.tensor.tuples import Facts
 
-        return Facts(self.graph, torch.device("cpu"))
+        return Facts(self.graph, torch.device(self.graph.device))
 
     @cached_property
     def labels(self) -> dict[Node, str]:

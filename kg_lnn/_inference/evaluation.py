@@ -128,6 +128,7 @@ def _ranks(engine: Engine, head: Head, asked: Ints, true: Ints) -> Floats:
             asked,
             true,
             self_loops=loops,
+            on_gpu=engine.graph.device != "cpu",
         )
 
     if isinstance(head, ValueHead):

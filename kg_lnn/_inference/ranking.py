@@ -6,11 +6,17 @@ import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
 
-_SCORES_AT_ONCE = 500_000
+_SCORES_AT_ONCE, _SCORES_AT_ONCE_ON_GPU = 500_000, 8_000_000
 
 
 def filtered_ranks(
-    rankings: Callable[[Ints], Floats], nodes: int, asked: Ints, known: Ints, *, self_loops: bool
+    rankings: Callable[[Ints], Floats],
+    nodes: int,
+    asked: Ints,
+    known: Ints,
+    *,
+    self_loops: bool,
+    on_gpu: bool = False,
 ) -> Floats:
     """[asked]: the rank of each (start, answer) row among all nodes, leaving out the other `known` answers.
 
@@ -23,7 +29,7 @@ def filtered_ranks(
         _by_start(start_of, len(starts)),
         _by_start(np.searchsorted(starts, known[:, 0]), len(starts)),
     )
-    batch = max(1, _SCORES_AT_ONCE // nodes)
+    batch = max(1, (_SCORES_AT_ONCE_ON_GPU if on_gpu else _SCORES_AT_ONCE) // nodes)
     for first in range(0, len(starts), batch):
         for i, row in enumerate(rankings(starts[first : first + batch]), first):
             if not self_loops:

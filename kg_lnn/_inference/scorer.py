@@ -60,9 +60,9 @@ class Scorer:
             scores = starts[:, None] + self.end_scores
             scores[own, queries.start] = starts + self._condition_scores(at_start, self._on_end)
             scores[own, queries.partner] = starts + self._condition_scores(at_partner, self._on_end)
-        _add_to_rows(self.graph.adjacency, self.paths, queries, *self.scratch(), scores)
+        self._add_paths(self.paths, queries, scores)
         if self._damped:
-            _add_to_rows(self.graph.adjacency, self._damped, queries, *self.scratch(self._damped), scores)
+            self._add_paths(self._damped, queries, scores)
         return scores
 
     def pairs(self, queries: Queries) -> Floats:
@@ -70,8 +70,18 @@ class Scorer:
         at_start, at_partner = self._hidden_counts(queries)
         scores = self.intercept + self._condition_scores(at_start, self._on_start)
         scores += self._condition_scores(at_partner, self._on_end)
-        _add_to_pairs(self.graph.adjacency, self.paths, queries, *self.scratch(), scores)
+        self._add_paths(self.paths, queries, scores)
         return scores
+
+    def _add_paths(self, paths: PathWeights, queries: Queries, scores: Floats) -> None:
+        """On the graph's device. `scores` is [query, node], or [query] for each one's partner."""
+        if self.graph.device == "cpu":
+            add = _add_to_rows if scores.ndim == 2 else _add_to_pairs
+            add(self.graph.adjacency, paths, queries, *self.scratch(paths), scores)
+        else:
+            from .tensor_sums import add_paths
+
+            add_paths(self.graph, paths, queries, scores)
 
     def _hidden_counts(self, queries: Queries) -> tuple[sparse.csc_array, sparse.csc_array]:
         table = self.graph.conditions

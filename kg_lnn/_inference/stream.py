@@ -3,8 +3,11 @@
 from collections.abc import Callable, Container, Generator, Iterator
 from functools import partial
 
+from kg_lnn._base.device_names import means_gpu
 from kg_lnn._base.progress import track
+from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import Triple
+from kg_lnn._rules.model import Learned
 from .engine import Engine
 from .passes import Passes
 from .proposing import Proposer, Scored
@@ -20,12 +23,20 @@ class FactStream(Iterator[Fact]):
     """
 
     def __init__(
-        self, proposer: Proposer, targets: list[str], passes: int, explain: bool, ray: str | None
+        self,
+        proposer: Proposer,
+        targets: list[str],
+        passes: int,
+        explain: bool,
+        ray: str | None,
+        ray_device: str = "auto",
     ) -> None:
         self.withheld, self._targets = 0, targets
         self.support: Support | None = None
         self._facts = self._stream(
-            Passes(proposer, targets, _on_cluster(proposer, targets, ray) if ray else None), passes, explain
+            Passes(proposer, targets, _on_cluster(proposer, targets, ray, ray_device) if ray else None),
+            passes,
+            explain,
         )
 
     def __next__(self) -> Fact:
@@ -54,15 +65,22 @@ class FactStream(Iterator[Fact]):
                 advance(1)
 
 
-def _on_cluster(proposer: Proposer, targets: list[str], address: str) -> Callable[[str], list[Scored]]:
+def _on_cluster(
+    proposer: Proposer, targets: list[str], address: str, device: str
+) -> Callable[[str], list[Scored]]:
     """The workers score the pairs. Rivals may be of several relations, so the driver settles them."""
     from kg_lnn._base.cluster import map_on_cluster
 
     engine, arrived = proposer.engine, dict[str, list[Scored]]()
     engine.graph.build_indexes()
-    prepare = partial(Engine, engine.learned, engine.source, engine.graph)
+    prepare = partial(_engine_on, device, engine.learned, engine.source, engine.graph)
     results = map_on_cluster(
-        address, prepare, partial(_scored, proposer.min_confidence), targets, ordered=True
+        address,
+        prepare,
+        partial(_scored, proposer.min_confidence),
+        targets,
+        ordered=True,
+        gpu=means_gpu(device),
     )
 
     def scored(target: str) -> list[Scored]:
@@ -71,6 +89,10 @@ def _on_cluster(proposer: Proposer, targets: list[str], address: str) -> Callabl
         return arrived.pop(target)
 
     return scored
+
+
+def _engine_on(device: str, learned: Learned, source: IndexedGraph, graph: IndexedGraph) -> Engine:
+    return Engine(learned, source, graph).on(device)
 
 
 def _scored(min_confidence: float, engine: Engine, target: str) -> list[Scored]:

@@ -88,7 +88,7 @@ class TemplatePredictor:
     def _scores(self, formula: Formula, heads: Ints, tails: Ints, otherwise: float) -> Floats:
         scores = np.full(len(heads), otherwise)
         for queries, grounding, *_ in self._at(formula, heads, tails):
-            scores[queries][grounding.row.numpy()] = grounding.score(self._arithmetic).numpy()
+            scores[queries][grounding.row.cpu().numpy()] = grounding.score(self._arithmetic).cpu().numpy()
         return scores
 
     def _answers(self, starts: Ints, from_tail: bool) -> Iterator[tuple[Ints, Ints, Floats]]:
@@ -96,9 +96,9 @@ class TemplatePredictor:
         variables = self._rules.variables[:: -1 if from_tail else 1]
         nothing = np.full(len(starts), -1)
         for queries, grounding, *_ in self._ground(self._rules.formula, {variables[0]: starts}, nothing):
-            query = queries.start + grounding.row.numpy()
-            ends = starts[query] if self._unary else grounding.columns[variables[1]].numpy()
-            yield query, ends, grounding.score(self._arithmetic).numpy()
+            query = queries.start + grounding.row.cpu().numpy()
+            ends = starts[query] if self._unary else grounding.columns[variables[1]].cpu().numpy()
+            yield query, ends, grounding.score(self._arithmetic).cpu().numpy()
 
     def _at(self, formula: Formula, heads: Ints, tails: Ints) -> Iterator[Batch]:
         bound = dict(zip(self._rules.variables, (heads, tails), strict=False))
