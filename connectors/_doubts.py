@@ -19,7 +19,10 @@ _ROUNDED = re.compile(r"-?\d(\.\d+)?[eE]\+\d\d")
 
 def warn_of_swapped_columns(graph: IndexedGraph, name: str) -> None:
     """For tables that were taken to hold head, relation and tail, in that order."""
-    relations, (heads, tails) = len(graph.relations), (len(np.unique(graph.edges[:, end])) for end in (1, 2))
+    relations, (heads, tails) = (
+        len(graph.relations),
+        (np.count_nonzero(np.bincount(graph.edges[:, end])) for end in (1, 2)),
+    )
     are_nodes = 2 * len(set(graph.relations).intersection(graph.entities)) > relations
     are_many = relations >= _MANY_RELATIONS and (
         relations >= 10 * min(heads, tails) or 2 * relations > len(graph.edges)

@@ -1,6 +1,7 @@
 """Ordered, lazy mapping over threads."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +11,7 @@ from .errors import KgLnnError
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_of_thread = threading.local()
 
 
 def thread_count(threads: int | None) -> int:
@@ -19,6 +21,19 @@ def thread_count(threads: int | None) -> int:
     if threads < 1:
         raise KgLnnError(f"threads must be at least 1, not {threads}")
     return threads
+
+
+def scratch(make: Callable[..., _Result], *sizes: int) -> _Result:
+    """The calling thread's `make(*sizes)`, which it keeps while it asks for the same sizes.
+
+    A kernel's scratch arrays are as long as the graph. Making them for each call would cost more than a small job.
+    """
+    kept: dict[Callable[..., _Result], tuple[tuple[int, ...], _Result]] = vars(_of_thread).setdefault(
+        "kept", {}
+    )
+    if make not in kept or kept[make][0] != sizes:
+        kept[make] = sizes, make(*sizes)
+    return kept[make][1]
 
 
 def map_in_threads(

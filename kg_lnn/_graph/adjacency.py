@@ -3,11 +3,12 @@
 A *group* is the edges that leave one node by one step.
 """
 
+import hashlib
 from typing import NamedTuple
 
 import numpy as np
 
-from kg_lnn._base.arrays import Ints, first_of_runs, offsets
+from kg_lnn._base.arrays import Bools, Ints, first_of_runs, offsets
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.jit import helper, inner, kernel
 from .steps import step_of
@@ -73,6 +74,20 @@ def step_sources(adjacency: Adjacency, step: int) -> Ints:
 def step_fans(adjacency: Adjacency, step: int) -> Ints:
     """How many edges leave each of `step_sources`."""
     return np.diff(adjacency.group_start[adjacency.step_start[step] : adjacency.step_start[step + 1] + 1])
+
+
+def distinct_steps(adjacency: Adjacency) -> Bools:
+    """Marks one of each set of steps with exactly the same edges, a forward one where possible.
+
+    Otherwise a path of n steps through stored inverses would be found in 2ⁿ spellings.
+    """
+    count = len(adjacency.directory)
+    kept: dict[bytes, int] = {}
+    for step in [*range(0, count, 2), *range(1, count, 2)]:
+        low, high = adjacency.group_start[adjacency.step_start[step : step + 2]]
+        parts = step_sources(adjacency, step), step_fans(adjacency, step), adjacency.targets[low:high]
+        kept.setdefault(hashlib.blake2b(np.concatenate(parts).tobytes()).digest(), step)
+    return np.isin(np.arange(count), list(kept.values()))
 
 
 def neighbours(adjacency: Adjacency, node: int, step: int) -> Ints:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 # Path rules walk the facts that are at least this true, and take the others for absent.
 LEAST_TRUTH = 0.5
+_Index = TypeVar("_Index")
+_BUILDING = threading.RLock()
 
 
 class Uncertain(NamedTuple):
@@ -116,6 +119,14 @@ class IndexedGraph:
     def build_indexes(self) -> None:
         """Builds them now, so that threads or workers share one copy."""
         _ = self.adjacency, self.conditions
+
+    def derived(self, build: Callable[[IndexedGraph], _Index]) -> _Index:
+        """An index that a later layer builds. It is built once, and lives as long as the graph."""
+        with _BUILDING:
+            built: dict[Callable[[IndexedGraph], _Index], _Index] = vars(self).setdefault("_derived", {})
+            if build not in built:
+                built[build] = build(self)
+            return built[build]
 
     def on(self, device: str) -> IndexedGraph:
         """The same graph, with its rules grounded on this device. It shares the indexes that are built."""

@@ -2,19 +2,18 @@
 
 from typing import NamedTuple, Protocol
 
-from torch import Tensor
-
-from kg_lnn._base.arrays import Ints
+from kg_lnn._base.arrays import Floats, Ints
 from .queries import Queries
 from .trie import Trie
 
 
 class WalkCounts(NamedTuple):
-    """One entry for each pair and path with a walk, sorted by pair."""
+    """One entry for each pair and path with a walk, in no particular order."""
 
-    pair: Tensor  # query * width + column of `ends`
-    path: Tensor
-    walks: Tensor
+    pair: Ints  # query * width + column of `ends`
+    path: Ints
+    walks: Floats
+    damped: Floats  # zero unless the trie is damped
 
 
 class Grounder(Protocol):

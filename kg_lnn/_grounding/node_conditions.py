@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from kg_lnn._base.arrays import Bools, Ints, spans
+from kg_lnn._base.arrays import Bools, Ints, sorted_set, spans
+from kg_lnn._graph.adjacency import distinct_steps
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import inverse
 from kg_lnn._rules.tree import HEAD, ClassHead, Head
@@ -17,7 +18,7 @@ _NEARLY_ALL = 0.98
 class NodeConditions:
     """`matrix` is [node, condition]: each step, then each type, each step to a constant, and each shared value."""
 
-    def __init__(self, graph: IndexedGraph, usable: Bools) -> None:
+    def __init__(self, graph: IndexedGraph) -> None:
         self._graph, adjacency, nodes, shared = (
             graph,
             graph.adjacency,
@@ -25,18 +26,21 @@ class NodeConditions:
             graph.values.shared,
         )
         self.first_type, self.first_constant = graph.conditions.first_type, graph.conditions.degree
-        sizes = np.diff(adjacency.group_start)
+        usable, sizes = distinct_steps(adjacency), np.diff(adjacency.group_start)
         groups = np.flatnonzero((sizes >= _LEAST_HOLDERS) & usable[inverse(adjacency.group_step)])
-        self._groups = groups[[can_name(graph, node) for node in adjacency.group_node[groups].tolist()]]
+        named, ends = np.zeros(nodes, np.bool_), sorted_set(adjacency.group_node[groups])
+        named[ends] = [can_name(graph, node) for node in ends.tolist()]
+        self._groups = groups[named[adjacency.group_node[groups]]]
         column, edge = spans(adjacency.group_start[self._groups], adjacency.group_start[self._groups + 1])
         self.first_value = self.first_constant + len(self._groups)
         plain = graph.conditions.by_condition[:, : self.first_constant].tocoo()
         is_plain = np.append(usable, [not name.startswith("_:") for name in graph.types]).astype(np.bool_)[
             plain.col
         ]
-        rows = np.concatenate([plain.row[is_plain], adjacency.targets[edge], shared.nodes])
+        rows = np.concatenate([plain.row[is_plain], adjacency.targets[edge], shared.nodes], dtype=np.int32)
         columns = np.concatenate(
-            [plain.col[is_plain], self.first_constant + column, self.first_value + shared.groups]
+            [plain.col[is_plain], self.first_constant + column, self.first_value + shared.groups],
+            dtype=np.int32,
         )
         shape = nodes, self.first_value + len(shared.sizes)
         self.matrix = sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
@@ -55,6 +59,14 @@ class NodeConditions:
             if column >= self.first_type
             else Condition(variable, column)
         )
+
+    def edges(self) -> tuple[Ints, Ints]:
+        """[condition]: the step that it asks for and the node that it must lead to, each -1 if there is none."""
+        (step, node), adjacency = np.full((2, len(self._sizes)), -1, np.int32), self._graph.adjacency
+        step[: self.first_type] = np.arange(self.first_type)
+        step[self.first_constant : self.first_value] = inverse(adjacency.group_step[self._groups])
+        node[self.first_constant : self.first_value] = adjacency.group_node[self._groups]
+        return step, node
 
     def of_target(self, head: Head) -> Bools:
         """[condition]: whether it states the class or the property itself."""

@@ -20,7 +20,7 @@ class Trie(NamedTuple):
     parent: Ints
     after: Ints  # the first entry that does not extend this one
     path: Ints  # the path that ends here, or -1
-    damped: bool = False  # whether walks are weighed, as damping.py says, in place of being counted
+    damped: bool = False  # whether walks are also weighed, as damping.py says
 
 
 def reverse(path: Path) -> Path:

@@ -9,30 +9,39 @@ from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._base.jit import inner
 from kg_lnn._graph.adjacency import Adjacency
 from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._grounding.constants import ConstantRules
 from kg_lnn._grounding.cpu.conditions import conditions_at_start
-from kg_lnn._grounding.cpu.frontier import Frontiers, new_frontiers
+from kg_lnn._grounding.cpu.frontier import Frontiers, frontiers_for
 from kg_lnn._grounding.queries import Queries
-from kg_lnn._grounding.trie import Path, build_trie, reverse
+from kg_lnn._grounding.trie import build_trie, reverse
 from kg_lnn._rules.tree import HEAD, TAIL
-from .path_sums import PathWeights, Sums, new_sums, path_weights, sum_paths
+from .path_sums import PathWeights, Sums, path_weights, sum_paths, sums_for
 from .weights import PredWeights
 
 
 class Scorer:
     """Scores pairs as `intercept + conditions(start) + conditions(end) + paths(start, end)`, in float64."""
 
-    def __init__(self, graph: IndexedGraph, weights: PredWeights, *, from_tail: bool = False) -> None:
-        self.graph = graph
-        self.intercept = weights.intercept
-        self._offsets = np.array(weights.grades[1:], dtype=np.float64)
-
-        def packed(by_path: dict[Path, Floats], *, damped: bool) -> PathWeights:
-            trie = build_trie([reverse(path) if from_tail else path for path in by_path], damped=damped)
-            rows = np.array(list(by_path.values())).reshape(-1, len(weights.grades))
-            return path_weights(trie, rows, self._offsets)
-
-        self.paths = packed(weights.paths, damped=False)
-        self._damped = packed(weights.damped, damped=True) if weights.damped else None
+    def __init__(
+        self,
+        graph: IndexedGraph,
+        weights: PredWeights,
+        *,
+        from_tail: bool = False,
+        constants: ConstantRules | None = None,
+    ) -> None:
+        """A ranking that weighs rules with a constant needs the relation's `constants`."""
+        self.graph, self.intercept, self._from_tail = graph, weights.intercept, from_tail
+        self._offsets, nothing = np.array(weights.grades[1:], dtype=np.float64), np.zeros(len(weights.grades))
+        paths = [reverse(path) if from_tail else path for path in weights.paths]
+        plain, damped = (
+            np.array([own.get(path, nothing) for path in weights.paths]).reshape(-1, len(nothing))
+            for own in (weights.paths, weights.damped)
+        )
+        self.paths = path_weights(
+            build_trie(paths, damped=bool(weights.damped)), plain, damped, self._offsets
+        )
+        self._constants, self._on_constants = constants if weights.constants else None, weights.constants
         self._on_start, self._on_end = (
             {condition: row for (variable, condition), row in weights.conditions.items() if variable == end}
             for end in ((TAIL, HEAD) if from_tail else (HEAD, TAIL))
@@ -47,8 +56,8 @@ class Scorer:
     def end_scores(self) -> Floats:
         return self._condition_scores(self.graph.conditions.by_condition, self._on_end)
 
-    def scratch(self, paths: PathWeights | None = None) -> tuple[Frontiers, Sums]:
-        return new_frontiers(self.graph.adjacency, (paths or self.paths).trie), new_sums(self.graph.adjacency)
+    def scratch(self) -> tuple[Frontiers, Sums]:
+        return frontiers_for(self.graph.adjacency, self.paths.trie), sums_for(self.graph.adjacency)
 
     def rows(self, queries: Queries) -> Floats:
         """[query, node]: the scores of every end, for ranking."""
@@ -60,28 +69,36 @@ class Scorer:
             scores = starts[:, None] + self.end_scores
             scores[own, queries.start] = starts + self._condition_scores(at_start, self._on_end)
             scores[own, queries.partner] = starts + self._condition_scores(at_partner, self._on_end)
-        self._add_paths(self.paths, queries, scores)
-        if self._damped:
-            self._add_paths(self._damped, queries, scores)
+        self._add_rules(queries, scores)
         return scores
 
     def pairs(self, queries: Queries) -> Floats:
-        """The fact score of each query's start and partner, without its hidden edges."""
+        """The score of each query's start and partner, without its hidden edges."""
         at_start, at_partner = self._hidden_counts(queries)
         scores = self.intercept + self._condition_scores(at_start, self._on_start)
         scores += self._condition_scores(at_partner, self._on_end)
-        self._add_paths(self.paths, queries, scores)
+        self._add_rules(queries, scores)
         return scores
 
-    def _add_paths(self, paths: PathWeights, queries: Queries, scores: Floats) -> None:
-        """On the graph's device. `scores` is [query, node], or [query] for each one's partner."""
+    def _add_rules(self, queries: Queries, scores: Floats) -> None:
+        """`scores` is [query, node], or [query] for each one's partner. Paths are walked on the graph's device."""
         if self.graph.device == "cpu":
-            add = _add_to_rows if scores.ndim == 2 else _add_to_pairs
-            add(self.graph.adjacency, paths, queries, *self.scratch(paths), scores)
+            _add_paths(
+                self.graph.adjacency,
+                self.paths,
+                queries,
+                *self.scratch(),
+                scores.reshape(-1),
+                scores.ndim == 2,
+            )
         else:
             from .tensor_sums import add_paths
 
-            add_paths(self.graph, paths, queries, scores)
+            add_paths(self.graph, self.paths, queries, scores)
+        if self._constants:
+            self._constants.add_scores(
+                queries, self._on_constants, self._offsets, scores, from_tail=self._from_tail
+            )
 
     def _hidden_counts(self, queries: Queries) -> tuple[sparse.csc_array, sparse.csc_array]:
         table = self.graph.conditions
@@ -114,29 +131,19 @@ def _add_conditions(
 
 
 @inner
-def _add_to_rows(
+def _add_paths(
     adjacency: Adjacency,
     paths: PathWeights,
     queries: Queries,
     frontiers: Frontiers,
     sums: Sums,
     scores: Floats,
+    to_all: bool,
 ) -> None:
-    for query in range(len(scores)):
+    for query in range(len(queries.start)):
         sum_paths(adjacency, paths, queries, query, frontiers, sums)
-        for node in sums.nodes[: sums.size[0]]:
-            scores[query, node] += sums.score[node]
-
-
-@inner
-def _add_to_pairs(
-    adjacency: Adjacency,
-    paths: PathWeights,
-    queries: Queries,
-    frontiers: Frontiers,
-    sums: Sums,
-    scores: Floats,
-) -> None:
-    for query in range(len(scores)):
-        sum_paths(adjacency, paths, queries, query, frontiers, sums)
-        scores[query] += sums.score[queries.partner[query]]
+        if to_all:
+            for i in range(sums.size[0]):
+                scores[query * len(adjacency.degree) + sums.nodes[i]] += sums.score[sums.nodes[i]]
+        else:
+            scores[query] += sums.score[queries.partner[query]]

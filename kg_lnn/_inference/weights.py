@@ -1,15 +1,19 @@
 """A PRED as arrays over one graph's ids, and its translation to and from the rule tree."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from kg_lnn._base.arrays import Floats
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._grounding.bodies import condition_body, condition_of, path_body, path_of
+from kg_lnn._grounding.bodies import condition_of, path_of
 from kg_lnn._grounding.trie import Path
-from kg_lnn._rules.tree import Body, Grade, Pred, condition_variable, is_path
+from kg_lnn._rules.tree import FIGURES, Body, Constants, Grade, Pred, condition_variable, is_path
+
+# A body in one graph's ids: a path, a condition after its variable, or the variable that rules have a constant for.
+Key: TypeAlias = Path | tuple[str, int] | str
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,8 @@ class PredWeights:
     intercept: float = 0.0
     paths: dict[Path, Floats] = field(default_factory=dict)  # from head to tail
     conditions: dict[tuple[str, int], Floats] = field(default_factory=dict)  # by variable and condition
-    damped: dict[Path, Floats] = field(default_factory=dict)  # as `paths`, for the damped grades
+    damped: dict[Path, Floats] = field(default_factory=dict)  # for the damped grades, of some of `paths`
+    constants: dict[str, Floats] = field(default_factory=dict)  # by variable: [figure, grade]
 
 
 def weights_of(graph: IndexedGraph, pred: Pred) -> PredWeights:
@@ -29,28 +34,30 @@ def weights_of(graph: IndexedGraph, pred: Pred) -> PredWeights:
     weights = PredWeights(grades, pred.intercept)
     for grade, weight in pred.signed():
         row: Floats = np.zeros(len(grades))
-        if not is_path(grade.body):
+        if isinstance(grade.body, Constants):
+            rows = weights.constants.setdefault(grade.body.variable, np.zeros((len(FIGURES), len(grades))))
+            row = rows[FIGURES.index(grade.figure)]
+        elif not is_path(grade.body):
             if (condition := condition_of(graph, grade.body)) is not None:
                 row = weights.conditions.setdefault((condition_variable(grade.body), condition), row)
         elif (path := path_of(graph, grade.body)) is not None:
-            row = (weights.damped if grade.damped else weights.paths).setdefault(path, row)
+            row = weights.paths.setdefault(path, row)
+            row = weights.damped.setdefault(path, 0 * row) if grade.damped else row
         row[grades.index(grade.offset)] += weight
     return weights
 
 
-def pred_of(graph: IndexedGraph, weights: PredWeights, order: Iterable[Body]) -> Pred:
-    """Builds the tree for these weights. Operands come in the model file's `order`, so a saved model adds up the
-    same.
-    """
-    rows = {(path_body(graph, path), False): row for path, row in weights.paths.items()}
-    rows |= {(path_body(graph, path), True): row for path, row in weights.damped.items()}
-    rows |= {(condition_body(graph, i, end), False): row for (end, i), row in weights.conditions.items()}
-    signed = {
-        Grade(body, offset, damped): weight
-        for body in order
-        for damped in (False, True)
-        if (body, damped) in rows
-        for offset, weight in zip(weights.grades, rows[body, damped].tolist(), strict=True)
-        if weight
-    }
+def pred_of(weights: PredWeights, bodies: Mapping[Key, Body]) -> Pred:
+    """Builds the tree for these weights. `bodies` are in the model file's order, so a saved model adds up the same."""
+    signed = {}
+    for key, body in bodies.items():
+        if isinstance(key, str):
+            rows = [(False, *own) for own in zip(FIGURES, weights.constants.get(key, ()), strict=False)]
+        else:
+            sources: list[Any] = [weights.paths, weights.damped] if is_path(body) else [weights.conditions]
+            rows = [(bool(damped), "", own[key]) for damped, own in enumerate(sources) if key in own]
+        for damped, figure, row in rows:
+            for offset, weight in zip(weights.grades, row.tolist(), strict=True):
+                if weight:
+                    signed[Grade(body, offset, damped, figure)] = weight
     return Pred.from_signed(weights.intercept, signed)

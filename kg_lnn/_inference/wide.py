@@ -11,6 +11,8 @@ from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import Triple
 from kg_lnn._graph.steps import is_backward, relation_of, step_of
 from kg_lnn._grounding.bodies import condition_body, path_body
+from kg_lnn._grounding.clauses import GroundedClause
+from kg_lnn._grounding.constants import ConstantRules
 from kg_lnn._grounding.cpu.conditions import conditions_at_start
 from kg_lnn._grounding.cpu.counting import count_walks
 from kg_lnn._grounding.cpu.witnesses import find_walks
@@ -18,7 +20,7 @@ from kg_lnn._grounding.queries import Queries, hiding, hiding_nothing
 from kg_lnn._grounding.trie import Path
 from kg_lnn._rules.listing import body_text, list_rules
 from kg_lnn._rules.model import TASKS, MinedRules, Task
-from kg_lnn._rules.printer import rule_text
+from kg_lnn._rules.printer import clause_text, rule_text
 from kg_lnn._rules.tree import HEAD, TAIL, Body, truth
 from .candidates import find_candidates
 from .predictor import STRONG_SHARE, Breakdown, Reason
@@ -38,6 +40,7 @@ class PathPredictor:
     ) -> None:
         self._graph, self._relation, self._rules, self._shown = graph, relation, rules, shown
         self._step = step_of(graph.relation_ids[relation])
+        self._constants = ConstantRules(graph, graph.relation_ids[relation])
         self._scorers: dict[tuple[Task, bool], Scorer] = {}
         self._weights = cache(lambda task: weights_of(graph, rules.preds[task]))
         self._figures = cache(self._path_figures)
@@ -49,7 +52,7 @@ class PathPredictor:
         return self._scorer("fact").pairs(self._hiding(heads, tails))
 
     def tie_breaks(self, heads: Ints, tails: Ints) -> Floats:
-        """What the two rankings give each pair, added up, without damped counts."""
+        """What the two rankings give each pair, added up."""
         queries = self._hiding(heads, tails)
         return self._scorer("tail").pairs(queries) + self._scorer("head", True).pairs(queries.turned())
 
@@ -66,7 +69,7 @@ class PathPredictor:
     def breakdown(self, head: int, tail: int, most_paths: int, traced: int | None = None) -> Breakdown:
         graph, weights = self._graph, self._weights("fact")
         query, paths = self._hiding(np.array([head]), np.array([tail])), list(weights.paths)
-        _, held, counts = count_walks(
+        _, held, counts, _ = count_walks(
             graph.adjacency, self._scorer("fact").paths.trie, query, np.array([[tail]], np.int32)
         )
         found = [
@@ -105,12 +108,28 @@ class PathPredictor:
                     left = np.delete(left, list(found))
         return [reasons.get(pair) for pair in range(len(heads))]
 
+    def _constant_reason(self, head: int, tail: int, task: Task, least: float) -> Reason | None:
+        """The most confident rule with a constant that holds for the pair, if it is above `least`."""
+        found = self._constants.best_rule(head, tail, self._weights(task).constants)
+        if found is None or found.confidence <= least:
+            return None
+        query = self._hiding(np.array([head]), np.array([tail]))
+        ((facts,),) = GroundedClause(self._graph, found.literals).witnesses(query, 1)
+        return clause_text(self._relation, found.literals, self._shown), facts
+
     def _reasons(self, heads: Ints, tails: Ints, task: Task) -> dict[int, Reason]:
-        """By pair: the first of its supporting paths that has a walk which visits no node twice, or else the first."""
+        """By pair: the first of its supporting paths that has a walk which visits no node twice, or else the first.
+
+        In a ranking, a rule with a constant goes before them if it is more confident than all.
+        """
         paths, reasons = list(self._weights(task).paths), dict[int, Reason]()
         pair, path = self._supporting(heads, tails, task)
         place = np.arange(len(pair)) - np.searchsorted(pair, pair)
-        is_open = np.ones(len(heads), np.bool_)
+        is_open, best = np.ones(len(heads), np.bool_), np.zeros(len(heads))
+        np.maximum.at(best, pair, self._figures(task)[0, path])
+        for i in range(len(heads) if self._weights(task).constants else 0):
+            if reason := self._constant_reason(int(heads[i]), int(tails[i]), task, best[i]):
+                reasons[i], is_open[i] = reason, False
         for tried, simple in [*((i, True) for i in range(_REASONS_TRIED)), (0, False)]:
             turn = (place == tried) & is_open[pair]
             for i in np.unique(path[turn]).tolist():
@@ -137,9 +156,10 @@ class PathPredictor:
         column = np.arange(len(heads)) - np.flatnonzero(first)[query]
         ends = np.full((query[-1] + 1, column.max() + 1), -1, dtype=np.int32)
         ends[query, column] = tails
-        cell, path, walks = count_walks(self._graph.adjacency, weights.trie, facts.take(first), ends)
-        grades = (walks[:, None] - 1) / (walks[:, None] + weights.grades)
-        gain = weights.holds[path] + (grades * weights.graded[path]).sum(axis=1)
+        cell, path, walks, damped = count_walks(self._graph.adjacency, weights.trie, facts.take(first), ends)
+        gain = weights.holds[path]
+        for n, graded in ((walks[:, None], weights.graded), (1 + damped[:, None], weights.damped)):
+            gain += ((n - 1) / (n + weights.grades) * graded[path]).sum(axis=1)
         pair = np.searchsorted(query * ends.shape[1] + column, cell[gain > 0])
         path, gain = path[gain > 0], gain[gain > 0]
         confidence, length = self._figures(task)[:, path]
@@ -198,7 +218,9 @@ class PathPredictor:
 
     def _scorer(self, task: Task, from_tail: bool = False) -> Scorer:
         if (task, from_tail) not in self._scorers:
-            self._scorers[task, from_tail] = Scorer(self._graph, self._weights(task), from_tail=from_tail)
+            self._scorers[task, from_tail] = Scorer(
+                self._graph, self._weights(task), from_tail=from_tail, constants=self._constants
+            )
         return self._scorers[task, from_tail]
 
     def _hiding(self, heads: Ints, tails: Ints) -> Queries:

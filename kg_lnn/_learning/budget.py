@@ -24,7 +24,6 @@ class Budget:
     # Every missing fact is among the fact fit's absent pairs, and a closer fit would learn to reject them.
     fact_steps: int
     fact_work_share: float = 1  # of `query_work`
-    damped: bool = False  # whether rankings also weigh damped counts
 
     def sampled(self, sizes: Ints) -> Ints:
         """How many facts are sampled from relations of these sizes: `facts_for_root` × √size, up to a cap."""
@@ -82,7 +81,6 @@ _THOROUGH = replace(
     pilot_steps=15,
     ranking_steps=80,
     fact_work_share=1 / 8,
-    damped=True,
 )
 _EFFORTS = {
     "quick": _Effort(

@@ -1,7 +1,6 @@
 """What the relations of one run share."""
 
 import hashlib
-import threading
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,14 +8,16 @@ import numpy as np
 
 from kg_lnn._base.arrays import Ints, unique_rows
 from kg_lnn._base.devices import choose_device
+from kg_lnn._graph.adjacency import distinct_steps
 from kg_lnn._grounding.cpu.grounder import CompiledGrounder
 from kg_lnn._grounding.interface import Grounder
-from kg_lnn._grounding.tensor.tuples import Facts
 from kg_lnn._grounding.node_conditions import NodeConditions
+from kg_lnn._grounding.tensor.tuples import Facts
 from kg_lnn._learning.conditions.scales import Scale, scales_of
 from .budget import plan_budget
 from .job import LearningJob
-from .mirrors import distinct_steps
+from .solver.compiled import solve
+from .solver.problem import Problem, Solution
 
 
 class StoppedError(Exception):
@@ -29,7 +30,7 @@ class Context:
         self.job, self.graph, self.device = job, job.graph, choose_device(device)
         self.budget = plan_budget(job.graph, job.settings)
         self.usable = distinct_steps(job.graph.adjacency)  # the steps that paths may take
-        self.stop = threading.Event()
+        self.stop = np.zeros(1, np.bool_)  # a flag that kernels can read too
         self.grounder: Grounder
         if self.device.type == "cpu":
             self.grounder = CompiledGrounder(job.graph.adjacency, threads)
@@ -46,9 +47,9 @@ class Context:
     def scales(self) -> list[Scale]:
         return scales_of(self.graph)
 
-    @cached_property
+    @property
     def node_conditions(self) -> NodeConditions:
-        return NodeConditions(self.graph, self.usable)
+        return self.graph.derived(NodeConditions)
 
     def without_facts(self, edges: Ints) -> "Context":
         """For a target that must not see these rows of (relation, head, tail)."""
@@ -67,6 +68,11 @@ class Context:
         )
         return unique_rows(np.concatenate([np.empty((0, 2), np.int32), *given]))
 
+    def solve(self, problem: Problem) -> Solution:
+        solution = solve(problem, self.stop)
+        self.check_stop()
+        return solution
+
     def check_stop(self) -> None:
-        if self.stop.is_set():
+        if self.stop[0]:
             raise StoppedError

@@ -101,7 +101,7 @@ def _in_threads(
                 yield names[done], done.result()
         is_orderly = True
     finally:
-        context.stop.set()
+        context.stop[0] = True
         # A relation may be inside a kernel, or compiling one, for much longer than a user will wait.
         pool.shutdown(wait=is_orderly, cancel_futures=True)
         torch.set_num_threads(torch_threads)

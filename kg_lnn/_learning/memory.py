@@ -12,7 +12,7 @@ _LIBRARIES = 520e6
 _FOR_EDGE, _FOR_ENTITY = 190, 260
 _THREAD, _THREAD_FOR_ENTITY, _FOR_SAMPLED_PAIR, _FOR_UNIT_OF_WORK = 60e6, 330, 520, 1.0
 # A sampled fact needs at most this for each path, which is reached where every path joins every pair.
-_FOR_PATH, _FOR_DAMPED_PATH = 120, 560
+_FOR_PATH = 400
 
 
 def gigabytes_to_learn(graph: IndexedGraph, settings: Settings, threads: int) -> float:
@@ -20,7 +20,7 @@ def gigabytes_to_learn(graph: IndexedGraph, settings: Settings, threads: int) ->
     budget, entities = plan_budget(graph, settings), len(graph.entities)
     # The largest relations are learned first, side by side.
     facts = np.sort(budget.sampled(np.diff(graph.relation_start)))[::-1][:threads]
-    for_paths = budget.most_paths * (_FOR_DAMPED_PATH if budget.damped else _FOR_PATH)
+    for_paths = budget.most_paths * _FOR_PATH
     for_fact = _FOR_SAMPLED_PAIR * budget.negatives + min(_FOR_UNIT_OF_WORK * budget.query_work, for_paths)
     shared = (
         _LIBRARIES

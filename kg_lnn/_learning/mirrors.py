@@ -1,11 +1,7 @@
 """Relations that store the same links again: inverses, symmetric pairs and copies."""
 
-import hashlib
-
 import numpy as np
 
-from kg_lnn._base.arrays import Bools
-from kg_lnn._graph.adjacency import Adjacency, step_fans, step_sources
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.queries import hiding
@@ -38,17 +34,3 @@ def find_mirrors(graph: IndexedGraph, relation: int) -> list[int]:
     if shared[:, implies].any(axis=1).mean() < _MIRROR_COVERAGE:
         return []
     return [int(step) for step in steps[implies]]
-
-
-def distinct_steps(adjacency: Adjacency) -> Bools:
-    """Marks one of each set of steps with exactly the same edges, a forward one where possible.
-
-    Otherwise a path of n steps through stored inverses would be found in 2ⁿ spellings.
-    """
-    count = len(adjacency.directory)
-    kept: dict[bytes, int] = {}
-    for step in [*range(0, count, 2), *range(1, count, 2)]:
-        low, high = adjacency.group_start[adjacency.step_start[step : step + 2]]
-        parts = step_sources(adjacency, step), step_fans(adjacency, step), adjacency.targets[low:high]
-        kept.setdefault(hashlib.blake2b(np.concatenate(parts).tobytes()).digest(), step)
-    return np.isin(np.arange(count), list(kept.values()))

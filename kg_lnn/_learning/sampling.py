@@ -50,7 +50,7 @@ def proposal_scorer(
     for path in sorted(worth, key=lambda path: -worth[path]):
         if work[path] <= left:
             paths[path], left = weights.paths[path], left - work[path]
-    return Scorer(graph, replace(weights, paths=paths), from_tail=from_tail)
+    return Scorer(graph, replace(weights, paths=paths, damped={}), from_tail=from_tail)
 
 
 def sample_negatives(

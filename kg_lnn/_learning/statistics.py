@@ -21,6 +21,8 @@ from .target import LEAST_SUPPORT, Target
 
 _EXAMPLES = 3
 _LEAST_STARTS = 24
+# The count at which the weight of the rules with a constant is listed: that of a confidence of 0.1.
+_TYPICAL_CONSTANT_COUNT = 101
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,12 @@ def count_conditions(target: Target, conditions: list[int], *, on_head: bool) ->
     ]
 
 
+def count_constants(target: Target, variable: str) -> Statistics:
+    """Of the one rule with most support, among the confident ones that have a constant for this variable."""
+    support, absent, absent_pca = target.constants.leading_counts(variable)
+    return Statistics(support, absent, absent_pca, count=_TYPICAL_CONSTANT_COUNT, estimated=True)
+
+
 def beyond_chance(target: Target, counts: PathCounts, tried: Ints) -> Bools:
     """Rules out a path that looks precise only because so many were tried.
 
@@ -146,9 +154,7 @@ def example_names(graph: IndexedGraph, facts: Ints) -> tuple[tuple[str, ...], ..
 
 
 def _covers(grounder: Grounder, paths: list[Path], facts: Queries) -> sparse.csr_array:
-    fact, path, walks = (
-        part.cpu().numpy() for part in grounder.count(build_trie(paths), facts, facts.partner[:, None])
-    )
+    fact, path, walks, _ = grounder.count(build_trie(paths), facts, facts.partner[:, None])
     return sparse.csr_array((walks, (path, fact)), shape=(len(paths), len(facts.start)))
 
 

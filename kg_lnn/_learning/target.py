@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Ints
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
+from kg_lnn._grounding.constants import ConstantRules
 from kg_lnn._grounding.queries import Queries, hiding
 from kg_lnn._grounding.trie import Path
 from .budget import Budget
@@ -44,6 +46,10 @@ class Target:
     @property
     def fact_fold(self) -> Ints:
         return np.arange(self.sampled) % self.folds
+
+    @cached_property
+    def constants(self) -> ConstantRules:
+        return ConstantRules(self.graph, self.relation)
 
     def is_mirror(self, path: Path) -> bool:
         return len(path) == 1 and path[0] in self.mirrors

@@ -21,6 +21,7 @@ from .tree import (
     And,
     Atom,
     Compare,
+    Constants,
     Constraint,
     Definition,
     Edges,
@@ -90,6 +91,8 @@ def encode_formula(formula: Formula) -> dict[str, Any]:
         return parts if formula.least == 1 else {"at_least": [formula.least, parts]}
     if isinstance(formula, Edges):
         return {"edges": formula.variable}
+    if isinstance(formula, Constants):
+        return {"constants": formula.variable}
     if isinstance(formula, And) and not formula.name:
         return {"chain": [_encode_atom(atom) for atom in atoms_in(formula)]}
     if isinstance(formula, Use):

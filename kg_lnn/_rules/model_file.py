@@ -43,12 +43,14 @@ from .model import (
 )
 from .tree import (
     ANYTHING,
+    FIGURES,
     HEAD,
     KIND_NAMES,
     TAIL,
     And,
     Atom,
     Body,
+    Constants,
     Edges,
     Grade,
     Not,
@@ -127,7 +129,9 @@ def _fits_version_1(learned: Learned) -> bool:
     return not any(
         properties_in(rules)
         if isinstance(rules, TemplateRules)
-        else rules.kind is not RelationHead or (rules.quality and rules.quality.baseline is not None)
+        else rules.kind is not RelationHead
+        or (rules.quality and rules.quality.baseline is not None)
+        or any(isinstance(body, Constants) for body in rules.bodies)
         for rules in learned.relations.values()
     )
 
@@ -196,6 +200,7 @@ def _encode_rules(rules: Rules) -> dict[str, Any]:
             name = (
                 "holds" if grade.offset is None else f"{'damped' if grade.damped else 'grade'} {grade.offset}"
             )
+            name = f"{grade.figure}: {name}" if grade.figure else name
             entries[grade.body].setdefault(task, {})[name if weight > 0 else f"not {name}"] = abs(weight)
     return {
         "kind": "paths",
@@ -349,6 +354,8 @@ def _decode_pred(entry: dict[str, Any], task: Task, bodies: list[Body]) -> Pred:
 
 
 def _decode_body(entry: dict[str, Any]) -> Body:
+    if list(entry) == ["constants"] and entry["constants"] in (HEAD, TAIL):
+        return Constants(entry["constants"])
     body = decode_formula(entry, {})
     if isinstance(body, And) and chain_of(steps_of(body)) == body:
         return body
@@ -358,13 +365,15 @@ def _decode_body(entry: dict[str, Any]) -> Body:
 
 
 def _decode_operand(task: Task, body: Body, name: str) -> Grade | Not[Grade]:
-    plain = name.removeprefix("not ")
+    figure, _, plain = name.removeprefix("not ").rpartition(": ")
+    if figure not in (FIGURES * (task != "fact") if isinstance(body, Constants) else ("",)):
+        raise ValueError("only the rules with a constant have figures, and only in a ranking")
     damped = plain.startswith("damped ")
     if damped and (task == "fact" or not is_path(body)):
         raise ValueError("only a path in a ranking can be damped")
     offset = None if plain == "holds" else count(int(plain.removeprefix("damped " if damped else "grade ")))
-    grade = Grade(body, offset, damped)
-    return grade if plain == name else Not(grade)
+    grade = Grade(body, offset, damped, figure)
+    return Not(grade) if name.startswith("not ") else grade
 
 
 def _decode_confidence(entry: dict[str, Any]) -> ConfidenceMap:

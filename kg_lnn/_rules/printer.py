@@ -39,6 +39,7 @@ from .tree import (
     Body,
     ClauseLiteral,
     Compare,
+    Constants,
     Constraint,
     Definition,
     Edges,
@@ -129,7 +130,8 @@ def value_text(value: Value) -> str:
 def adjustment_text(relation: str, body: Body, weight: float, shown: Mapping[str, str]) -> str:
     """A body of a wide sum that infers nothing, and only moves the scores of the pairs that its paths join."""
     head = _text(Atom(relation, (HEAD, TAIL)), shown)
-    return f"{head} scores {'higher' if weight > 0 else 'lower'} if {_text(body, shown)}"
+    reason = f"constants({body.variable})" if isinstance(body, Constants) else _text(body, shown)
+    return f"{head} scores {'higher' if weight > 0 else 'lower'} if {reason}"
 
 
 def branch_texts(definitions: Sequence[Definition], shown: Mapping[str, str]) -> list[str]:

@@ -13,6 +13,7 @@ from .tree import (
     TAIL,
     Atom,
     Body,
+    Constants,
     Definition,
     Edges,
     Not,
@@ -68,6 +69,8 @@ def body_of(rule: Definition, meaning: Callable[[str, int], str]) -> Body:
         variables = tuple({ends[0]: HEAD, ends[1]: TAIL}.get(v, ANYTHING) for v in body.variables)
         if body.predicate == "edges" and len(variables) == 1:
             return Edges(variables[0])
+        if body.predicate == "constants" and len(variables) == 1:
+            return Constants(variables[0])
         return Atom(meaning(body.predicate, len(variables)), variables)
     try:
         steps = steps_of(body, ends)

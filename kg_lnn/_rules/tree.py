@@ -125,15 +125,31 @@ class Edges:
 
 
 @dataclass(frozen=True, slots=True)
+class Constants:
+    """Stands for all rules such as `r(X,"c") <- s(X,"d")`, with a constant in the place of this variable.
+
+    They are too many to store, and take one product of matrices to count, so they are counted on the graph at hand.
+    """
+
+    variable: str
+
+
+# Of the rules that hold for a pair: the three highest confidences, and a quarter of the sum of all their squares.
+FIGURES = tuple(f"{rank}{kind}" for kind in ("", " pca") for rank in ("first", "second", "third", "all"))
+
+
+@dataclass(frozen=True, slots=True)
 class Grade:
     """The truth of a body that holds n ≥ 1 times: 1 if `offset` is None, else (n − 1) / (n + offset).
 
     Only a ranking has `damped` grades, and only of paths. Their n is 1 plus the damped count of walks.
+    A grade of `Constants` is a ranking's too. Its n is 1 plus 1,000 times its `figure`, which is one of `FIGURES`.
     """
 
     body: Body
     offset: int | None
     damped: bool = False
+    figure: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,10 +234,10 @@ class Use:
 # A formula has truth 0 on a tuple that it does not generate. A negation, or a slot with a negated choice,
 # generates whatever tuples the rest of the rule binds.
 Formula: TypeAlias = (
-    Atom | Compare | Same | Is | Match | Edges | Slot | Use | And | Or | Exists | Not["Formula"]
+    Atom | Compare | Same | Is | Match | Edges | Constants | Slot | Use | And | Or | Exists | Not["Formula"]
 )
-# What a wide sum counts: a path, or a condition on one end.
-Body: TypeAlias = And | Same | Atom | Edges
+# What a wide sum counts: a path, a condition on one end, or the rules with a constant.
+Body: TypeAlias = And | Same | Atom | Edges | Constants
 ClauseLiteral: TypeAlias = Match | Not[Match]
 # What a clause asks of a pair. It holds for no pair (node, node) unless it has no Y, or a literal is X = Y.
 Literals: TypeAlias = tuple[ClauseLiteral, ...]

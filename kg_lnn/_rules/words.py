@@ -26,6 +26,7 @@ from .tree import (
     Body,
     ClauseLiteral,
     Compare,
+    Constants,
     Constraint,
     Edges,
     Is,
@@ -59,6 +60,10 @@ def body_words(relation: str, body: Body, weight: float, shown: Mapping[str, str
     """For a body of a wide sum."""
     if isinstance(body, Edges):
         reason = f"{body.variable} has links, and the more so the more it has"
+    elif isinstance(body, Constants):
+        reason = (
+            f"rules hold that name this very {body.variable}, and the more so the more confident they are"
+        )
     else:
         parts = body.operands if isinstance(body, And) else (body,)
         reason = " and ".join(_atom(one, {}, shown) if isinstance(one, Atom) else "X is Y" for one in parts)

@@ -1,25 +1,30 @@
-"""Rules with a constant in the head, `r(X,"c") <- s(X,"d")`: counting them all, and finding the best for a pair.
+"""The CPU kernels that count the rules with a constant in their head, and find the best that hold for a pair.
 
-With B the [node, condition] matrix and R the relation's, BᵀR has the support of every such rule.
+A model file's weights for such rules mean exactly these figures: a change needs a new format version.
 """
 
-import os
 from typing import NamedTuple
 
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import helper, inner
+from kg_lnn._base.jit import anywhere, helper, inner
 from kg_lnn._graph.adjacency import Adjacency, edge_range, has_step
+from kg_lnn._graph.steps import inverse
 from kg_lnn._grounding.queries import Queries, hidden_target
+from kg_lnn._rules.tree import FIGURES
 
-LEAST_SUPPORT = 2
-LEAST_CONFIDENCE = float(os.environ.get("THR", 0.02))
+COUNT_FOR_CERTAINTY = 1000.0
+# Absent pairs imagined for each rule, since so many are counted.
 PRIOR_ABSENT = 5
-RANKS = 4
+_LEAST_SUPPORT = 2
+_MOST_NODES_FOR_FACT = 50  # so a PCA confidence is at least 0.02
+_FIGURES = len(FIGURES)
 
 
-class Holders(NamedTuple):
+class Conditions(NamedTuple):
+    """The matrix [node, condition] by rows and by columns, and what each condition asks for."""
+
     node_start: Ints
     held: Ints
     start: Ints
@@ -28,155 +33,227 @@ class Holders(NamedTuple):
     node: Ints
 
 
-class Rules(NamedTuple):
-    key: Ints
-    other: Ints
+class RuleTable(NamedTuple):
+    """A rule says that a node which meets `condition` is joined to `constant`."""
+
+    constant: Ints
+    condition: Ints
     support: Ints
-    size: Ints
-    pca: Ints
+    with_fact: Ints  # the nodes that meet the condition and have any fact of the relation
 
 
-def count_rules(adjacency, holders, step):
-    """Rules for the constants that `step` leads to."""
-    n = len(holders.step)
-    counts, touched, pca = np.zeros((3, n + 1), np.int32)
-    found = np.empty((4, 1 << 16), np.int32)
-    while (size := _count(adjacency, holders, step, counts, touched, pca, found, LEAST_CONFIDENCE)) > found.shape[1]:
-        found = np.empty((4, size), np.int32)
-        pca[:] = 0
-    constant, condition, support, pca = found[:, :size]
-    sizes = (holders.start[condition + 1] - holders.start[condition]).astype(np.int32)
-    order = np.argsort(condition, kind="stable")
-    return Rules(constant.copy(), condition.copy(), support.copy(), sizes, pca.copy()), Rules(*(a[order] for a in (condition, constant, support, sizes, pca)))
+class Found(NamedTuple):
+    """One query's figures, and the scratch for finding them. All is zero between queries, but for `nodes`."""
+
+    figures: Floats  # [place, constant at the answer or the start, figure], flattened. Place 0 is none
+    place: Ints  # [node]
+    nodes: Ints  # [place]
+    rule_of: Ints  # [condition]: 1 + its rule for the query's start
+    of_partner: Ints  # [condition]: 1 if the hidden fact supports that rule
+
+
+@anywhere
+def counts_as_rule(support: int, with_fact: int) -> bool:
+    return (support >= _LEAST_SUPPORT) & (support * _MOST_NODES_FOR_FACT >= with_fact + PRIOR_ABSENT)
 
 
 @inner
-def _count(adjacency, holders, step, counts, touched, pca, found, least):
-    for group in range(adjacency.step_start[step], adjacency.step_start[step + 1]):
-        node = adjacency.group_node[group]
-        for entry in range(holders.node_start[node], holders.node_start[node + 1]):
-            pca[holders.held[entry]] += 1
-    size = 0
-    for group in range(adjacency.step_start[step ^ 1], adjacency.step_start[(step ^ 1) + 1]):
-        low, high, met = adjacency.group_start[group], adjacency.group_start[group + 1], 0
-        if high - low < LEAST_SUPPORT:
+def count_rules(
+    adjacency: Adjacency, conditions: Conditions, step: int, scratch: Ints, rules: RuleTable
+) -> int:
+    """Fills `rules` by constant, as far as there is room, for the constants that `step` leads to. Returns how many."""
+    with_fact, support, met = scratch[0], scratch[1], scratch[2]
+    node_start, held, size = conditions.node_start, conditions.held, 0
+    for sign in (1, -1):
+        for group in range(adjacency.step_start[step], adjacency.step_start[step + 1]):
+            for entry in range(
+                node_start[adjacency.group_node[group]], node_start[adjacency.group_node[group] + 1]
+            ):
+                with_fact[held[entry]] += sign
+        if sign < 0:
+            break
+        for group in range(adjacency.step_start[inverse(step)], adjacency.step_start[inverse(step) + 1]):
+            low, high, count = adjacency.group_start[group], adjacency.group_start[group + 1], 0
+            for edge in range(low, high if high - low >= _LEAST_SUPPORT else low):
+                for entry in range(
+                    node_start[adjacency.targets[edge]], node_start[adjacency.targets[edge] + 1]
+                ):
+                    condition = np.uint32(held[np.uint32(entry)])
+                    met[np.uint32(count)] = condition
+                    count += support[condition] == 0
+                    support[condition] += 1
+            for i in range(count):
+                # A condition that names the same constant is a path of one step.
+                condition, constant = met[i], adjacency.group_node[group]
+                if (
+                    counts_as_rule(support[condition], with_fact[condition] - 1)
+                    and conditions.node[condition] != constant
+                ):
+                    if size < len(rules.constant):
+                        rules.constant[size], rules.condition[size] = constant, condition
+                        rules.support[size], rules.with_fact[size] = support[condition], with_fact[condition]
+                    size += 1
+                support[condition] = 0
+    return size
+
+
+@inner
+def match_rules(
+    adjacency: Adjacency,
+    conditions: Conditions,
+    tables: tuple[RuleTable, RuleTable],
+    step: int,
+    queries: Queries,
+    ends: Ints,
+    weights: tuple[Floats, Floats],
+    found: Found,
+    result: Floats,
+) -> None:
+    """Finds the figures for each query's `ends`, or for all nodes if that has no column.
+
+    The tables have the answers as constants, sorted by condition, and the starts, sorted by constant. `weights` are
+    [figure, grade] and the offsets of the grades after the first. `result` is [query, end] and gets the weighted sums
+    added. If there are no weights, it is [query, end · figure] and gets the figures.
+    """
+    graded, offsets = weights
+    for query in range(len(ends)):
+        size = 1
+        for column in range(ends.shape[1]):
+            found.nodes[size] = max(0, ends[query, column])
+            if ends[query, column] >= 0:
+                found.place[ends[query, column]] = size
+            size += 1
+        size = _match_answers(
+            adjacency, conditions, tables[0], step, queries, query, not ends.shape[1], found, size
+        )
+        size = _match_start(adjacency, conditions, tables[1], step, queries, query, ends[query], found, size)
+        for place in range(1, size):
+            column, total = place - 1 if ends.shape[1] else found.nodes[place], 0.0
+            for figure in range(2 * _FIGURES):
+                value = found.figures[place * 2 * _FIGURES + figure]
+                found.figures[place * 2 * _FIGURES + figure] = 0
+                if not len(graded):
+                    result[query, column * 2 * _FIGURES + figure] = value
+                elif value:
+                    value *= COUNT_FOR_CERTAINTY
+                    total += graded[figure, 0]
+                    for grade in range(len(offsets)):
+                        total += graded[figure, 1 + grade] * value / (1 + value + offsets[grade])
+            if len(graded):
+                result[query, column] += total
+            found.place[found.nodes[place]] = 0
+
+
+@helper
+def _match_answers(
+    adjacency: Adjacency,
+    conditions: Conditions,
+    rules: RuleTable,
+    step: int,
+    queries: Queries,
+    query: int,
+    to_all: bool,
+    found: Found,
+    size: int,
+) -> int:
+    """The rules whose condition the start meets. It is left out of their counts."""
+    start = queries.start[query]
+    hidden, has_fact = hidden_target(queries, query, start, step), has_step(adjacency, start, step)
+    for entry in range(conditions.node_start[start], conditions.node_start[start + 1]):
+        condition = conditions.held[entry]
+        if _is_lost(adjacency, conditions, queries, query, start, condition):
             continue
-        for edge in range(low, high):
-            node = adjacency.targets[edge]
-            for entry in range(holders.node_start[node], holders.node_start[node + 1]):
-                condition = holders.held[entry]
-                touched[met] = condition
-                met += counts[condition] == 0
-                counts[condition] += 1
-        for i in range(met):
-            condition = touched[i]
-            support, counts[condition] = counts[condition], 0
-            if support >= LEAST_SUPPORT and support >= least * (pca[condition] - 1 + PRIOR_ABSENT) and holders.node[condition] != adjacency.group_node[group]:
-                if size < found.shape[1]:
-                    found[0, size], found[1, size], found[2, size], found[3, size] = adjacency.group_node[group], condition, support, pca[condition]
-                size += 1
+        rule, others = (
+            _first(rules.condition, condition),
+            conditions.start[condition + 1] - conditions.start[condition] - 1,
+        )
+        while rule < len(rules.condition) and rules.condition[rule] == condition:
+            answer = rules.constant[rule]
+            if to_all or found.place[answer]:
+                support = rules.support[rule] - (answer == hidden)
+                size = _offer(found, size, answer, 0, support, others, rules.with_fact[rule] - has_fact)
+            rule += 1
     return size
 
 
 @helper
-def _first(keys, key):
-    low, high = 0, len(keys)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if keys[middle] < key else (low, middle)
-    return low
+def _match_start(
+    adjacency: Adjacency,
+    conditions: Conditions,
+    rules: RuleTable,
+    step: int,
+    queries: Queries,
+    query: int,
+    ends: Ints,
+    found: Found,
+    size: int,
+) -> int:
+    """The rules whose constant is the start. A few `ends` look their conditions up, and otherwise each rule visits the
+    nodes that meet its condition.
+    """
+    start, node_start = queries.start[query], conditions.node_start
+    first, last = _first(rules.constant, start), _first(rules.constant, start + 1)
+    hidden = hidden_target(queries, query, start, step)
+    for mark in range(2 * (first < last)):
+        for rule in range(first, last):
+            found.rule_of[rules.condition[rule]] = (1 + rule) * (1 - mark)
+        for entry in range(node_start[max(0, hidden)], node_start[hidden + 1]):
+            found.of_partner[conditions.held[entry]] = 1 - mark
+        for i in range(0 if mark else len(ends) if len(ends) else last - first):
+            key = ends[i] if len(ends) else rules.condition[first + i]
+            starts, listed = (
+                (node_start, conditions.held) if len(ends) else (conditions.start, conditions.holders)
+            )
+            for entry in range(starts[max(0, key)], starts[key + 1]):
+                end, condition = (key, listed[entry]) if len(ends) else (listed[entry], key)
+                rule = found.rule_of[condition] - 1
+                if rule < 0 or (
+                    end == hidden and _is_lost(adjacency, conditions, queries, query, end, condition)
+                ):
+                    continue
+                support = rules.support[rule] - found.of_partner[condition]
+                others = conditions.start[condition + 1] - conditions.start[condition] - 1
+                with_fact = rules.with_fact[rule] - has_step(adjacency, end, inverse(step))
+                size = _offer(found, size, end, 1, support, others, with_fact)
+    return size
 
 
 @helper
-def _is_lost(adjacency, holders, queries, query, node, condition):
-    step = holders.step[condition]
-    if step < 0:
-        return False
-    skipped = hidden_target(queries, query, node, step)
-    if skipped < 0 or holders.node[condition] >= 0:
-        return skipped >= 0 and skipped == holders.node[condition]
+def _offer(found: Found, size: int, node: int, side: int, support: int, others: int, with_fact: int) -> int:
+    """Enters a rule among the node's figures, and returns how many places are then taken."""
+    if not counts_as_rule(support, with_fact):
+        return size
+    if not found.place[node]:
+        found.place[node], found.nodes[size] = size, node
+        size += 1
+    figures, first = found.figures, np.uint64((2 * found.place[node] + side) * _FIGURES)
+    for nodes in (others, with_fact):
+        confidence = support / (nodes + PRIOR_ABSENT)
+        figures[first + np.uint64(3)] += confidence * confidence / 4
+        for rank in range(3):
+            at = first + np.uint64(rank)
+            figures[at], confidence = max(figures[at], confidence), min(figures[at], confidence)
+        first += np.uint64(4)
+    return size
+
+
+@helper
+def _is_lost(
+    adjacency: Adjacency, conditions: Conditions, queries: Queries, query: int, node: int, condition: int
+) -> bool:
+    """Whether the node meets the condition only by an edge that the query hides."""
+    step = conditions.step[condition]
+    hidden = hidden_target(queries, query, node, step) if step >= 0 else -1
+    if hidden < 0 or conditions.node[condition] >= 0:
+        return bool(hidden >= 0 and hidden == conditions.node[condition])
     low, high = edge_range(adjacency, node, step)
     return high - low == 1
 
 
 @helper
-def _offer(best, confidence):
-    best[3] += confidence * confidence / 4
-    for i in range(3):
-        if confidence > best[i]:
-            best[i], confidence = confidence, best[i]
-
-
-@inner
-def best_rules(adjacency, holders, of_end, of_start, step, queries, ends, slot, by_condition, best, least):
-    for query in range(len(ends)):
-        start, partner = queries.start[query], hidden_target(queries, query, queries.start[query], step)
-        for column in range(ends.shape[1]):
-            if ends[query, column] >= 0:
-                slot[ends[query, column]] = column + 1
-        own = has_step(adjacency, start, step)
-        for entry in range(holders.node_start[start], holders.node_start[start + 1]):
-            condition = holders.held[entry]
-            if _is_lost(adjacency, holders, queries, query, start, condition):
-                continue
-            rule = _first(of_end.key, condition)
-            while rule < len(of_end.key) and of_end.key[rule] == condition:
-                end = of_end.other[rule]
-                support = of_end.support[rule] - (end == partner)
-                if slot[end] and support >= LEAST_SUPPORT:
-                    confidence = support / (of_end.pca[rule] - own + PRIOR_ABSENT)
-                    if confidence >= least:
-                        _offer(best[query, slot[end] - 1, 0], confidence)
-                        _offer(best[query, slot[end] - 1, 1], support / (of_end.size[rule] - 1 + PRIOR_ABSENT))
-                rule += 1
-        first, last = _first(of_start.key, start), _first(of_start.key, start + 1)
-        for rule in range(first, last):
-            by_condition[0, of_start.other[rule]] = rule + 1
-        if partner >= 0:
-            for entry in range(holders.node_start[partner], holders.node_start[partner + 1]):
-                by_condition[1, holders.held[entry]] = 1
-        for column in range(ends.shape[1]):
-            end = ends[query, column]
-            if end < 0:
-                continue
-            slot[end] = 0
-            if first == last:
-                continue
-            own = has_step(adjacency, end, step ^ 1)
-            for entry in range(holders.node_start[end], holders.node_start[end + 1]):
-                condition = holders.held[entry]
-                rule = by_condition[0, condition] - 1
-                if rule >= 0:
-                    support = of_start.support[rule] - by_condition[1, condition]
-                    confidence = support / (of_start.pca[rule] - own + PRIOR_ABSENT)
-                    if support >= LEAST_SUPPORT and confidence >= least and not (end == partner and _is_lost(adjacency, holders, queries, query, end, condition)):
-                        _offer(best[query, column, 2], confidence)
-                        _offer(best[query, column, 3], support / (of_start.size[rule] - 1 + PRIOR_ABSENT))
-        for rule in range(first, last):
-            by_condition[0, of_start.other[rule]] = 0
-        if partner >= 0:
-            for entry in range(holders.node_start[partner], holders.node_start[partner + 1]):
-                by_condition[1, holders.held[entry]] = 0
-
-
-def features(graph, step, queries, ends):
-    """EXPERIMENT [query, column, 16]"""
-    from kg_lnn._grounding.node_conditions import NodeConditions
-    from kg_lnn._learning.mirrors import distinct_steps
-    cache = vars(graph).setdefault("_k", {})
-    adjacency = graph.adjacency
-    if "h" not in cache:
-        c = NodeConditions(graph, distinct_steps(adjacency))
-        m, t = c.matrix, c.matrix.tocsc()
-        st, nd = np.full((2, m.shape[1]), -1, np.int32)
-        st[: c.first_type] = np.arange(c.first_type)
-        st[c.first_constant : c.first_value] = adjacency.group_step[c._groups] ^ 1
-        nd[c.first_constant : c.first_value] = adjacency.group_node[c._groups]
-        cache["h"] = Holders(m.indptr, m.indices, t.indptr, t.indices, st, nd)
-    h = cache["h"]
-    for s in (step, step ^ 1):
-        if s not in cache:
-            cache[s] = count_rules(adjacency, h, s)
-    best = np.zeros((*ends.shape, 4, 4), np.float32)
-    best_rules(adjacency, h, cache[step][1], cache[step ^ 1][0], step, queries, ends, np.zeros(len(adjacency.degree), np.int32), np.zeros((2, len(h.step)), np.int32), best, LEAST_CONFIDENCE)
-    return best.reshape(*ends.shape, 16)
+def _first(keys: Ints, key: int) -> int:
+    low, high = 0, len(keys)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if keys[middle] < key else (low, middle)
+    return low

@@ -2,124 +2,86 @@
 
 import numpy as np
 
-from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import helper, kernel
+from kg_lnn._base.arrays import Complexes, Ints
+from kg_lnn._base.jit import helper, inner
 from kg_lnn._base.threads import map_in_threads
 from kg_lnn._graph.adjacency import Adjacency, edge_range
 from kg_lnn._graph.steps import inverse
+from kg_lnn._grounding.interface import WalkCounts
 from kg_lnn._grounding.queries import Queries, hidden_target
 from kg_lnn._grounding.trie import Trie
-from .frontier import Frontiers, advance, new_frontiers, next_entry, share
+from .frontier import Frontiers, advance, damp, frontiers_for, next_entry
 
 _QUERIES_AT_ONCE = 512
+_ENTRIES_AT_ONCE = 200_000
 # Finding a node's edges costs about as much as following this many of them.
 _LOOKUP_COST = 4
 
 
 def count_walks(
     adjacency: Adjacency, trie: Trie, queries: Queries, ends: Ints, threads: int = 1
-) -> tuple[Ints, Ints, Floats]:
-    """As `Grounder.count`, in numpy arrays."""
+) -> WalkCounts:
+    """As `Grounder.count`."""
+    room = _ENTRIES_AT_ONCE + ends.shape[1] * len(trie.step)
 
-    def count_from(first: int) -> tuple[Ints, Ints, Floats]:
-        part = slice(first, first + _QUERIES_AT_ONCE)
-        return _count(adjacency, trie, queries.take(part), ends[part], new_frontiers(adjacency, trie), first)
+    def count_from(first: int) -> list[WalkCounts]:
+        parts, last = list[WalkCounts](), min(len(ends), first + _QUERIES_AT_ONCE)
+        scratch = frontiers_for(adjacency, trie), np.empty(len(adjacency.directory), np.int64)
+        while first < last or not parts:
+            found = WalkCounts(*np.empty((2, room), np.int32), *np.empty((2, room)))
+            first, size = _count(adjacency, trie, queries, ends, first, last, *scratch, found)
+            parts.append(WalkCounts(*(column[:size] for column in found)))
+        return parts
 
-    parts = map_in_threads(count_from, range(0, max(len(ends), 1), _QUERIES_AT_ONCE), threads)
-    pairs, paths, walks = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return pairs, paths, walks
+    listed = map_in_threads(count_from, range(0, max(len(ends), 1), _QUERIES_AT_ONCE), threads)
+    parts = [part for own in listed for part in own]
+    return parts[0] if len(parts) == 1 else WalkCounts(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-@kernel
+@inner
 def _count(
-    adjacency: Adjacency, trie: Trie, queries: Queries, ends: Ints, frontiers: Frontiers, first_query: int
-) -> tuple[Ints, Ints, Floats]:
-    width, entries = ends.shape[1], len(trie.step)
-    found_paths = np.empty((width, entries + 1), dtype=np.int32)
-    found_walks = np.empty((width, entries + 1))
-    found = np.zeros(width, dtype=np.int64)
-    pull_costs = np.empty(len(adjacency.directory), dtype=np.int64)
-    pairs, paths, walks = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
-    size = 0
-    for query in range(len(ends)):
-        _count_one(
-            adjacency,
-            trie,
-            queries,
-            query,
-            ends[query],
-            frontiers,
-            pull_costs,
-            found_paths,
-            found_walks,
-            found,
-        )
-        needed = size + found.sum()
-        if needed > len(pairs):
-            room = needed + min(4 * needed, needed * (len(ends) - query) // (query + 1))
-            pairs, paths, walks = (
-                _grown(pairs, size, room),
-                _grown(paths, size, room),
-                _grown(walks, size, room),
-            )
-        for column in range(width):
-            for i in range(found[column]):
-                pairs[size] = (first_query + query) * width + column
-                paths[size] = found_paths[column, i]
-                walks[size] = found_walks[column, i]
-                size += 1
-    return pairs[:size], paths[:size], walks[:size]
-
-
-@kernel
-def _grown(values: np.ndarray, size: int, room: int) -> np.ndarray:
-    larger = np.empty(room, dtype=values.dtype)
-    for i in range(size):
-        larger[i] = values[i]
-    return larger
-
-
-@helper
-def _count_one(
     adjacency: Adjacency,
     trie: Trie,
     queries: Queries,
-    query: int,
     ends: Ints,
+    first: int,
+    last: int,
     frontiers: Frontiers,
     pull_costs: Ints,
-    found_paths: Ints,
-    found_walks: Floats,
-    found: Ints,
-) -> None:
-    """Fills `found_*` with one query's walk counts to each of `ends`.
+    found: WalkCounts,
+) -> tuple[int, int]:
+    """Stops when `found` might not hold another query's entries. Returns the next query and the entries found.
 
     A path's last step is taken backwards from the ends (a *pull*) when that is cheaper, to skip a hub's fan-out.
     """
-    for step in range(len(pull_costs)):
-        pull_costs[step] = -1
-    for column in range(len(ends)):
-        found[column] = 0
-    entry = 0
-    while entry < len(trie.step):
-        depth, step, path = trie.depth[entry], trie.step[entry], trie.path[entry]
-        pull = depth > 0 and trie.after[entry] == entry + 1
-        pull = pull and _pulling_is_cheaper(adjacency, step, ends, frontiers, depth - 1, pull_costs)
-        if not pull:
-            advance(adjacency, trie, entry, queries, query, frontiers)
-        if path >= 0 and (pull or frontiers.size[depth]):
-            for column in range(len(ends)):
-                end = ends[column]
+    size, width = 0, ends.shape[1]
+    for query in range(first, last):
+        if size + width * len(trie.step) > len(found.pair):
+            return query, size
+        for step in range(len(pull_costs)):
+            pull_costs[step] = -1
+        entry = 0
+        while entry < len(trie.step):
+            depth, step, path = trie.depth[entry], trie.step[entry], trie.path[entry]
+            pull = depth > 0 and trie.after[entry] == entry + 1
+            pull = pull and _pulling_is_cheaper(
+                adjacency, step, ends[query], frontiers, depth - 1, pull_costs
+            )
+            if not pull:
+                advance(adjacency, trie, entry, queries, query, frontiers)
+            for column in range(width if path >= 0 and (pull or frontiers.size[depth]) else 0):
+                end = ends[query, column]
                 if end < 0:
                     continue
                 if pull:
                     walks = _pull(adjacency, trie, entry, queries, query, end, frontiers.walks[depth - 1])
                 else:
                     walks = frontiers.walks[depth, end]
-                found_paths[column, found[column]] = path
-                found_walks[column, found[column]] = walks
-                found[column] += walks > 0.0
-        entry = entry + 1 if pull else next_entry(trie, entry, frontiers)
+                found.pair[size], found.path[size] = query * width + column, path
+                found.walks[size], found.damped[size] = walks.real, walks.imag
+                size += walks.real > 0.0
+            entry = entry + 1 if pull else next_entry(trie, entry, frontiers)
+    return last, size
 
 
 @helper
@@ -143,20 +105,20 @@ def _pulling_is_cheaper(
 
 @helper
 def _pull(
-    adjacency: Adjacency, trie: Trie, entry: int, queries: Queries, query: int, end: int, walks: Floats
-) -> float:
+    adjacency: Adjacency, trie: Trie, entry: int, queries: Queries, query: int, end: int, walks: Complexes
+) -> complex:
     """The walks that arrive at `end`: the sum of `walks` over its neighbours by the inverse of the entry's step."""
     step = trie.step[entry]
     low, high = edge_range(adjacency, end, inverse(step))
     skipped = hidden_target(queries, query, end, inverse(step))
-    total = 0.0
+    total = 0j
     for edge in range(low, high):
         source = adjacency.targets[np.uint32(edge)]
         if source != skipped:
             message = walks[np.uint32(source)]
-            if trie.damped and message:
+            if trie.damped and message.real:
                 first, last = edge_range(adjacency, source, step)
                 fan = last - first - (hidden_target(queries, query, source, step) >= 0)
-                message *= share(adjacency, trie.depth[entry], source, fan)
+                message = damp(message, adjacency, trie.depth[entry], source, fan)
             total += message
     return total

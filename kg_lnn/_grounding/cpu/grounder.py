@@ -1,7 +1,5 @@
 """Grounding by the numba kernel, the default on a CPU."""
 
-import torch
-
 from kg_lnn._base.arrays import Ints
 from kg_lnn._graph.adjacency import Adjacency
 from kg_lnn._grounding.interface import WalkCounts
@@ -15,6 +13,4 @@ class CompiledGrounder:
         self._adjacency, self._threads = adjacency, threads
 
     def count(self, trie: Trie, queries: Queries, ends: Ints) -> WalkCounts:
-        return WalkCounts(
-            *map(torch.from_numpy, count_walks(self._adjacency, trie, queries, ends, self._threads))
-        )
+        return count_walks(self._adjacency, trie, queries, ends, self._threads)

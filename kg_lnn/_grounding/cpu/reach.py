@@ -9,7 +9,7 @@ from kg_lnn._base.jit import inner
 from kg_lnn._graph.adjacency import Adjacency, edge_range
 from kg_lnn._grounding.queries import Queries, hiding_nothing
 from kg_lnn._grounding.trie import Trie
-from .frontier import Frontiers, advance, new_frontiers, next_entry
+from .frontier import Frontiers, advance, frontiers_for, next_entry
 
 
 class Reach(NamedTuple):
@@ -37,7 +37,7 @@ def measure_reach(
     Start i stands for `weights[i]` nodes. An entry is abandoned once its total work passes `most_work`.
     """
     reach = Reach(*np.zeros((4, len(trie.step))))
-    frontiers = new_frontiers(adjacency, trie)
+    frontiers = frontiers_for(adjacency, trie)
     _measure(
         adjacency,
         trie,
@@ -79,9 +79,9 @@ def _measure(
             reach.work[entry] += advance(adjacency, trie, entry, queries, query, frontiers)
             walks, size = frontiers.walks[trie.depth[entry]], frontiers.size[trie.depth[entry]]
             if trie.path[entry] >= 0 and size:
-                absent = size - (not self_loops and walks[start] > 0.0)
+                absent = size - (not self_loops and walks[start].real > 0.0)
                 for edge in range(low, high):
-                    absent -= walks[adjacency.targets[edge]] > 0.0
+                    absent -= walks[adjacency.targets[edge]].real > 0.0
                 reach.near[entry] += min(size, enough)
                 reach.absent[entry] += weights[query] * absent
                 if high > low:

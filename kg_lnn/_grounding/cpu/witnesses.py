@@ -8,7 +8,7 @@ from kg_lnn._graph.adjacency import Adjacency, edge_range
 from kg_lnn._graph.steps import inverse
 from kg_lnn._grounding.queries import Queries, hidden_target
 from kg_lnn._grounding.trie import Path, Trie, build_trie
-from .frontier import Frontiers, advance, new_frontiers
+from .frontier import Frontiers, advance, frontiers_for
 
 _MOST_REPEATS = 1000
 
@@ -23,7 +23,7 @@ def find_walks(adjacency: Adjacency, path: Path, queries: Queries, most: int, *,
         adjacency,
         trie,
         queries,
-        new_frontiers(adjacency, trie),
+        frontiers_for(adjacency, trie),
         np.zeros((3, len(path) + 1), np.int64),
         simple,
         found,
@@ -57,7 +57,7 @@ def _trace(
             before = adjacency.targets[edge[depth]]
             edge[depth] += 1
             hidden = before == hidden_target(queries, query, node[depth], inverse(trie.step[depth]))
-            if hidden or not frontiers.walks[depth - 1, before]:
+            if hidden or not frontiers.walks[depth - 1, before].real:
                 continue
             if simple and depth > 1:
                 is_repeat = before == queries.start[query]

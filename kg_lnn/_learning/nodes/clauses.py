@@ -10,8 +10,8 @@ import numpy as np
 from kg_lnn._base.arrays import Bools
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.clauses import GroundedClause
-from kg_lnn._grounding.queries import pairs_in_view
 from kg_lnn._grounding.condition import Condition
+from kg_lnn._grounding.queries import pairs_in_view
 from kg_lnn._learning.conditions.likelihood import signed_gains
 from kg_lnn._learning.conditions.scales import Cut
 from kg_lnn._learning.context import Context

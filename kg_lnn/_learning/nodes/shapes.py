@@ -13,8 +13,8 @@ from kg_lnn._graph.adjacency import step_sources
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import inverse
 from kg_lnn._grounding.comparisons import join_of
-from kg_lnn._grounding.queries import hiding
 from kg_lnn._grounding.condition import step_atom
+from kg_lnn._grounding.queries import hiding
 from kg_lnn._learning.context import Context
 from kg_lnn._rules.clauses import ENDS
 from kg_lnn._rules.tree import EQUALS, HEAD, Atom, Compare, Head, ValueHead

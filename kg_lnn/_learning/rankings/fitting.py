@@ -9,8 +9,6 @@ from kg_lnn._learning.solver.objective import Objective
 
 # L1 and L2, from the sparsest fit to the most evenly spread.
 _RANKING_PENALTIES = ((0.1, 0.25), (0.1, 1.5), (0.1, 9.0), (0.1, 54.0))
-# Damped grades nearly double the weights, and more L1 holds them back.
-_DAMPED_PENALTIES = ((1.5, 0.02), (0.5, 0.1), (0.3, 3.0), (0.1, 30.0))
 _FACT_PENALTIES = ((1.2, 0.3), (0.5, 6.0), (0.3, 24.0), (0.3, 100.0))
 # The sparsest fit is taken unless another's held-out loss is lower by more than this share.
 _WORTH_MORE_RULES = 0.01
@@ -49,7 +47,9 @@ def fit(objective: Objective, chosen_without: Bools, steps: int) -> Fit:
     best = slice(int(held_loss.argmin()), None, len(penalties))
 
     fold, by_fold = objective.labels.fold, solution.scores[best]
-    held_out = np.where(fold < held_folds, by_fold[np.minimum(fold, held_folds), np.arange(len(fold))], np.nan)
+    held_out = np.where(
+        fold < held_folds, by_fold[np.minimum(fold, held_folds), np.arange(len(fold))], np.nan
+    )
     points = solution.points[best].astype(np.float64).round(4)
     weights = points[:, :-1].reshape(len(points), *objective.weighed.shape)
     gaps = np.zeros(len(objective.allowed)) if ranking else objective.gaps(weights[-1]).clip(0)

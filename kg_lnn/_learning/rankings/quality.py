@@ -32,7 +32,7 @@ class HeldOut(NamedTuple):
 def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeights) -> HeldOut:
     """Ranks some of the first fold's facts among all entities."""
     graph = target.graph
-    scorer = Scorer(graph, without_first_fold, from_tail=bool(direction))
+    scorer = Scorer(graph, without_first_fold, from_tail=bool(direction), constants=target.constants)
     most = min(_MOST_QUERIES, max(_LEAST_QUERIES, target.size // _FACTS_FOR_QUERY))
     facts = target.facts.turned() if direction else target.facts
     held = np.flatnonzero((target.fold(direction) == 0) & ~isolates_partner(graph, facts))[:most]

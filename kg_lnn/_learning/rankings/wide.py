@@ -7,44 +7,41 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats
-from kg_lnn._grounding.bodies import condition_body, path_body
-from kg_lnn._grounding.trie import Path, build_trie, reverse
-from kg_lnn._inference.weights import PredWeights, pred_of
+from kg_lnn._grounding.trie import Path
+from kg_lnn._inference.weights import Key, PredWeights, pred_of
 from kg_lnn._learning.calibration import confidence_map
 from kg_lnn._learning.candidates import Candidates, why_no_rule
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.examples import Examples, fact_examples, ranking_examples
 from kg_lnn._learning.sampling import proposal_scorer
 from kg_lnn._learning.selection import select_paths, within_budget
-from kg_lnn._learning.solver.design import Counts, build_design, labels_of
 from kg_lnn._learning.solver.problem import GRADES
-from kg_lnn._learning.solver.compiled import solve
-import os
-from kg_lnn._learning.solver.objective import Objective
 from kg_lnn._learning.statistics import (
     PathCounts,
     beyond_chance,
     count_conditions,
+    count_constants,
     count_paths,
     example_names,
     reading_order,
 )
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.model import TASKS, ConfidenceMap, MinedRules, Statistics, Task, typical_weight
-from kg_lnn._rules.tree import HEAD, TAIL, Body, Pred
+from kg_lnn._rules.tree import HEAD, TAIL, Pred
 from .fitting import fit, select_forwards
 from .quality import HeldOut, held_out_ranks
+from .terms import Terms, body_of
 
-STASH = {}
 _GUESSED_PATHS = 20
 _PILOT_FACTS = 150
 _PILOT_PATHS = 80
 
 
 class _Fitted(NamedTuple):
-    models: list[PredWeights]  # without each held fold, and last with all
+    model: PredWeights
+    without_first_fold: PredWeights
     held_out: Floats
-    importance: dict[Path | tuple[str, int], float]
+    importance: dict[Key, float]
 
 
 class Wide(NamedTuple):
@@ -62,32 +59,31 @@ def learn_wide(
     (tail, tail_ranks, tail_paths), (head, head_ranks, head_paths) = (
         _fit_ranking(context, target, candidates, direction, random) for direction in (0, 1)
     )
-    paths = list(tail.paths | head.paths | tail.damped | head.damped)
+    paths = list(tail.paths | head.paths)
     counts = count_paths(context, target, paths, random)
-    fact, examples = _Fitted([PredWeights(GRADES)], np.zeros(0), {}), None
+    fact, examples = _Fitted(PredWeights(GRADES), PredWeights(GRADES), np.zeros(0), {}), None
     if for_facts:
         fact, examples = _fit_facts(context, target, candidates, paths, counts, tail, random)
 
-    weights: dict[Task, PredWeights] = {"fact": fact.models[-1], "tail": tail, "head": head}
-    bodies = _bodies(target, paths, counts, weights, fact.importance)
+    weights: dict[Task, PredWeights] = {"fact": fact.model, "tail": tail, "head": head}
+    statistics = _statistics(target, paths, counts, weights, fact.importance)
+    bodies = {key: body_of(target.graph, key) for key in statistics}
     rules = MinedRules(
         facts=target.size,
         self_loops=target.self_loops,
-        bodies=bodies,
-        preds={task: pred_of(context.graph, one, bodies) for task, one in weights.items()},
+        bodies={bodies[key]: counted for key, counted in statistics.items()},
+        preds={task: pred_of(one, bodies) for task, one in weights.items()},
         confidence=confidence_map(examples, fact.held_out) if examples else ConfidenceMap(),
         quality=None,
         no_rule=_why_no_rule(target, candidates, weights["fact"]),
     )
-    if os.environ.get("FE"):
-        STASH[target.name] = tail.constants, head.constants
     in_turn = itertools.chain(*itertools.zip_longest(tail_paths, head_paths))
     return Wide(
         rules,
         [path for path in dict.fromkeys(in_turn) if path is not None],
         examples,
         fact.held_out,
-        fact.models[0],
+        fact.without_first_fold,
         (tail_ranks, head_ranks),
     )
 
@@ -133,9 +129,9 @@ def _fit_ranking(
     if context.budget.pilot_steps:
         few = replace(target, facts=target.facts.take(slice(_PILOT_FACTS + target.sampled // 10)))
         no_folds = selection.chosen_without[:_PILOT_PATHS, :0]
-        (guess,) = _fit(context, target, task, examples(few, guess), paths[:_PILOT_PATHS], no_folds).models
-    models = _fit(context, target, task, examples(target, guess), paths, selection.chosen_without).models
-    return models[-1], held_out_ranks(target, direction, models[0]), paths
+        guess = _fit(context, target, task, examples(few, guess), paths[:_PILOT_PATHS], no_folds).model
+    fitted = _fit(context, target, task, examples(target, guess), paths, selection.chosen_without)
+    return fitted.model, held_out_ranks(target, direction, fitted.without_first_fold), paths
 
 
 def _fit_facts(
@@ -169,71 +165,25 @@ def _fit(
     """Grounds the paths on the examples and fits a PRED. `chosen_without` is [path, held fold]; a pilot has no
     fold.
     """
-    graph, most, is_pilot = context.graph, context.job.settings.max_rules, not chosen_without.shape[1]
-    trie = build_trie([reverse(path) for path in paths] if task == "head" else paths)
-    mirrors = [i for i, path in enumerate(paths) if target.is_mirror(path)]
-    damped = context.budget.damped and task != "fact" and not is_pilot
-    only = damped and os.environ.get("ONLY")
-    def walks(trie):
-        cell, path, n = (part.cpu().numpy() for part in context.grounder.count(trie, examples.queries, examples.ends))
-        if mirrors:
-            shown = ~(np.isin(path, mirrors) & (examples.queries.hidden[:, 1:] >= 0).any(axis=1)[cell // examples.ends.shape[1]])
-            cell, path, n = cell[shown], path[shown], n[shown]
-        return cell, path, n
-    P = len(paths)
-    given = [Counts(*walks(trie._replace(damped=True)), 0, 1.001)] if only else [Counts(*walks(trie))]
-    D = P if damped and not only else 0
-    if D:
-        given.append(Counts(*walks(trie._replace(damped=True)), P, 1))
-    FE = [int(i) for i in os.environ.get("FE", "").split()] if task != "fact" and not is_pilot else []
-    if FE:
-        from kg_lnn._grounding.cpu.constants import features
-        f = features(graph, 2 * target.relation + (task == "head"), examples.queries, examples.ends)[:, :, FE].reshape(-1, len(FE))
-        cell, k = np.nonzero(f)
-        given.append(Counts(cell, k, 1000 * f[cell, k], P + D, 1.001))
-    K = len(FE)
-    design = build_design(graph, examples, given, P + D + K, both_ends=task == "fact")
-    variables = (HEAD, TAIL) if task == "head" else (TAIL, HEAD)
-    conditions = [
-        (variable, int(i)) for variable, ids in zip(variables, design.conditions, strict=False) for i in ids
-    ]
-    off = context.job.switched_off.get(target.name, set())
-    allowed = np.array(
-        [True] * (P + K) + [not off or condition_body(graph, i, v) not in off for v, i in conditions],
-        np.bool_,
-    )
-    body = np.concatenate([np.arange(P), np.arange(D), np.arange(P, len(allowed))])
-    weighed = np.ones((len(body), 4), np.bool_)
-    weighed[P : P + D, 0] = False
-    objective = Objective(design.matrix, labels_of(examples, ranking=task != "fact"), body, weighed, P, mirrors, allowed, solve)
-    if most is not None and len(allowed if task == "fact" else paths) > most and not is_pilot:
+    most, is_pilot = context.job.settings.max_rules, not chosen_without.shape[1]
+    terms = Terms(context, target, task, examples, paths, in_full=task != "fact" and not is_pilot)
+    objective = terms.objective
+    if most is not None and len(objective.allowed if task == "fact" else paths) > most and not is_pilot:
         objective = replace(objective, allowed=select_forwards(objective, most))
     steps = context.budget.fact_steps if task == "fact" else context.budget.ranking_steps
     result = fit(objective, chosen_without, context.budget.pilot_steps if is_pilot else steps)
-    models = [
-        _weights(intercept, rows, paths, conditions, D, FE, only)
-        for intercept, rows in zip(result.intercepts.tolist(), result.weights, strict=True)
-    ]
-    bodies: list[Path | tuple[str, int]] = [*paths, *FE, *conditions]
-    importance = zip(bodies, result.importance.round(4).tolist(), strict=True)
-    return _Fitted(models, result.held_out, dict(importance))
+    first, last = (terms.weights(float(result.intercepts[i]), result.weights[i]) for i in (0, -1))
+    importance = zip(terms.bodies, result.importance.round(4).tolist(), strict=True)
+    return _Fitted(last, first, result.held_out, dict(importance))
 
 
-def _weights(intercept, rows, paths, conditions, D, FE, only):
-    P = len(paths)
-    def d(keys, rows): return {k: r for k, r, u in zip(keys, rows, rows.any(axis=1).tolist()) if u}
-    w = PredWeights(GRADES, intercept, d(paths, rows * ([1,0,0,0] if only else 1)), d(conditions, rows[P + D + len(FE):]), d(paths, rows[:P] * [0,1,1,1] if only else rows[P:P+D]))
-    object.__setattr__(w, "constants", (FE, rows[P + D : P + D + len(FE)]))
-    return w
-
-
-def _bodies(
+def _statistics(
     target: Target,
     paths: list[Path],
     counts: PathCounts,
     fitted: dict[Task, PredWeights],
-    importance: dict[Path | tuple[str, int], float],
-) -> dict[Body, Statistics]:
+    importance: dict[Key, float],
+) -> dict[Key, Statistics]:
     """Paths that speak for a fact come first, then the other paths by weight, then the conditions."""
     graph, covers, weights = target.graph, counts.covers, np.zeros(len(paths))
     statistics, pairs = list(counts.statistics), np.column_stack(target.facts[:2])
@@ -249,13 +199,13 @@ def _bodies(
         reading_order(counts, paths, np.flatnonzero((weights > 0) & kind)) for kind in (is_mirror, ~is_mirror)
     )
     order = itertools.chain(*telling, np.argsort(-weights, kind="stable").tolist())
-    bodies = {path_body(graph, paths[i]): statistics[i] for i in dict.fromkeys(order)}
+    bodies: dict[Key, Statistics] = {paths[i]: statistics[i] for i in dict.fromkeys(order)}
     for variable in (TAIL, HEAD):
         used = sorted({i for one in fitted.values() for name, i in one.conditions if name == variable})
         for i, counted in zip(used, count_conditions(target, used, on_head=variable == HEAD), strict=True):
-            bodies[condition_body(graph, i, variable)] = replace(
-                counted, importance=importance.get((variable, i), 0.0)
-            )
+            bodies[variable, i] = replace(counted, importance=importance.get((variable, i), 0.0))
+        if any(variable in one.constants for one in fitted.values()):
+            bodies[variable] = count_constants(target, variable)
     return bodies
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kg_lnn._base.arrays import Floats
+from kg_lnn._base.arrays import Bools, Floats
 from kg_lnn._base.jit import helper, inner
 from .lanes import LANES, Lanes, larger, load, smaller, spread, sqrt, store
 from .losses import evaluate
@@ -31,23 +31,26 @@ class _State(NamedTuple):
     orthant: Floats
 
 
-def solve(problem: Problem) -> Solution:
-    parts = [_solve_lanes(problem, first) for first in range(0, len(problem.left_out), LANES)]
+def solve(problem: Problem, stop: Bools) -> Solution:
+    """It gives up, with the points that it has reached, once `stop[0]` is set."""
+    parts = [_solve_lanes(problem, first, stop) for first in range(0, len(problem.left_out), LANES)]
     return parts[0] if len(parts) == 1 else Solution(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _solve_lanes(problem: Problem, first: int) -> Solution:
+def _solve_lanes(problem: Problem, first: int, stop: Bools) -> Solution:
     matrix, labels, models = problem.matrix, problem.labels, slice(first, first + LANES)
     count, parameters = problem.first[models].shape
     state = _State(*_zeros(len(_State._fields), parameters))
     for own, given in zip(state, (problem.first, problem.free, problem.l1, problem.l2), strict=False):
         own[:, :count] = given[models].T
     values, sums = _zeros(2, len(matrix.term) + matrix.shared)
-    slopes, scores = (_zeros(1, rows)[0] for rows in (np.diff(labels.start).max(initial=1), len(labels.known)))
+    slopes, scores = (
+        _zeros(1, rows)[0] for rows in (np.diff(labels.start).max(initial=1), len(labels.known))
+    )
     figures = _zeros(1, 3 + 2 * MEMORY)[0]
     figures[0, :count] = problem.left_out[models]
     history = _zeros(2 * MEMORY, parameters)
-    _minimise(matrix, labels, problem.steps, state, history, (values, sums, slopes, scores), figures)
+    _minimise(matrix, labels, problem.steps, state, history, (values, sums, slopes, scores), figures, stop)
     value, held_loss = figures[1:3, :count]
     points, scores, gradient, curvature = (
         rows[:, :count].T for rows in (state.weights, scores, state.totals, state.curvature)
@@ -71,6 +74,7 @@ def _minimise(
     history: Floats,
     scratch: tuple[Floats, Floats, Floats, Floats],
     figures: Floats,
+    stop: Bools,
 ) -> None:
     """`history` has the latest moves and then the changes of gradient. `figures` begins with the folds left out, and
     gets the value and the held-out loss.
@@ -86,6 +90,8 @@ def _minimise(
         store(trial, i, load(weights, i) / (own + (own == 0)))
     value, stride = spread(0), spread(1)
     for step in range(-1, steps):
+        if stop[0]:
+            break
         if step >= 0:
             _propose(state, history, step, stride, figures[3:])
         for i in range(parameters):

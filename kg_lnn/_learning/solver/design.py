@@ -1,6 +1,5 @@
 """The design matrix: the truth of every term for every example."""
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -32,11 +31,14 @@ class Counts(NamedTuple):
     count: Floats
     first_term: int = 0  # to add to each term
     offset: float = 0  # to add to each count
+    graded_only: bool = False  # then a count of 1 has no truth
 
 
 class Design(NamedTuple):
     matrix: Matrix
-    conditions: list[Ints]  # on the far end, and perhaps on the start. Their terms come after those that were given
+    conditions: list[
+        Ints
+    ]  # on the far end, and perhaps on the start. Their terms come after those that were given
 
 
 def build_design(
@@ -83,7 +85,9 @@ def labels_of(examples: Examples, *, ranking: bool) -> Labels:
 def column_totals(matrix: Matrix, values: Floats) -> Floats:
     """[column]: the sum of `values`, [pair], over the pairs that have it."""
     columns, sizes, first = len(matrix.term), np.diff(matrix.start), matrix.start[matrix.shared]
-    direct = np.bincount(matrix.members[first:], values.repeat(sizes[matrix.shared :]), columns + matrix.shared)
+    direct = np.bincount(
+        matrix.members[first:], values.repeat(sizes[matrix.shared :]), columns + matrix.shared
+    )
     by_end = np.bincount(matrix.members[:first], direct[columns:].repeat(sizes[: matrix.shared]), columns)
     totals: Floats = direct[:columns] + by_end
     return totals
@@ -92,7 +96,14 @@ def column_totals(matrix: Matrix, values: Floats) -> Floats:
 def _typed(part: Counts) -> Counts:
     """One type for each field, so that the kernel is compiled once."""
     cell, term = (np.ascontiguousarray(values, np.int32) for values in part[:2])
-    return Counts(cell, term, np.ascontiguousarray(part.count, np.float32), part.first_term, float(part.offset))
+    return Counts(
+        cell,
+        term,
+        np.ascontiguousarray(part.count, np.float64),
+        part.first_term,
+        float(part.offset),
+        part.graded_only,
+    )
 
 
 @inner
@@ -105,7 +116,7 @@ def _enter(row_of: Ints, part: Counts, level_of: Ints, start: Ints, column_of: I
     for i in range(len(part.cell)):
         level = level_of[int(min(part.count[i] + part.offset + 0.5, len(level_of) - 1))]
         row, key = row_of[part.cell[i]], (part.first_term + part.term[i]) * levels + level
-        if not level and part.offset == 1:
+        if not level and part.graded_only:
             continue
         if len(members):
             start[row] -= 1
@@ -124,7 +135,10 @@ def _common_conditions(
     """
     start, condition, count = listed_conditions(graph.conditions, ends)
     row = np.repeat(np.arange(len(ends.start)), np.diff(start))
-    uses = sum(np.bincount(part, minlength=len(ends.start)) / max(1, len(part)) for part in (rows[known], rows[~known]))
+    uses = sum(
+        np.bincount(part, minlength=len(ends.start)) / max(1, len(part))
+        for part in (rows[known], rows[~known])
+    )
     share = np.bincount(condition, uses[row], graph.conditions.degree + 1)
     chosen = np.argsort(-share, kind="stable")[:_MOST_CONDITIONS]
     chosen = np.sort(chosen[share[chosen] > _LEAST_SHARE])

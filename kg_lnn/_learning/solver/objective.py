@@ -53,7 +53,9 @@ class Objective:
         """[body]: what it adds to the mean score of the known facts, less that of the absent pairs."""
         weight, known = self.labels.weight, self.labels.known
         share = weight / np.where(known, weight[known].sum() + 1e-9, -weight[~known].sum() - 1e-9)
-        added = column_totals(self.matrix, share) * (self.matrix.truths * weights[self.matrix.term]).sum(axis=1)
+        added = column_totals(self.matrix, share) * (self.matrix.truths * weights[self.matrix.term]).sum(
+            axis=1
+        )
         return np.bincount(self.body[self.matrix.term], added, len(self.allowed))
 
     def _by_body(self, values: Floats) -> Floats:

@@ -11,10 +11,10 @@ from kg_lnn._graph.steps import inverse, relation_of, step_of
 from kg_lnn._grounding.bodies import path_steps
 from kg_lnn._grounding.clauses import GroundedClause, Matcher
 from kg_lnn._grounding.comparisons import join_of
+from kg_lnn._grounding.condition import Condition
 from kg_lnn._grounding.cpu.matching import lottery
 from kg_lnn._grounding.queries import pairs_in_view
 from kg_lnn._grounding.trie import Path
-from kg_lnn._grounding.condition import Condition
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.examples import FALSE_WEIGHT
 from kg_lnn._learning.target import LEAST_SUPPORT, Target
