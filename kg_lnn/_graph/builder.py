@@ -6,16 +6,17 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import count
-from typing import Any
+from itertools import compress, count
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kg_lnn._base.arrays import Floats, Ints, first_of_runs, unique_rows
+from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs, unique_rows
 from kg_lnn._base.errors import KgLnnError
 from .display import DisplayNames
 from .indexed import LEAST_TRUTH, IndexedGraph, Uncertain
-from .names import TYPE_RELATION, Node, Triple, Vocabulary, node_order
+from .names import TYPE_RELATION, TYPE_RELATIONS, Node, Triple, Vocabulary, node_order
 from .origin import Origin
 from .value_table import ValueTable
 from .values import TEXT, Value, ValueName
@@ -26,6 +27,26 @@ _MOST_RELATIONS = 65_536
 def numbering() -> dict[Any, int]:
     """Looking up a new name gives it the next number."""
     return defaultdict(count().__next__)
+
+
+class Coded(NamedTuple):
+    """A column as its names, which may repeat, and each row's place among them."""
+
+    names: list[Any]
+    codes: Ints
+
+    def each(self, function: Callable[[Any], Any]) -> NDArray[Any]:
+        """The function's result for each row, from one call for each name."""
+        results: NDArray[Any] = np.array(list(map(function, self.names)))[self.codes]
+        return results
+
+    def numbered(self, ids: dict[Any, int], rows: Bools) -> Ints:
+        """The ids in those rows. A name that is only in other rows gets none."""
+        codes, numbers = self.codes[rows], np.zeros(len(self.names), np.intc)
+        is_used = np.zeros(len(self.names), np.bool_)
+        is_used[codes] = True
+        numbers[is_used] = np.fromiter(map(ids.__getitem__, compress(self.names, is_used.tolist())), np.intc)
+        return numbers[codes]
 
 
 class GraphBuilder:
@@ -48,7 +69,8 @@ class GraphBuilder:
         self._valued = array("i")
         self._tags: Counter[tuple[str, str]] = Counter()
         self._waiting: list[tuple[Node, str, Value, str]] = []
-        self._truths: dict[int, float] = {}  # of the rows of _edges that are not simply true
+        # The rows of _edges that are not simply true, and their truths.
+        self._uncertain, self._truths = array("q"), array("d")
 
     @property
     def size(self) -> int:
@@ -62,17 +84,33 @@ class GraphBuilder:
 
     def add_fact(self, head: Node, relation: str, tail: Node, truth: float = 1.0) -> None:
         if truth != 1.0:
-            self._truths[len(self._edges) // 3] = truth
+            self._uncertain.append(len(self._edges) // 3)
+            self._truths.append(truth)
         self._edges.fromlist([self._relations[relation], self._entities[head], self._entities[tail]])
 
     def add_facts(self, relations: Sequence[str], rows: Ints, truths: Floats) -> None:
         """Each row is a place in `relations` and two results of `add_entity`."""
         ids = np.array([self._relations[name] for name in relations], np.int32)
+        self._add_edges(np.column_stack([ids[rows[:, 0]], rows[:, 1:]]), truths)
+
+    def add_block(self, heads: Coded, relations: Coded, tails: Coded, truths: Floats, kept: Bools) -> None:
+        """Adds the `kept` rows of a table. One that has `rdf:type` and a plain name gives its head a type."""
+        is_type = relations.each(TYPE_RELATIONS.__contains__) & isinstance(tails.names[0], str)
+        facts, types = kept & ~is_type, kept & is_type & (truths >= LEAST_TRUTH)
+        rows = np.empty((np.count_nonzero(facts), 3), np.intc)
+        rows[:, 0] = relations.numbered(self._relations, facts)
+        rows[:, 1] = heads.numbered(self._entities, facts)
+        rows[:, 2] = tails.numbered(self._entities, facts)
+        self._add_edges(rows, truths[facts])
+        if types.any():
+            typed = tails.numbered(self._types, types), heads.numbered(self._entities, types)
+            self._typed.frombytes(np.column_stack(typed).tobytes())
+
+    def _add_edges(self, rows: Ints, truths: Floats) -> None:
         uncertain = np.flatnonzero(truths != 1.0)
-        self._truths.update(
-            zip((uncertain + len(self._edges) // 3).tolist(), truths[uncertain].tolist(), strict=True)
-        )
-        self._edges.frombytes(np.column_stack([ids[rows[:, 0]], rows[:, 1:]]).astype(np.intc).tobytes())
+        self._uncertain.frombytes((uncertain + len(self._edges) // 3).astype(np.int64).tobytes())
+        self._truths.frombytes(truths[uncertain].astype(np.float64).tobytes())
+        self._edges.frombytes(rows.astype(np.intc, copy=False).ravel().view(np.uint8).data)
 
     def add_type(self, node: Node, type_name: str) -> None:
         self._typed.extend((self._types[type_name], self._entities[node]))
@@ -178,13 +216,19 @@ class GraphBuilder:
 
     def _strongest(self, rows: Ints) -> tuple[Ints, Floats]:
         """The distinct rows, sorted, and the highest truth of each."""
-        truths = np.ones(len(rows))
-        truths[list(self._truths)] = list(self._truths.values())
         size = len(self._entities)
         keys = (rows[:, 0].astype(np.int64) * size + rows[:, 1]) * size + rows[:, 2]
         order = np.argsort(keys)
-        first = np.flatnonzero(first_of_runs(keys[order]))
-        return rows[order[first]], np.maximum.reduceat(truths[order], first)
+        keys.sort()
+        is_first = first_of_runs(keys)
+        del keys  # This is where reading needs the most memory.
+        truths = np.broadcast_to(1.0, int(is_first.sum()))
+        if self._truths:
+            truths = np.ones(len(rows))
+            truths[np.asarray(self._uncertain)] = self._truths
+            truths = np.maximum.reduceat(truths[order], np.flatnonzero(is_first))
+        order = order[is_first]
+        return rows[order], truths
 
 
 def why_empty(left_out: Mapping[str, int]) -> str:
@@ -204,4 +248,6 @@ def _sorted(ids: dict[Any, int], key: Callable[[Any], Any]) -> tuple[tuple[Any, 
 
 def _renumbered(flat: array[int], *new_ids: Ints) -> Ints:
     rows = np.array(flat, dtype=np.int32).reshape(-1, len(new_ids))
-    return np.column_stack([new_id[rows[:, i]] for i, new_id in enumerate(new_ids)])
+    for i, new_id in enumerate(new_ids):
+        rows[:, i] = new_id[rows[:, i]]
+    return rows
