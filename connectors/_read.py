@@ -154,7 +154,7 @@ class _Reader:
         self._builder, self._format, self._table_options, self._options = builder, format, tables, options
         self._rdf, self._tables = (
             RdfReader(builder, options.graphs, base, options.lenient),
-            TableReader(builder, tables),
+            TableReader(builder, tables, in_blocks=True),
         )
         self._names, self._empty, self._is_rdf = list[str](), list[str](), False
 

@@ -4,18 +4,21 @@ import io
 import itertools
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import IO
 
 from kg_lnn._base.delimited import SAMPLE_ROWS, DelimitedText, NumberedRow
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.wording import option
 from kg_lnn._graph.builder import GraphBuilder
+from kg_lnn._tables.blocks import Blocks
 from kg_lnn._tables.facts import Row, TableFacts
 from kg_lnn._tables.frames import frame_rows
 from kg_lnn._tables.layout import Layout, find_layout, names_ends
 from kg_lnn._tables.options import TableOptions
 from kg_lnn._tables.screening import cell_at
+from .lines import Lines
 from .nodes import MARKED_ID, NodeColumns
 from .text import delimited_text, ends_with_dots, warn_of_strings, without_comments, without_dot
 
@@ -26,17 +29,21 @@ _MOST_TITLE_ROWS = 20
 
 
 class TableReader:
-    """Yields the links of any number of tables, and adds their nodes to the builder. Call `finish` after the last."""
+    """Yields the links of any number of tables, and adds their nodes to the builder. Call `finish` after the last.
 
-    def __init__(self, builder: GraphBuilder, options: TableOptions) -> None:
-        self.builder, self._options = builder, options
+    If it reads `in_blocks`, plain stretches of links go straight to the builder too, and are not yielded.
+    """
+
+    def __init__(self, builder: GraphBuilder, options: TableOptions, *, in_blocks: bool = False) -> None:
+        self.builder, self._options, self._in_blocks = builder, options, in_blocks
         self.has_tables = self._has_id_spaces = False
         self.guessed: list[str] = []  # the tables whose columns nothing named
         self._header: tuple[list[str], str] | None = None  # from a file of its own, with its delimiter
         self.unused_header = ""
 
     def text(self, file: IO[str], name: str) -> Iterator[Row]:
-        with delimited_text(file, name, self._options, self._header and self._header[1]) as text:
+        lines = Lines(file, name)
+        with delimited_text(lines, name, self._options, self._header and self._header[1]) as text:
             rows = iter(text)
             sample = list(itertools.islice(rows, SAMPLE_ROWS))
             marked = [
@@ -44,6 +51,8 @@ class TableReader:
                 for i, row in enumerate(sample[:_MOST_TITLE_ROWS])
                 if any(map(_ADMIN_COLUMN.fullmatch, row[1]))
             ]
+            # Arrow splits at one byte, and not at a run of spaces.
+            is_plain = text.delimiter.isascii() and text.delimiter != " " and not text.is_own
             if marked:
                 sample = sample[marked[0] :]
                 self._header = (sample[0][1], text.delimiter) if len(sample) == 1 else None
@@ -52,7 +61,13 @@ class TableReader:
                 sample, self.unused_header = [(0, self._header[0]), *sample], ""
             elif sample and ends_with_dots(sample):
                 sample, rows = list(map(without_dot, sample)), map(without_dot, rows)
-            yield from self.rows(itertools.chain(sample, rows), name, text)
+                is_plain = False
+
+            def feed(blocks: Blocks) -> None:
+                take = partial(blocks.take_text, delimiter=text.delimiter)
+                text.shortcut = partial(lines.offer, take, self._options.quoting)
+
+            yield from self.rows(itertools.chain(sample, rows), name, text, feed if is_plain else None)
 
     def parquet(self, file: IO[bytes], name: str) -> Iterator[Row]:
         import pyarrow.parquet
@@ -60,20 +75,27 @@ class TableReader:
         try:
             # Parquet keeps its index at the end, which a stream cannot seek to.
             table = pyarrow.parquet.read_table(io.BytesIO(file.read()))
+            pyarrow.default_memory_pool().release_unused()
         except (pyarrow.ArrowException, OSError) as error:
             raise KgLnnError(f"{name} is damaged or not Parquet: {str(error).splitlines()[0]}") from error
-        return self.frame(table, name)
+        yield from self.frame(table, name)
+        del table
+        pyarrow.default_memory_pool().release_unused()
 
     def frame(self, frame: object, name: str) -> Iterator[Row]:
-        rows = frame_rows(frame, name)
-        return self.rows(
-            itertools.chain([next(rows)], itertools.islice(rows, self._options.skip_rows, None)), name
-        )
+        fed: list[Blocks] = []
+        rows = frame_rows(frame, name, lambda batch: bool(fed) and fed[0].take_batch(batch))
+        kept = itertools.chain([next(rows)], itertools.islice(rows, self._options.skip_rows, None))
+        return self.rows(kept, name, feed=fed.append)
 
     def rows(
-        self, rows: Iterator[NumberedRow], name: str, text: DelimitedText | None = None
+        self,
+        rows: Iterator[NumberedRow],
+        name: str,
+        text: DelimitedText | None = None,
+        feed: Callable[[Blocks], None] | None = None,
     ) -> Iterator[Row]:
-        """A row with the number 0 is surely the header."""
+        """A row with the number 0 is surely the header. `feed` makes the source offer the later rows in blocks."""
         self.has_tables = True
         sample = list(itertools.islice(rows, SAMPLE_ROWS))
         plain = [row for row in sample if not (text and row[0] in text.maybe_comments)]
@@ -93,10 +115,15 @@ class TableReader:
             if self._options.quoting:
                 warn_of_strings(text, layout, name)
         if sum(bool(_APOC_COLUMN.fullmatch(cell)) for cell in layout.header) == 2:
-            links = self._without_nodes(links, layout, name)
+            links, feed = self._without_nodes(links, layout, name), None
         if not self._options.columns and len(layout.columns) == 3 and not names_ends(list(layout.header)):
             self.guessed.append(name)
-        yield from self._facts(TableFacts(layout, plain, self._options, name), links)
+        facts = TableFacts(layout, plain, self._options, name)
+        blocks = Blocks(facts, self.builder)
+        if feed and self._in_blocks and blocks.are_possible:
+            feed(blocks)
+        yield from self._facts(facts, links)
+        blocks.flush()
 
     def names_columns(self, header: Iterable[str]) -> bool:
         """Whether the user's columns are all among these."""

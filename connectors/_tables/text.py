@@ -5,15 +5,14 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
 
 from kg_lnn._base.delimited import DelimitedText, NumberedRow, UnclosedQuoteError
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._base.files import limited_lines
 from kg_lnn._base.wording import option
 from kg_lnn._tables.facts import FACT_COLUMNS
 from kg_lnn._tables.layout import Layout
 from kg_lnn._tables.options import TableOptions
+from .lines import Lines
 
 _log = logging.getLogger("kg_lnn")
 # What follows or precedes neo4j-admin's id column, whose rows may hold lists with another separator.
@@ -23,14 +22,14 @@ _NEEDLESS_QUOTES = re.compile(r'[^"\t]*[^"\t\d][^"\t]*\t(?:[^"\t]*\t)*"[^"\t\s#\
 
 @contextmanager
 def delimited_text(
-    file: IO[str], name: str, options: TableOptions, delimiter: str | None
+    source: Lines, name: str, options: TableOptions, delimiter: str | None
 ) -> Iterator[DelimitedText]:
     """`delimiter` is that of a separate header."""
     hint, doubts = (
         f"; if quotes are only characters in this file, give {option('quoting', False)}",
         list[str](),
     )
-    lines = itertools.islice(limited_lines(file, name), options.skip_rows, None)
+    lines = itertools.islice(source, options.skip_rows, None)
     first = next(lines, "")
     beside_id = _BESIDE_ID.search(first)
     try:

@@ -45,7 +45,8 @@ class DelimitedText:
     """Iterates over the rows that are not empty, each with its line number and no empty cells at its end.
 
     A line that begins with "# " is a comment. Below the first row, one that has several cells may be a row too, so it
-    is passed on and noted in `maybe_comments`.
+    is passed on and noted in `maybe_comments`. Between rows, any `shortcut` may take further lines from the source,
+    and returns how many.
 
     Args:
         lines: With their own line endings.
@@ -81,6 +82,7 @@ class DelimitedText:
             or _find_delimiter(self.first_lines, name, least_cells, quoting)
         )
         self.maybe_comments: set[int] = set()
+        self.shortcut: Callable[[], int] | None = None
         self.is_own, self._guards_quoted = False, guards_tabs or self.delimiter != "\t"
         self._lines, self._name, self._quoting = itertools.chain(self.first_lines, lines), name, quoting
         self._is_own_header, self._on_doubt, self._lines_before = is_own_header, on_doubt, lines_before
@@ -112,7 +114,7 @@ class DelimitedText:
                 if rows <= SAMPLE_ROWS and not self.is_own:
                     self.is_own = self._is_own_header(cells)
                 yield number, cells
-            number += len(taken) - 1
+            number += len(taken) - 1 + (self.shortcut() if self.shortcut else 0)
 
     def _quoted_row(self, taken: list[str], number: int) -> list[str]:
         """Adds to `taken` any further lines that the row runs over."""

@@ -30,17 +30,17 @@ class TableFacts:
     """`labels` and `left_out` are complete once the facts have been read."""
 
     def __init__(self, layout: Layout, sample: list[NumberedRow], options: TableOptions, name: str) -> None:
-        self._layout, self._options, self._name = layout, options, name
-        self._screen = Screen(layout, sample[layout.start :], options, name)
+        self.layout, self.options, self._name = layout, options, name
+        self.screen = Screen(layout, sample[layout.start :], options, name)
         self.labels: list[dict[Node, str]] = [{}, {}, {}]  # of heads, relations and tails
         self.left_out: Counter[str] = Counter()
 
     def of(self, rows: Iterable[NumberedRow]) -> Iterator[Row]:
-        layout, screen, header = self._layout, self._screen, list(self._layout.header)
+        layout, screen, header = self.layout, self.screen, list(self.layout.header)
         least, most, truth = max(layout.columns) + 1, layout.width or LONGEST_LINE, layout.truth
         pick, relation = (
             itemgetter(*layout.columns),
-            self._options.as_relation if len(layout.columns) == 2 else None,
+            self.options.as_relation if len(layout.columns) == 2 else None,
         )
         roles = zip((0, 2) if relation else (0, 1, 2), map(layout.label_of, layout.columns), strict=True)
         labelled = [(role, column) for role, column in roles if column is not None]
@@ -51,7 +51,7 @@ class TableFacts:
             if screen.is_needed and not screen.keeps(cells):
                 self.left_out["filtered"] += 1
                 continue
-            if len(cells) > most or (len(cells) < least and not self._options.lenient):
+            if len(cells) > most or (len(cells) < least and not self.options.lenient):
                 raise self._wrong_width(line, cells, least if len(cells) < least else most)
             names = pick(cells if len(cells) >= least else cells + [""] * least)
             fact = (names[0], relation, names[1]) if relation else names
@@ -75,7 +75,7 @@ class TableFacts:
             elif truth is None:
                 yield fact
             else:
-                yield fact[0], fact[1], fact[2], _truth(cell_at(cells, truth), f"{self._name}:{line}")
+                yield fact[0], fact[1], fact[2], truth_of(cell_at(cells, truth), f"{self._name}:{line}")
         screen.report()
         if self.left_out["bad"]:
             _log.warning(
@@ -83,7 +83,7 @@ class TableFacts:
             )
 
     def _skip(self, line: int, role: str) -> None:
-        if not self._options.lenient:
+        if not self.options.lenient:
             raise KgLnnError(
                 f"{self._name}:{line}: the {role} is empty ({option('lenient', True)} skips such rows)"
             )
@@ -92,7 +92,7 @@ class TableFacts:
     def _wrong_width(self, line: int, cells: list[str], expected: int) -> KgLnnError:
         hint = ""
         if len(cells) < expected:
-            is_title = line == 1 + self._options.skip_rows and not self._layout.header
+            is_title = line == 1 + self.options.skip_rows and not self.layout.header
             hint = f" ({option('skip_rows', line) if is_title else option('lenient', True)} skips it)"
         found = f"found {len(cells)}: {', '.join(map(repr, cells))[:200]}"
         return KgLnnError(f"{self._name}:{line}: expected {expected} columns, {found}{hint}")
@@ -111,7 +111,7 @@ def true_facts(rows: Iterable[Row], name: str, *, keep_false: bool = False) -> l
     return true
 
 
-def _truth(cell: str, place: str) -> float:
+def truth_of(cell: str, place: str = "") -> float:
     """An empty cell is true. A decimal comma is as good as a point."""
     try:
         truth = float(cell.replace(",", "."))

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from uuid import UUID
 
@@ -28,8 +28,8 @@ def frame_facts(frame: Any) -> Iterator[Row]:
     return TableFacts(layout, sample, TableOptions(), FRAME).of(itertools.chain(sample[1:], rows))
 
 
-def frame_rows(frame: Any, name: str) -> Iterator[NumberedRow]:
-    """Takes a frame of pandas, Polars or Arrow. Its header is row 0."""
+def frame_rows(frame: Any, name: str, take: Callable[[Any], bool] | None = None) -> Iterator[NumberedRow]:
+    """Takes a frame of pandas, Polars or Arrow. Its header is row 0. Batches that `take` takes are left out."""
     import pyarrow
 
     try:
@@ -39,15 +39,22 @@ def frame_rows(frame: Any, name: str) -> Iterator[NumberedRow]:
             for title in titles
             if not str(title).startswith("__index_level_")
         }
+        for column in columns.values():
+            column.validate(full=True)  # Nothing else checks that a Parquet file's text is UTF-8.
     except (pyarrow.ArrowException, TypeError, ValueError, KeyError) as error:
         raise KgLnnError(f"cannot read {name}: {error}") from error
     yield 0, list(columns)
     is_own = list(columns)[:5] == FACT_COLUMNS
-    batches = pyarrow.table(columns).to_batches(_ROWS_AT_ONCE)
-    rows = (row for batch in batches for row in zip(*(one.to_pylist() for one in batch.columns), strict=True))
-    for number, row in enumerate(rows, 1):
-        if any(row):
-            yield number, list(row) if is_own else [cell.strip() for cell in row]
+    table, first = pyarrow.table(columns), 1
+    # The rows that show the layout are read one by one, so they are a batch of their own.
+    for batch in (*table[:SAMPLE_ROWS].to_batches(), *table[SAMPLE_ROWS:].to_batches(_ROWS_AT_ONCE)):
+        if len(batch) and not (take and take(batch)):
+            for number, row in enumerate(
+                zip(*(one.to_pylist() for one in batch.columns), strict=True), first
+            ):
+                if any(row):
+                    yield number, list(row) if is_own else [cell.strip() for cell in row]
+        first += len(batch)
 
 
 def cell_text(thing: object) -> str:
@@ -82,6 +89,13 @@ def _as_text(column: Any) -> Any:
     kind = getattr(array.type, "value_type", array.type) if types.is_dictionary(array.type) else array.type
     if types.is_nested(kind) and not isinstance(column, pyarrow.ChunkedArray):
         return one_by_one(column)
+    if array.type in (pyarrow.float32(), pyarrow.float64()):
+        coded = (
+            pyarrow.chunked_array(getattr(array, "chunks", [array]), kind)
+            .combine_chunks()
+            .dictionary_encode()
+        )
+        return one_by_one(coded.dictionary.to_pylist()).take(coded.indices).fill_null("")
     is_uuid = isinstance(kind, pyarrow.BaseExtensionType) or kind == pyarrow.binary(16)
     if is_uuid or types.is_floating(kind) or types.is_nested(kind):
         return one_by_one(array.to_pylist())

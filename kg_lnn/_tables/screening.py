@@ -5,8 +5,12 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
+
+from kg_lnn._base.arrays import Bools
 from kg_lnn._base.delimited import NumberedRow
 from kg_lnn._base.wording import option
+from kg_lnn._graph.builder import Coded
 from kg_lnn._graph.marks import OWNER
 from .layout import Layout, column_named, plain_word
 from .options import FILTER, TableOptions
@@ -49,13 +53,24 @@ class Screen:
             if cell.partition(":")[0] == OWNER:
                 self._filters[column, True] = {""}
         self._flagged, self._examples = Counter[int](), dict[int, str]()
-        self.is_needed = bool(self._filters or self._flags)
+        self.columns = {*self._flags, *(column for column, _ in self._filters)}
+        self.is_needed = bool(self.columns)
 
     def keeps(self, cells: list[str]) -> bool:
         return all(
             (cell_at(cells, column).casefold() in values) == is_wanted
             for (column, is_wanted), values in self._filters.items()
         )
+
+    def keeps_in_block(self, columns: dict[int, Coded], size: int) -> Bools:
+        kept = np.ones(size, np.bool_)
+        for (column, is_wanted), values in self._filters.items():
+            names, codes = columns[column]
+            kept &= np.array([(name.casefold() in values) == is_wanted for name in names])[codes]
+        return kept
+
+    def flags_in_block(self, columns: dict[int, Coded]) -> bool:
+        return any(any(map(flag.cell.fullmatch, columns[i].names)) for i, flag in self._flags.items())
 
     def negates(self, cells: list[str]) -> bool:
         flagged = [
