@@ -41,7 +41,7 @@ def inner(function: _Function) -> _Function:
 
 def helper(function: _Function) -> _Function:
     """As `inner`, for code that only kernels call. Unpacking Python's arguments would double its time to compile."""
-    options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
+    options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
     return cast(_Function, _Helper(function, targetoptions=options))
 
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._base.arrays import Floats, Ints, first_of_runs, spans
 from kg_lnn._base.threads import scratch
+from kg_lnn._graph.adjacency import fans
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._rules.tree import FIGURES, HEAD, TAIL, Literals
@@ -28,6 +29,8 @@ from .queries import Queries
 
 __all__ = ["COUNT_FOR_CERTAINTY", "ConstantRules"]
 
+# Of the conditions that name the ends of one step, a hub meets only this many, the commonest.
+_MOST_FOR_STEP = 48
 _RULES_AT_FIRST = 1_000_000
 _QUERIES_AT_ONCE = 2000
 
@@ -53,7 +56,13 @@ class ConstantRules:
         for first in range(0, max(1, len(ends)), _QUERIES_AT_ONCE):
             part = slice(first, first + _QUERIES_AT_ONCE)
             values = np.zeros((len(ends[part]), ends.shape[1] * width))
-            self._match(queries.take(part), ends[part], (np.zeros((0, 0)), np.zeros(0)), values, from_tail)
+            self._match(
+                queries.take(part),
+                ends[part],
+                (np.zeros((0, len(FIGURES)), np.float32), np.zeros(0)),
+                values,
+                from_tail,
+            )
             at = np.flatnonzero(values.ravel() > 0).astype(np.int32)
             parts.append((first * ends.shape[1] + at // width, at % width, values.take(at)))
         cell, figure, value = map(np.concatenate, zip(*parts, strict=True))
@@ -70,9 +79,8 @@ class ConstantRules:
     ) -> None:
         """`weights` is [figure, grade] by variable. `scores` is [query, node], or [query] for the partners."""
         nothing = np.zeros((len(FIGURES), 1 + len(offsets)))
-        graded = np.vstack(
-            [weights.get(end, nothing) for end in ((HEAD, TAIL) if from_tail else (TAIL, HEAD))]
-        )
+        sides = [weights.get(end, nothing).T for end in ((HEAD, TAIL) if from_tail else (TAIL, HEAD))]
+        graded = np.ascontiguousarray(np.stack(sides, axis=1), np.float32).reshape(-1, len(FIGURES))
         ends = queries.partner[:, None][:, : scores.ndim == 1].copy()
         self._match(
             queries, ends, (graded, offsets), scores[:, None] if scores.ndim == 1 else scores, from_tail
@@ -143,8 +151,18 @@ class ConstantRules:
 
 def _conditions(graph: IndexedGraph) -> Conditions:
     listed = graph.derived(NodeConditions)
-    rows, columns = listed.matrix, listed.matrix.tocsc()
-    arrays = rows.indptr, rows.indices, columns.indptr, columns.indices, *listed.edges()
+    (step, node), rows = listed.edges(), listed.matrix.copy()
+    named = np.flatnonzero(node[rows.indices] >= 0)
+    holder = np.repeat(np.arange(rows.shape[0], dtype=np.int32), np.diff(rows.indptr))[named]
+    at_hub = fans(graph.adjacency, holder, step[rows.indices[named]]) > _MOST_FOR_STEP
+    named, holder, condition = named[at_hub], holder[at_hub], rows.indices[named[at_hub]]
+    order = np.lexsort((-np.bincount(rows.indices)[condition], step[condition], holder))
+    first = np.flatnonzero(first_of_runs(holder[order], step[condition[order]]))
+    _, place = spans(0 * first, np.diff(first, append=len(order)))
+    rows.data[named[order[place >= _MOST_FOR_STEP]]] = 0
+    rows.eliminate_zeros()
+    columns = rows.tocsc()
+    arrays = rows.indptr, rows.indices, columns.indptr, columns.indices, step, node
     return Conditions(*(np.asarray(one, np.int32) for one in arrays))
 
 
@@ -159,4 +177,4 @@ def _new_counts(conditions: int) -> Ints:
 
 def _new_found(nodes: int, conditions: int) -> Found:
     places, marks = np.zeros((2, nodes + 1), np.int32), np.zeros((2, conditions), np.int32)
-    return Found(np.zeros((nodes + 1) * 2 * len(FIGURES)), *places, *marks)
+    return Found(np.zeros((2 * nodes + 2, len(FIGURES)), np.float32), *places, *marks)

@@ -27,6 +27,7 @@ NEVER = 8
 JOIN = 9  # c is each node whose values pass against a's, by the join b
 JOIN_APART = 10  # likewise, but none that another named variable stands for
 JOINED = 11  # the values of a and c pass the join b
+_MOST_KNOWN = 50_000
 
 
 class Programs(NamedTuple):
@@ -41,6 +42,12 @@ class Programs(NamedTuple):
     ranges: Ints
     places: Ints
     holders: Ints
+
+
+class _Code(NamedTuple):
+    rows: list[tuple[int, int, int, int]]
+    named: int
+    ends: int
 
 
 class _Tables:
@@ -62,20 +69,35 @@ class _Tables:
 def compile_matches(graph: IndexedGraph, matches: Sequence[Match], given: Sequence[str]) -> Programs:
     """`given` are the ends that have a node before the search begins."""
     tables = _Tables()
-    codes = [_instructions(graph, match, given, tables) for match in matches]
+    known, codes = graph.derived(_known_codes), []
+    for match in matches:
+        key, used = (match, *given), len(tables.sets) + len(tables.joins)
+        codes.append(known.get(key) or _code(graph, match, given, tables))
+        # Many relations try the same paths. A code that refers to these tables is of no use to them.
+        if used == len(tables.sets) + len(tables.joins) and len(known) < _MOST_KNOWN:
+            known[key] = codes[-1]
     joins = tables.joins
     return Programs(
-        np.array([row for code in codes for row in code], np.int64).reshape(-1, 4),
-        np.cumsum([0, *map(len, codes)]),
-        np.array([sum(not v.startswith(ANYTHING) for v in slots_of(match)) for match in matches], np.int64),
-        np.array([(HEAD in ends) + 2 * (TAIL in ends) for ends in map(ends_of, matches)], np.int64),
-        max((len(code) for code in codes), default=0) + 2,
+        np.array([row for code in codes for row in code.rows], np.int64).reshape(-1, 4),
+        np.cumsum([0, *(len(code.rows) for code in codes)]),
+        np.array([code.named for code in codes], np.int64),
+        np.array([code.ends for code in codes], np.int64),
+        max((len(code.rows) for code in codes), default=0) + 2,
         np.concatenate(tables.sets),
         np.cumsum([(0, 0), *((len(one.ranges), len(one.places)) for one in joins)], axis=0),
         np.concatenate([np.empty((0, 4), np.int64), *(one.ranges for one in joins)]),
         np.concatenate([np.empty((0, 2), np.int64), *(one.places for one in joins)]),
         np.concatenate([np.empty(0, np.int64), *(one.holders for one in joins)]),
     )
+
+
+def _known_codes(_: IndexedGraph) -> dict[tuple[Match | str, ...], _Code]:
+    return {}
+
+
+def _code(graph: IndexedGraph, match: Match, given: Sequence[str], tables: _Tables) -> _Code:
+    named, ends = sum(not v.startswith(ANYTHING) for v in slots_of(match)), ends_of(match)
+    return _Code(_instructions(graph, match, given, tables), named, (HEAD in ends) + 2 * (TAIL in ends))
 
 
 def slots_of(match: Match) -> dict[str, int]:

@@ -48,3 +48,9 @@ def rank_among(others: Floats, score: float) -> float:
 
 def _by_start(start: Ints, count: int) -> list[Ints]:
     return np.split(np.argsort(start, kind="stable"), np.cumsum(np.bincount(start, minlength=count))[:-1])
+
+
+def batches(queries: int, nodes: int) -> list[slice]:
+    """Parts of the queries whose scores for all nodes fit in the cache, or nearly."""
+    size = max(1, _SCORES_AT_ONCE // nodes)
+    return [slice(first, first + size) for first in range(0, queries, size)]

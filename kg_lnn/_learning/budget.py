@@ -17,12 +17,15 @@ class Budget:
     length_discount: float  # each step multiplies a candidate's value by this
     query_work: float  # for grounding and fitting one query's paths
     counting_work: float  # for one path's statistics
+    probes: int  # starts from which a path's work is measured
     most_paths: int  # for one relation and direction
     negatives: int  # absent pairs sampled for one query
     pilot_steps: int
     ranking_steps: int
     # Every missing fact is among the fact fit's absent pairs, and a closer fit would learn to reject them.
     fact_steps: int
+    ranked_facts: int  # the most held-out facts that are ranked for one relation and direction
+    doubts_theories: bool = False  # whether a wide sum is tried against a theory that infers something
     fact_work_share: float = 1  # of `query_work`
 
     def sampled(self, sizes: Ints) -> Ints:
@@ -51,11 +54,13 @@ _QUICK = Budget(
     length_discount=0.5,
     query_work=12_000,
     counting_work=10_000,
+    probes=8,
     most_paths=200,
     negatives=24,
     pilot_steps=0,
     ranking_steps=12,
     fact_steps=12,
+    ranked_facts=12,
 )
 _NORMAL = replace(
     _QUICK,
@@ -63,11 +68,14 @@ _NORMAL = replace(
     mining_work=2200,
     query_work=24_000,
     counting_work=15_000,
+    probes=16,
     most_paths=1500,
     negatives=32,
     pilot_steps=10,
     ranking_steps=22,
     fact_steps=22,
+    ranked_facts=100,
+    doubts_theories=True,
 )
 _THOROUGH = replace(
     _NORMAL,

@@ -10,6 +10,7 @@ from kg_lnn._base.arrays import Ints
 from kg_lnn._graph.adjacency import step_fans, step_sources
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.bodies import path_body
+from kg_lnn._grounding.cpu.conditions import listed_conditions
 from kg_lnn._grounding.trie import Path
 from kg_lnn._rules.printer import rule_text
 from .context import Context
@@ -19,6 +20,7 @@ from .target import LEAST_SUPPORT, Target
 
 # Below 1, a path is favoured for its support as well as its precision.
 _POWER = 0.8
+_FEW_FACTS = 10
 
 
 class Shortlist(NamedTuple):
@@ -41,6 +43,17 @@ class Candidates(Protocol):
 def find_candidates(context: Context, target: Target, random: np.random.Generator) -> Candidates:
     given = context.job.given_paths.get(target.name)
     return _Mined(context, target, random) if given is None else _Given(context, target, given, random)
+
+
+def has_nothing_in_common(context: Context, target: Target, candidates: Candidates) -> bool:
+    """Whether the relation's few facts share no path, and most of their ends no condition. Nothing can be fitted then."""
+    graph, job = target.graph, context.job
+    is_given = target.name in job.given_paths or target.name in job.given_clauses
+    if target.size > _FEW_FACTS or is_given or target.mirrors or target.self_loops or len(graph.values.rows):
+        return False
+    held = (listed_conditions(graph.conditions, facts)[1] for facts in (target.facts, target.facts.turned()))
+    most_shared = max(np.bincount(ids[ids < graph.conditions.degree]).max(initial=0) for ids in held)
+    return bool(candidates.why_none()) and most_shared <= max(1, target.sampled // 2)
 
 
 def why_no_rule(

@@ -18,7 +18,7 @@ from kg_lnn._learning.nodes.properties import learn_property
 from kg_lnn._rules.model import Rules, undirected_in
 from kg_lnn._rules.tree import ClassHead, ValueHead
 from .budget import plan_budget
-from .candidates import find_candidates, why_no_rule
+from .candidates import find_candidates, has_nothing_in_common, why_no_rule
 from .context import Context
 from .job import LearningJob
 from .rankings.wide import no_rules
@@ -81,6 +81,8 @@ def _learn(context: Context, name: str) -> Rules:
         return no_rules(0, "none of its facts is at least half true")
     target = sample_target(context.graph, relation, context.budget, random, undirected_in(job.constraints))
     candidates = find_candidates(context, target, random)
+    if not job.chains and has_nothing_in_common(context, target, candidates):
+        return no_rules(target.size, why_no_rule(target, candidates))
     if not job.chains:
         return learn_relation(context, target, candidates, random)
     chains = chain_template(context, target, candidates, random)

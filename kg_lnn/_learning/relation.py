@@ -11,10 +11,10 @@ from .candidates import Candidates, find_candidates, why_no_rule
 from .context import Context
 from .rankings.backing import backed_rules
 from .rankings.quality import with_quality
-from .rankings.wide import Wide, learn_wide, rankings_only
+from .rankings.wide import Wide, learn_rankings, learn_wide, wide_rules
 from .restating import find_restatements
 from .target import Target
-from .theories.comparing import wide_advantage
+from .theories.comparing import wide_advantage, wide_may_win
 from .theories.learning import Restated, TheorySearch, most_clauses, stated_clauses, with_theory
 from .theories.literals import most_walks
 from .theories.patterns import count_patterns
@@ -44,27 +44,30 @@ def learn_relation(
     stated = stated_clauses(context, target.name, most_walks(target))
     # Held-out facts cannot tell the two apart where a mirror, which both would have, explains most of them.
     is_compared = rule_set == "auto" and stated is None and not target.mirrors and not found
-    wide = learn_wide(context, target, candidates, random, for_facts=rule_set == "wide" or is_compared)
+    rankings = learn_rankings(context, target, candidates, random)
+
+    def by_wide_sum(wide: Wide) -> MinedRules:
+        return backed_rules(
+            context, target, wide_rules(target, rankings, wide, why_no_rule(target, candidates)), wide
+        )
+
     if rule_set == "wide":
-        return with_quality(backed_rules(context, target, wide), target, *wide.ranks)
-    # A stream of its own, so that the theory is the same whether or not the wide sum was fitted.
-    random = context.random(target.name).spawn(1)[0]
+        wide = learn_wide(context, target, candidates, rankings, random)
+        return with_quality(by_wide_sum(wide), target, *rankings.ranks)
+    # A stream of its own, so that the theory is the same whether or not the wide sum is fitted.
+    for_theory = context.random(target.name).spawn(1)[0]
     if stated is None:
-        search = TheorySearch(context, target, candidates, wide.paths, random)
-        if is_compared and (better := _if_better(context, target, wide, search)):
-            return with_quality(better, target, *wide.ranks)
+        search = TheorySearch(context, target, candidates, rankings.choices, for_theory)
+        if is_compared and wide_may_win(context.budget, rankings, search):
+            wide = learn_wide(context, target, candidates, rankings, random)
+            if comparison := wide_advantage(wide, search, target):
+                rules = replace(by_wide_sum(wide), comparison=comparison)
+                if rules.confidence.cutoff(DEFAULT_MIN_CONFIDENCE) < np.inf:
+                    return with_quality(rules, target, *rankings.ranks)
         stated = [one.literals for one in search.clauses]
     reason = why_no_rule(target, candidates, "no short clause predicts its facts well enough")
-    rules, most = rankings_only(wide.rules, reason), most_clauses(context)
+    rules, most = wide_rules(target, rankings, None, reason), most_clauses(context)
     # The restating paths give way where there is no room, since they infer next to nothing.
     if stated or restated:
-        rules = with_theory(rules, context, target, stated, random, restated[: most - len(stated)])
-    return with_quality(rules, target, *wide.ranks)
-
-
-def _if_better(context: Context, target: Target, wide: Wide, search: TheorySearch) -> MinedRules | None:
-    if not (comparison := wide_advantage(wide, search, target)):
-        return None
-    rules = backed_rules(context, target, wide)
-    is_confident = rules.confidence.cutoff(DEFAULT_MIN_CONFIDENCE) < np.inf
-    return replace(rules, comparison=comparison) if is_confident else None
+        rules = with_theory(rules, context, target, stated, for_theory, restated[: most - len(stated)])
+    return with_quality(rules, target, *rankings.ranks)

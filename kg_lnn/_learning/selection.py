@@ -9,14 +9,15 @@ from kg_lnn._base.arrays import Bools, Floats, Ints
 from kg_lnn._base.jit import kernel
 from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._grounding.bodies import path_body
+from kg_lnn._grounding.cpu.conditions import listed_conditions
 from kg_lnn._grounding.cpu.reach import measure_reach
+from kg_lnn._grounding.queries import hiding_nothing
 from kg_lnn._grounding.trie import Path, Trie, build_trie, path_entries, reverse
 from .budget import Budget
 from .candidates import Candidates
 from .context import Context
 from .target import LEAST_SUPPORT, Target
 
-_PROBES = 24
 # Fitting a path's weight on one sampled pair costs as much as following this many edges.
 _PAIR_WORK = 40
 _PAIRS_FOR_QUERY = 16
@@ -113,7 +114,8 @@ def _parallel_steps(target: Target, usable: Bools) -> list[Path]:
     """Single steps between the same kinds of node. One that joins no known fact may speak against a pair."""
     table = target.graph.conditions
     leaving, arriving = (
-        np.bincount(table.by_node[ends].indices, minlength=table.degree + 1) >= 0.1 * len(ends)
+        np.bincount(listed_conditions(table, hiding_nothing(ends))[1], minlength=table.degree + 1)
+        >= 0.1 * len(ends)
         for ends in (target.facts.start, target.facts.partner)
     )
     steps = np.flatnonzero(usable)
@@ -128,7 +130,7 @@ def within_budget(
 
     A path that is too costly, as through a hub, is dropped here, so that those which are kept are counted exactly.
     """
-    starts = (target.facts.partner if direction else target.facts.start)[:_PROBES]
+    starts = (target.facts.partner if direction else target.facts.start)[: budget.probes]
     trie = build_trie([reverse(path) for path in paths] if direction else paths)
     most_work = _LARGEST_SHARE * min(budget.query_work, 100_000)
     reach = measure_reach(

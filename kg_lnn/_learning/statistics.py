@@ -6,13 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
-from kg_lnn._graph.adjacency import step_sources
+from kg_lnn._graph.adjacency import step_fans, step_sources
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import inverse, step_of
-from kg_lnn._grounding.cpu.conditions import conditions_at_start
+from kg_lnn._grounding.cpu.conditions import listed_conditions
 from kg_lnn._grounding.cpu.reach import measure_reach
 from kg_lnn._grounding.interface import Grounder
-from kg_lnn._grounding.queries import Queries
+from kg_lnn._grounding.queries import Queries, hiding_nothing
 from kg_lnn._grounding.trie import Path, build_trie, path_entries
 from kg_lnn._rules.model import Statistics
 from .context import Context
@@ -20,7 +20,6 @@ from .sampling import sample_nodes
 from .target import LEAST_SUPPORT, Target
 
 _EXAMPLES = 3
-_LEAST_STARTS = 24
 # The count at which the weight of the rules with a constant is listed: that of a confidence of 0.1.
 _TYPICAL_CONSTANT_COUNT = 101
 
@@ -54,7 +53,7 @@ def count_paths(
         group = np.flatnonzero(first_steps == step)
         nodes = step_sources(adjacency, step) if step >= 0 else np.arange(len(adjacency.degree))
         trie = build_trie([paths[i] for i in group])
-        priority, size = np.sqrt(adjacency.degree[nodes] + 1.0), _LEAST_STARTS
+        priority, size = np.sqrt(adjacency.degree[nodes] + 1.0), context.budget.probes
         while True:
             chosen, weights = sample_nodes(priority, size, random)
             reach = measure_reach(
@@ -71,27 +70,45 @@ def count_paths(
             size = int(size * min(growth, 32))
         absent[group] = np.column_stack([reach.absent, reach.absent_pca])[path_entries(trie)]
         sampled[group] = size < len(nodes)
-    walks = np.split(covers.data, covers.indptr[1:-1])
-    statistics = [_statistics(target, walks[i], *absent[i], sampled=sampled[i]) for i in range(len(paths))]
+    covered = np.diff(covers.indptr)
+    walks = covers.data[np.lexsort((covers.data, np.repeat(np.arange(len(paths)), covered)))]
+    typical = np.append(walks, 1)[np.where(covered > 0, covers.indptr[:-1] + covered // 2, -1)]
+    figures = (
+        np.column_stack([covered * target.size / target.sampled, absent, typical]).round().astype(np.int64)
+    )
+    estimated = (sampled | (target.sampled < target.size)).tolist()
+    statistics = [
+        Statistics(*row, is_estimated) for row, is_estimated in zip(figures.tolist(), estimated, strict=True)
+    ]
     return PathCounts(statistics, covers)
 
 
 def count_conditions(target: Target, conditions: list[int], *, on_head: bool) -> list[Statistics]:
     """Counts each condition's known facts and absent pairs, from the nodes that meet it."""
-    graph = target.graph
-    facts = target.facts if on_head else target.facts.turned()
-    held = conditions_at_start(graph.conditions, facts)[:, conditions].tocsc()
-    meets = (graph.conditions.by_condition[:, conditions] > 0).T
-    heads, tails = (
-        np.bincount(ends, minlength=len(graph.entities)) for ends in graph.pairs(target.relation).T
-    )
-    is_head, no_loop = heads > 0, not target.self_loops
-    absent = len(graph.entities) - no_loop - (heads if on_head else tails)
-    absent_pca = absent * is_head if on_head else is_head.sum() - no_loop * is_head - tails
-    counts = np.split(held.data, held.indptr[1:-1])
+    table, nodes = target.graph.conditions, len(target.graph.entities)
+    step = step_of(target.relation, not on_head)
+    _, held, counts = listed_conditions(table, target.facts if on_head else target.facts.turned())
+    order = np.lexsort((counts, held))
+    first, last = (np.searchsorted(held[order], conditions, side) for side in ("left", "right"))
+    typical = np.append(counts[order], 1)[np.where(last > first, (first + last) // 2, -1)]
+
+    def meeting(step: int, weights: Ints | None = None) -> Floats:
+        """[condition]: the weight of the nodes that have this step and meet it."""
+        start, met, _ = listed_conditions(table, hiding_nothing(step_sources(target.graph.adjacency, step)))
+        return np.bincount(
+            met, None if weights is None else weights.repeat(np.diff(start)), table.degree + 1
+        )[conditions]
+
+    holders, no_loop = np.diff(table.by_condition.indptr)[conditions], not target.self_loops
+    known, heads = meeting(step, step_fans(target.graph.adjacency, step)), meeting(step_of(target.relation))
+    absent = holders * float(nodes - no_loop) - known
+    all_heads = len(step_sources(target.graph.adjacency, step_of(target.relation)))
+    absent_pca = (
+        heads * (nodes - no_loop) if on_head else holders * float(all_heads) - no_loop * heads
+    ) - known
+    figures = np.column_stack([(last - first) * target.size / target.sampled, absent, absent_pca, typical])
     return [
-        _statistics(target, counts[i], *pair, sampled=False)
-        for i, pair in enumerate(zip(meets @ absent, meets @ absent_pca, strict=True))
+        Statistics(*row, target.sampled < target.size) for row in figures.round().astype(np.int64).tolist()
     ]
 
 
@@ -156,16 +173,3 @@ def example_names(graph: IndexedGraph, facts: Ints) -> tuple[tuple[str, ...], ..
 def _covers(grounder: Grounder, paths: list[Path], facts: Queries) -> sparse.csr_array:
     fact, path, walks, _ = grounder.count(build_trie(paths), facts, facts.partner[:, None])
     return sparse.csr_array((walks, (path, fact)), shape=(len(paths), len(facts.start)))
-
-
-def _statistics(
-    target: Target, counts: Floats, absent: float, absent_pca: float, *, sampled: bool
-) -> Statistics:
-    """`counts` has the body's count for each sampled fact that it covers."""
-    return Statistics(
-        support=round(len(counts) * target.size / len(target.facts.start)),
-        absent=round(absent),
-        absent_pca=round(absent_pca),
-        count=int(np.sort(counts)[len(counts) // 2]) if len(counts) else 1,
-        estimated=bool(sampled) or len(target.facts.start) < target.size,
-    )

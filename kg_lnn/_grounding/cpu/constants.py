@@ -9,17 +9,16 @@ import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._base.jit import anywhere, helper, inner
+from kg_lnn._base.lanes import LANES, load, spread, store
 from kg_lnn._graph.adjacency import Adjacency, edge_range, has_step
 from kg_lnn._graph.steps import inverse
 from kg_lnn._grounding.queries import Queries, hidden_target
-from kg_lnn._rules.tree import FIGURES
 
 COUNT_FOR_CERTAINTY = 1000.0
 # Absent pairs imagined for each rule, since so many are counted.
 PRIOR_ABSENT = 5
 _LEAST_SUPPORT = 2
 _MOST_NODES_FOR_FACT = 50  # so a PCA confidence is at least 0.02
-_FIGURES = len(FIGURES)
 
 
 class Conditions(NamedTuple):
@@ -45,7 +44,7 @@ class RuleTable(NamedTuple):
 class Found(NamedTuple):
     """One query's figures, and the scratch for finding them. All is zero between queries, but for `nodes`."""
 
-    figures: Floats  # [place, constant at the answer or the start, figure], flattened. Place 0 is none
+    figures: Floats  # [place · constant at the answer or the start, figure]: as many as `LANES`. Place 0 is for sums
     place: Ints  # [node]
     nodes: Ints  # [place]
     rule_of: Ints  # [condition]: 1 + its rule for the query's start
@@ -112,8 +111,8 @@ def match_rules(
     """Finds the figures for each query's `ends`, or for all nodes if that has no column.
 
     The tables have the answers as constants, sorted by condition, and the starts, sorted by constant. `weights` are
-    [figure, grade] and the offsets of the grades after the first. `result` is [query, end] and gets the weighted sums
-    added. If there are no weights, it is [query, end · figure] and gets the figures.
+    [grade · side, figure] and the offsets of the grades after the first. `result` is [query, end] and gets the weighted
+    sums added. If there are no weights, it is [query, end · side · figure] and gets the figures.
     """
     graded, offsets = weights
     for query in range(len(ends)):
@@ -128,19 +127,22 @@ def match_rules(
         )
         size = _match_start(adjacency, conditions, tables[1], step, queries, query, ends[query], found, size)
         for place in range(1, size):
-            column, total = place - 1 if ends.shape[1] else found.nodes[place], 0.0
-            for figure in range(2 * _FIGURES):
-                value = found.figures[place * 2 * _FIGURES + figure]
-                found.figures[place * 2 * _FIGURES + figure] = 0
-                if not len(graded):
-                    result[query, column * 2 * _FIGURES + figure] = value
-                elif value:
-                    value *= COUNT_FOR_CERTAINTY
-                    total += graded[figure, 0]
+            column, total = place - 1 if ends.shape[1] else found.nodes[place], spread(0)
+            for side in range(2):
+                if len(graded):
+                    value = load(found.figures, 2 * place + side) * COUNT_FOR_CERTAINTY
+                    total += (value > 0) * load(graded, side)
                     for grade in range(len(offsets)):
-                        total += graded[figure, 1 + grade] * value / (1 + value + offsets[grade])
-            if len(graded):
-                result[query, column] += total
+                        total += load(graded, 2 * grade + 2 + side) * value / (value + (1 + offsets[grade]))
+                else:
+                    for figure in range(LANES):
+                        result[query, (2 * column + side) * LANES + figure] = found.figures[
+                            2 * place + side, figure
+                        ]
+                store(found.figures, 2 * place + side, spread(0))
+            store(found.figures, 0, total)
+            for figure in range(LANES if len(graded) else 0):
+                result[query, column] += found.figures[0, figure]
             found.place[found.nodes[place]] = 0
 
 
@@ -226,14 +228,14 @@ def _offer(found: Found, size: int, node: int, side: int, support: int, others: 
     if not found.place[node]:
         found.place[node], found.nodes[size] = size, node
         size += 1
-    figures, first = found.figures, np.uint64((2 * found.place[node] + side) * _FIGURES)
-    for nodes in (others, with_fact):
-        confidence = support / (nodes + PRIOR_ABSENT)
-        figures[first + np.uint64(3)] += confidence * confidence / 4
-        for rank in range(3):
-            at = first + np.uint64(rank)
-            figures[at], confidence = max(figures[at], confidence), min(figures[at], confidence)
-        first += np.uint64(4)
+    figures = found.figures[np.uint32(2 * found.place[node] + side)]
+    for kind in range(2):
+        confidence = np.float32(support) / np.float32((with_fact if kind else others) + PRIOR_ABSENT)
+        figures[4 * kind + 3] += confidence * confidence * np.float32(0.25)
+        for rank in range(4 * kind, 4 * kind + 3):
+            held = figures[rank]
+            figures[rank] = held if held > confidence else confidence
+            confidence = confidence if held > confidence else held
     return size
 
 

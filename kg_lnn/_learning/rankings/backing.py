@@ -20,21 +20,21 @@ _MOST_COUNTED = 200_000
 _LEAST_NATS = 3.0
 
 
-def backed_rules(context: Context, target: Target, wide: Wide) -> MinedRules:
+def backed_rules(context: Context, target: Target, rules: MinedRules, wide: Wide) -> MinedRules:
     """The rules with their confidences fitted again, on all absent pairs that score high in place of a sample.
 
     Where a sampled pair stands for hundreds, the highest scores may have met none by luck. And no score stays confident
     unless the pairs that reach one are facts more often than their nodes' degrees explain.
     """
-    rules, examples = wide.rules, wide.examples
+    examples, held_out = wide.examples, wide.fitted.held_out
     least = rules.confidence.cutoff(_COUNTED_FROM)
-    if examples is None or rules.no_rule or least == np.inf:
+    if rules.no_rule or least == np.inf:
         return rules
     query, column = examples.pairs
-    kept = np.where(column == 0, ~np.isnan(wide.held_out), wide.held_out < least)
+    kept = np.where(column == 0, ~np.isnan(held_out), held_out < least)
     query, column = query[kept], column[kept]
     heads, tails, scores, weight = _high_absent_pairs(context, target, rules, least)
-    scores = np.append(wide.held_out[kept], scores)
+    scores = np.append(held_out[kept], scores)
     is_known = np.append(column == 0, np.zeros(len(heads), np.bool_))
     held_share = target.sampled / target.size * target.held_folds / target.folds
     weight = np.append(examples.weight[query, column], weight * held_share)

@@ -5,22 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kg_lnn._base.arrays import Floats
+from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._graph.adjacency import neighbours
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.clauses import GroundedClause
 from kg_lnn._grounding.queries import Queries, joined
-from kg_lnn._inference.ranking import rank_among
+from kg_lnn._inference.ranking import batches, rank_among
 from kg_lnn._inference.scorer import Scorer
 from kg_lnn._inference.weights import PredWeights, weights_of
 from kg_lnn._learning.target import Target, isolates_partner
 from kg_lnn._rules.clauses import literals_of
 from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, MinedRules, Quality
 
-_MOST_QUERIES = 100
 _LEAST_QUERIES = 12
 _FACTS_FOR_QUERY = 30
-_QUERIES_AT_ONCE = 20
 _LEAST_CONFIDENCE = 0.5  # of a clause that may infer something, with others
 
 
@@ -29,25 +27,33 @@ class HeldOut(NamedTuple):
     reciprocal_ranks: Floats  # [fact, by the rules or by popularity]
 
 
-def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeights) -> HeldOut:
+def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeights, most: int) -> HeldOut:
     """Ranks some of the first fold's facts among all entities."""
     graph = target.graph
     scorer = Scorer(graph, without_first_fold, from_tail=bool(direction), constants=target.constants)
-    most = min(_MOST_QUERIES, max(_LEAST_QUERIES, target.size // _FACTS_FOR_QUERY))
+    most = min(most, max(_LEAST_QUERIES, target.size // _FACTS_FOR_QUERY))
     facts = target.facts.turned() if direction else target.facts
     held = np.flatnonzero((target.fold(direction) == 0) & ~isolates_partner(graph, facts))[:most]
     popularity = np.bincount(graph.pairs(target.relation)[:, 1 - direction], minlength=len(graph.entities))
-    ranks = []
-    for first in range(0, len(held), _QUERIES_AT_ONCE):
-        queries = facts.take(held[first : first + _QUERIES_AT_ONCE])
+    as_popular, ranks = np.bincount(popularity), []
+    for part in batches(len(held), len(graph.entities)):
+        queries = facts.take(held[part])
         for row, start, answer in zip(
             scorer.rows(queries), queries.start.tolist(), queries.partner, strict=True
         ):
             known = neighbours(graph.adjacency, start, step_of(target.relation, direction))
-            for scores, own in ((row, row[answer]), (1.0 * popularity, popularity[answer] - 1)):
-                scores[[*known, *[start] * (not target.self_loops)]] = np.nan
-                ranks.append(rank_among(scores, own))
+            barred, own = known if target.self_loops else np.append(known, start), row[answer]
+            row[barred] = np.nan
+            ranks += [rank_among(row, own), _rank_by_popularity(popularity, as_popular, answer, barred)]
     return HeldOut(target.facts.take(held), 1 / np.array(ranks).reshape(-1, 2))
+
+
+def _rank_by_popularity(popularity: Ints, as_popular: Ints, answer: int, barred: Ints) -> float:
+    """`as_popular` counts the nodes of each popularity. The answer has lost the hidden fact, and is `barred`."""
+    own = popularity[answer] - 1
+    return float(
+        1 + as_popular[own + 1 :].sum() + as_popular[own] / 2 - (rank_among(popularity[barred], own) - 1)
+    )
 
 
 def with_quality(rules: MinedRules, target: Target, tails: HeldOut, heads: HeldOut) -> MinedRules:

@@ -10,7 +10,7 @@ from kg_lnn._base.arrays import Bools, Floats
 from kg_lnn._grounding.trie import Path
 from kg_lnn._inference.weights import Key, PredWeights, pred_of
 from kg_lnn._learning.calibration import confidence_map
-from kg_lnn._learning.candidates import Candidates, why_no_rule
+from kg_lnn._learning.candidates import Candidates
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.examples import Examples, fact_examples, ranking_examples
 from kg_lnn._learning.sampling import proposal_scorer
@@ -33,7 +33,7 @@ from .quality import HeldOut, held_out_ranks
 from .terms import Terms, body_of
 
 _GUESSED_PATHS = 20
-_PILOT_FACTS = 150
+_LEAST_FOR_PILOT, _PILOT_FACTS = 20, 150
 _PILOT_PATHS = 80
 
 
@@ -44,63 +44,55 @@ class _Fitted(NamedTuple):
     importance: dict[Key, float]
 
 
-class Wide(NamedTuple):
-    rules: MinedRules
-    paths: list[Path]  # all that either ranking could choose from, the most promising first
-    examples: Examples | None  # that the sum for facts was fitted on, if it was
-    held_out: Floats  # [pair of the examples]: its score under a model that left it out, or NaN
-    without_first_fold: PredWeights
+class Rankings(NamedTuple):
+    tail: PredWeights
+    head: PredWeights
     ranks: tuple[HeldOut, HeldOut]  # of tails and of heads
+    paths: list[Path]  # that either has a weight for
+    counts: PathCounts  # of those
+    choices: list[Path]  # all that either could choose from, the most promising first
 
 
-def learn_wide(
-    context: Context, target: Target, candidates: Candidates, random: np.random.Generator, *, for_facts: bool
-) -> Wide:
+class Wide(NamedTuple):
+    """A sum for facts."""
+
+    fitted: _Fitted
+    examples: Examples
+    confidence: ConfidenceMap
+
+    @property
+    def infers(self) -> bool:
+        return any((row > 0).any() for row in self.fitted.model.paths.values())
+
+
+def learn_rankings(
+    context: Context, target: Target, candidates: Candidates, random: np.random.Generator
+) -> Rankings:
     (tail, tail_ranks, tail_paths), (head, head_ranks, head_paths) = (
         _fit_ranking(context, target, candidates, direction, random) for direction in (0, 1)
     )
     paths = list(tail.paths | head.paths)
-    counts = count_paths(context, target, paths, random)
-    fact, examples = _Fitted(PredWeights(GRADES), PredWeights(GRADES), np.zeros(0), {}), None
-    if for_facts:
-        fact, examples = _fit_facts(context, target, candidates, paths, counts, tail, random)
+    in_turn = itertools.chain(*itertools.zip_longest(tail_paths, head_paths))
+    choices = [path for path in dict.fromkeys(in_turn) if path is not None]
+    return Rankings(
+        tail, head, (tail_ranks, head_ranks), paths, count_paths(context, target, paths, random), choices
+    )
 
-    weights: dict[Task, PredWeights] = {"fact": fact.model, "tail": tail, "head": head}
-    statistics = _statistics(target, paths, counts, weights, fact.importance)
+
+def wide_rules(target: Target, rankings: Rankings, wide: Wide | None, no_rule: str) -> MinedRules:
+    """`no_rule` is the reason to give if there is no sum for facts, or it infers nothing."""
+    fact, importance = (wide.fitted.model, wide.fitted.importance) if wide else (PredWeights(GRADES), {})
+    weights: dict[Task, PredWeights] = {"fact": fact, "tail": rankings.tail, "head": rankings.head}
+    statistics = _statistics(target, rankings.paths, rankings.counts, weights, importance)
     bodies = {key: body_of(target.graph, key) for key in statistics}
-    rules = MinedRules(
+    return MinedRules(
         facts=target.size,
         self_loops=target.self_loops,
         bodies={bodies[key]: counted for key, counted in statistics.items()},
         preds={task: pred_of(one, bodies) for task, one in weights.items()},
-        confidence=confidence_map(examples, fact.held_out) if examples else ConfidenceMap(),
+        confidence=wide.confidence if wide else ConfidenceMap(),
         quality=None,
-        no_rule=_why_no_rule(target, candidates, weights["fact"]),
-    )
-    in_turn = itertools.chain(*itertools.zip_longest(tail_paths, head_paths))
-    return Wide(
-        rules,
-        [path for path in dict.fromkeys(in_turn) if path is not None],
-        examples,
-        fact.held_out,
-        fact.without_first_fold,
-        (tail_ranks, head_ranks),
-    )
-
-
-def rankings_only(rules: MinedRules, reason: str) -> MinedRules:
-    """Without the sum for facts, for which `reason` is given."""
-    ranked = {grade.body for task in TASKS[1:] for grade, _ in rules.preds[task].signed()}
-    return replace(
-        rules,
-        bodies={
-            body: replace(counts, importance=0.0, examples=())
-            for body, counts in rules.bodies.items()
-            if body in ranked
-        },
-        preds={**rules.preds, "fact": Pred(1.0, (), ())},
-        confidence=ConfidenceMap(),
-        no_rule=reason,
+        no_rule=None if wide and wide.infers else no_rule,
     )
 
 
@@ -126,37 +118,36 @@ def _fit_ranking(
     guess = PredWeights(
         GRADES, paths={path: np.sqrt(precision) * np.array([2.0, 2, 0, 0]) for path, precision in leading}
     )
-    if context.budget.pilot_steps:
+    if context.budget.pilot_steps and target.sampled >= _LEAST_FOR_PILOT:
         few = replace(target, facts=target.facts.take(slice(_PILOT_FACTS + target.sampled // 10)))
         no_folds = selection.chosen_without[:_PILOT_PATHS, :0]
         guess = _fit(context, target, task, examples(few, guess), paths[:_PILOT_PATHS], no_folds).model
     fitted = _fit(context, target, task, examples(target, guess), paths, selection.chosen_without)
-    return fitted.model, held_out_ranks(target, direction, fitted.without_first_fold), paths
+    return (
+        fitted.model,
+        held_out_ranks(target, direction, fitted.without_first_fold, context.budget.ranked_facts),
+        paths,
+    )
 
 
-def _fit_facts(
-    context: Context,
-    target: Target,
-    candidates: Candidates,
-    paths: list[Path],
-    counts: PathCounts,
-    ranking: PredWeights,
-    random: np.random.Generator,
-) -> tuple[_Fitted, Examples]:
+def learn_wide(
+    context: Context, target: Target, candidates: Candidates, rankings: Rankings, random: np.random.Generator
+) -> Wide:
     """Fits on the paths that a ranking uses, as far as they beat chance and can be walked from the head."""
-    real = beyond_chance(target, counts, candidates.tried(paths))
+    paths = rankings.paths
+    real = beyond_chance(target, rankings.counts, candidates.tried(paths))
     listed = np.flatnonzero(real[:, -1])
     budget = replace(context.budget, query_work=context.budget.fact_work_share * context.budget.query_work)
     kept, work = within_budget(target, [paths[i] for i in listed], 0, budget)
     chosen = [paths[i] for i in listed[kept]]
     proposal = proposal_scorer(
-        context.graph, ranking, dict(zip(chosen, work.tolist(), strict=True)), from_tail=False
+        context.graph, rankings.tail, dict(zip(chosen, work.tolist(), strict=True)), from_tail=False
     )
     examples = fact_examples(
         target, proposal, context.budget.negatives, context.false_pairs(target.name), random
     )
     fitted = _fit(context, target, "fact", examples, chosen, real[listed[kept], :-1])
-    return fitted, examples
+    return Wide(fitted, examples, confidence_map(examples, fitted.held_out))
 
 
 def _fit(
@@ -203,13 +194,8 @@ def _statistics(
     for variable in (TAIL, HEAD):
         used = sorted({i for one in fitted.values() for name, i in one.conditions if name == variable})
         for i, counted in zip(used, count_conditions(target, used, on_head=variable == HEAD), strict=True):
-            bodies[variable, i] = replace(counted, importance=importance.get((variable, i), 0.0))
+            share = importance.get((variable, i))
+            bodies[variable, i] = replace(counted, importance=share) if share else counted
         if any(variable in one.constants for one in fitted.values()):
             bodies[variable] = count_constants(target, variable)
     return bodies
-
-
-def _why_no_rule(target: Target, candidates: Candidates, fact: PredWeights) -> str | None:
-    if any((row > 0).any() for row in fact.paths.values()):
-        return None
-    return why_no_rule(target, candidates)

@@ -10,7 +10,7 @@ import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats
 from kg_lnn._base.jit import helper, inner
-from .lanes import LANES, Lanes, larger, load, smaller, spread, sqrt, store
+from kg_lnn._base.lanes import LANES, Lanes, larger, load, smaller, spread, sqrt, store
 from .losses import evaluate
 from .problem import MEMORY, Labels, Matrix, Problem, Solution
 

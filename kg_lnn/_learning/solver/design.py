@@ -13,7 +13,7 @@ from kg_lnn._learning.examples import Examples
 from kg_lnn._rules.tree import truth
 from .problem import GRADES, Labels, Matrix
 
-_MOST_CONDITIONS = 64
+_LEAST_CONDITIONS, _MOST_CONDITIONS, _FACTS_FOR_CONDITION = 8, 64, 4
 _LEAST_SHARE = 0.005  # of the examples that meet a condition
 
 # While fitting, a count is rounded to the nearest of these. A pair and a term then need one entry for
@@ -140,8 +140,9 @@ def _common_conditions(
         for part in (rows[known], rows[~known])
     )
     share = np.bincount(condition, uses[row], graph.conditions.degree + 1)
-    chosen = np.argsort(-share, kind="stable")[:_MOST_CONDITIONS]
-    chosen = np.sort(chosen[share[chosen] > _LEAST_SHARE])
+    most = min(_MOST_CONDITIONS, _LEAST_CONDITIONS + np.count_nonzero(known) // _FACTS_FOR_CONDITION)
+    chosen = np.flatnonzero(share > _LEAST_SHARE)
+    chosen = np.sort(chosen[np.argsort(-share[chosen], kind="stable")[:most]])
     place = np.full(len(share), -1, np.int32)
     place[chosen] = np.arange(len(chosen))
     kept = np.flatnonzero(place[condition] >= 0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from kg_lnn._base.arrays import Floats
 from kg_lnn._base.jit import helper
-from .lanes import Lanes, exp2, larger, load, log, smaller, spread, store
+from kg_lnn._base.lanes import Lanes, exp2, larger, load, log, smaller, spread, store
 from .problem import GRADES, Labels, Matrix
 
 _GRADES = len(GRADES)

@@ -7,8 +7,10 @@ from kg_lnn._graph.adjacency import neighbours
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.clauses import GroundedClause
 from kg_lnn._grounding.queries import Queries, hiding_nothing
+from kg_lnn._inference.ranking import batches
 from kg_lnn._inference.scorer import Scorer
-from kg_lnn._learning.rankings.wide import Wide
+from kg_lnn._learning.budget import Budget
+from kg_lnn._learning.rankings.wide import Rankings, Wide
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Comparison
 from .covering import Found
@@ -23,16 +25,23 @@ _OPTIMISM = 0.03
 _GAPS_TRIED = 24
 
 
+def wide_may_win(budget: Budget, rankings: Rankings, search: TheorySearch) -> bool:
+    """A sum that finds a third of the held-out facts ranks about as many first, so the rankings tell where none can."""
+    if not budget.doubts_theories and any(one.confidence >= DEFAULT_MIN_CONFIDENCE for one in search.clauses):
+        return False
+    return any(len(ranks) and ranks[:, 0].mean() >= _LEAST_WIDE_F1 for _, ranks in rankings.ranks)
+
+
 def wide_advantage(wide: Wide, search: TheorySearch, target: Target) -> Comparison | None:
     """Both are judged on the pairs that the wide sum held out, each at the default least confidence."""
-    if wide.examples is None or wide.rules.no_rule:
+    if not wide.infers:
         return None
-    held = ~np.isnan(wide.held_out)
+    held = ~np.isnan(wide.fitted.held_out)
     query, column = (part[held] for part in wide.examples.pairs)
     queries = wide.examples.queries.take(query)._replace(partner=wide.examples.ends[query, column])
     is_known, fold = column == 0, wide.examples.fold[query, column]
     weight = wide.examples.weight[query, column] * np.where(is_known, MISSING_FOR_KNOWN, 1)
-    by_wide = wide.held_out[held] >= wide.rules.confidence.cutoff(DEFAULT_MIN_CONFIDENCE)
+    by_wide = wide.fitted.held_out[held] >= wide.confidence.cutoff(DEFAULT_MIN_CONFIDENCE)
     if not by_wide[is_known].any():
         return None
     wide_f1, _ = _f1(by_wide, is_known, weight)
@@ -61,16 +70,17 @@ def _errors_in_gaps(wide: Wide, target: Target, facts: Queries) -> float:
     A sum can learn that a node with no fact must lack one. In a complete graph, no absent pair shows what that costs.
     """
     graph, facts = target.graph, facts.take(slice(_GAPS_TRIED))
-    cutoff, errors = wide.rules.confidence.cutoff(DEFAULT_MIN_CONFIDENCE), 0
+    cutoff, errors = wide.confidence.cutoff(DEFAULT_MIN_CONFIDENCE), 0
     for from_tail, hidden in ((False, facts), (True, facts.turned())):
-        scorer = Scorer(graph, wide.without_first_fold, from_tail=from_tail)
-        for i, start in enumerate(hidden.start.tolist()):
-            (before,), (after,) = (
-                scorer.rows(one)
-                for one in (hiding_nothing(hidden.start[i : i + 1]), hidden.take(slice(i, i + 1)))
-            )
-            after[[start, *neighbours(graph.adjacency, start, step_of(target.relation, from_tail))]] = -np.inf
-            errors += int(np.sum((after >= cutoff) & (before < cutoff)))
+        scorer = Scorer(graph, wide.fitted.without_first_fold, from_tail=from_tail)
+        for part in batches(len(hidden.start), len(graph.entities)):
+            queries = hidden.take(part)
+            before, after = (scorer.rows(one) >= cutoff for one in (hiding_nothing(queries.start), queries))
+            for row, start in zip(after, queries.start.tolist(), strict=True):
+                row[start] = row[neighbours(graph.adjacency, start, step_of(target.relation, from_tail))] = (
+                    False
+                )
+            errors += int(np.count_nonzero(after & ~before))
     return errors / max(1, len(facts.start))
 
 
@@ -80,9 +90,9 @@ def _gap_errors(clauses: list[Found]) -> float:
 
 def _inferred(target: Target, clauses: list[Found], queries: Queries) -> Bools:
     inferred = np.zeros(len(queries.start), np.bool_)
-    for literals, confidence, _ in clauses:
-        if confidence >= DEFAULT_MIN_CONFIDENCE:
-            inferred |= GroundedClause(target.graph, literals).holds(queries)
+    for one in clauses:
+        if one.confidence >= DEFAULT_MIN_CONFIDENCE:
+            inferred |= GroundedClause(target.graph, one.literals).holds(queries)
     return inferred
 
 

@@ -1,6 +1,6 @@
-"""`Lanes`, a number type for kernels: eight float32 values in one SIMD register, one for each model of a batch.
+"""`Lanes`, a number type for kernels: eight float32 values in one SIMD register.
 
-numba does not vectorise across a gather. With this type a kernel reads as if it fitted one model, and fits eight.
+numba does not vectorise across a gather. With this type a kernel reads as if it fitted one model, say, and fits eight.
 Arithmetic takes plain numbers too, and a comparison gives 1 or 0 in each lane.
 """
 
