@@ -1,4 +1,4 @@
-"""Times `learn` on generated graphs, to show that its cost follows the job: ten times the edges, and many tiny relations.
+"""Times `learn` on ten times the edges, with and without hubs, and on many tiny relations.
 
 python benchmarks/growth.py
 """

@@ -1,5 +1,6 @@
 """The command group, and how a failure ends."""
 
+import gc
 import io
 import logging
 import os
@@ -99,6 +100,10 @@ def commands() -> None:
 
 def main() -> None:
     logging.basicConfig(format="Warning: %(message)s")
+    notes = logging.getLogger("kg_lnn.progress")
+    notes.setLevel(logging.INFO)
+    notes.addHandler(logging.StreamHandler())
+    notes.propagate = False
     # They log each retry, and the last failure is reported anyway.
     for library in ("neo4j", "urllib3"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
@@ -107,6 +112,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output is read as UTF-8, like every file that kg-lnn writes.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    # A model is millions of small objects without cycles, which the collector would search over and over.
+    gc.set_threshold(200_000, 50, 50)
     try:
         commands()
     except SystemExit as ending:

@@ -4,14 +4,19 @@ Kernels release the GIL, so plain threads run them in parallel, and they are cac
 cache does not notice an edit to a helper in another file: run `make clean` after one.
 """
 
+import logging
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import types
+from numba.core import event
 from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_log = logging.getLogger("kg_lnn.progress")
+_SECONDS_IN_SILENCE = 2
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -27,6 +32,29 @@ class _Helper(_Kernel):
         raise TypeError(f"only a kernel can call {self.__name__}")
 
 
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Says once why nothing seems to happen, unless a kernel or two is all that there is to compile."""
+
+    _began = _spent = 0.0
+    _depth = 0
+
+    def on_start(self, _: Any) -> None:
+        self._began = self._began if self._depth else time.monotonic()
+        self._depth += 1
+
+    def on_end(self, ended: Any) -> None:
+        self._depth -= 1
+        if not self._depth and isinstance(ended.data["dispatcher"], _Kernel):
+            before, self._spent = self._spent, self._spent + time.monotonic() - self._began
+            if before < _SECONDS_IN_SILENCE <= self._spent:
+                _log.info(
+                    "Compiling for this machine. That takes about half a minute, and only the first time."
+                )
+
+
+event.register("numba:compile", _Notice())
+
+
 def kernel(function: _Function, **options: bool) -> _Function:
     compiled = _Kernel(function, targetoptions=_OPTIONS | options)
     compiled.enable_caching()
@@ -40,7 +68,10 @@ def inner(function: _Function) -> _Function:
 
 
 def helper(function: _Function) -> _Function:
-    """As `inner`, for code that only kernels call. Unpacking Python's arguments would double its time to compile."""
+    """As `inner`, for code that only kernels call. Unpacking Python's arguments would double its time to compile.
+
+    It is inlined, since a call would copy the dozens of fields of its arguments.
+    """
     options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
     return cast(_Function, _Helper(function, targetoptions=options))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from kg_lnn._base.arrays import Bools, Ints, first_of_runs, offsets
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._base.jit import helper, inner, kernel
+from kg_lnn._base.jit import helper, inner
 from .steps import step_of
 
 # The directory takes half a byte for each pair of an entity and a relation.
@@ -142,12 +142,16 @@ def _count_edges(adjacency: Adjacency, nodes: Ints, steps: Ints, counts: Ints) -
         counts[i] = high - low
 
 
-@kernel
 def existing_steps(adjacency: Adjacency, starts: Ints, ends: Ints, steps: Ints) -> Ints:
     """[pair, i] is steps[i] where that step joins the pair, and -1 elsewhere."""
     found = np.full((len(starts), len(steps)), -1, dtype=np.int32)
+    _find_steps(adjacency, starts, ends, steps, found)
+    return found
+
+
+@inner
+def _find_steps(adjacency: Adjacency, starts: Ints, ends: Ints, steps: Ints, found: Ints) -> None:
     for pair in range(len(starts)):
         for i in range(len(steps)):
             if has_edge(adjacency, starts[pair], steps[i], ends[pair]):
                 found[pair, i] = steps[i]
-    return found

@@ -70,7 +70,8 @@ class Matcher:
     def counts(self, queries: Queries, most: int | None = None) -> Ints:
         """[match, query]: the groundings for the query's pair, counted up to `most` or else the match's `least`."""
         counts = np.empty(
-            (len(self.matches), len(queries.start)), np.int8 if (most or 128) < 128 else np.int32
+            (len(self.matches), len(queries.start)),
+            np.int8 if (most or self._least.max(initial=0)) < 128 else np.int32,
         )
         if not counts.size:
             return counts

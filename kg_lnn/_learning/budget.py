@@ -49,53 +49,54 @@ class _Effort:
 _MOST_FACTS = 30_000
 _QUICK = Budget(
     max_length=LONGEST_PATH,
-    facts_for_root=4,
-    mining_work=1500,
+    facts_for_root=3,
+    mining_work=500,
     length_discount=0.5,
-    query_work=12_000,
-    counting_work=10_000,
+    query_work=4000,
+    counting_work=3000,
     probes=8,
     most_paths=200,
-    negatives=24,
+    negatives=16,
     pilot_steps=0,
-    ranking_steps=12,
+    ranking_steps=10,
     fact_steps=12,
     ranked_facts=12,
 )
 _NORMAL = replace(
     _QUICK,
-    facts_for_root=10,
-    mining_work=2200,
-    query_work=24_000,
-    counting_work=15_000,
+    facts_for_root=16,
+    mining_work=700,
+    query_work=9000,
+    counting_work=10_000,
     probes=16,
     most_paths=1500,
-    negatives=32,
+    negatives=24,
     pilot_steps=10,
-    ranking_steps=22,
+    ranking_steps=28,
     fact_steps=22,
     ranked_facts=100,
     doubts_theories=True,
 )
 _THOROUGH = replace(
     _NORMAL,
-    facts_for_root=40,
-    mining_work=8000,
+    facts_for_root=50,
+    mining_work=4000,
     length_discount=0.8,
-    query_work=160_000,
+    query_work=70_000,
     counting_work=100_000,
+    probes=24,
     most_paths=2500,
-    negatives=56,
+    negatives=48,
     pilot_steps=15,
     ranking_steps=80,
-    fact_work_share=1 / 8,
+    fact_work_share=1 / 6,
 )
 _EFFORTS = {
     "quick": _Effort(
-        _QUICK, most_facts_for_root=12, total_facts=25_000, total_mining_work=3e7, total_query_work=3e8
+        _QUICK, most_facts_for_root=12, total_facts=16_000, total_mining_work=1e7, total_query_work=7e7
     ),
     "normal": _Effort(
-        _NORMAL, most_facts_for_root=45, total_facts=65_000, total_mining_work=1.5e8, total_query_work=1.5e9
+        _NORMAL, most_facts_for_root=45, total_facts=65_000, total_mining_work=8e7, total_query_work=8e8
     ),
     "thorough": _Effort(
         _THOROUGH,

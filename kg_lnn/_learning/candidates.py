@@ -46,7 +46,7 @@ def find_candidates(context: Context, target: Target, random: np.random.Generato
 
 
 def has_nothing_in_common(context: Context, target: Target, candidates: Candidates) -> bool:
-    """Whether the relation's few facts share no path, and most of their ends no condition. Nothing can be fitted then."""
+    """Whether the relation's few facts share no path, and most of their ends no condition."""
     graph, job = target.graph, context.job
     is_given = target.name in job.given_paths or target.name in job.given_clauses
     if target.size > _FEW_FACTS or is_given or target.mirrors or target.self_loops or len(graph.values.rows):

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from kg_lnn._base.arrays import is_among, sorted_set
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
-from kg_lnn._grounding.queries import hiding
+from kg_lnn._grounding.cpu.conditions import listed_conditions
+from kg_lnn._grounding.queries import hiding, hiding_nothing
 
 _MIRROR_CONFIDENCE = 0.8
 _MIRROR_COVERAGE = 0.5
@@ -28,6 +30,8 @@ def find_mirrors(graph: IndexedGraph, relation: int) -> list[int]:
     steps = steps[steps != step_of(relation)]
     # A first look at a few pairs rules out nearly all steps.
     few = sample[:: 1 + len(sample) // _PAIRS_SCREENED]
+    _, leaving, _ = listed_conditions(graph.conditions, hiding_nothing(few[:, 0]))
+    steps = steps[is_among(steps, sorted_set(leaving))]
     steps = steps[(hiding(graph.adjacency, few[:, 0], few[:, 1], steps.tolist()).hidden >= 0).any(axis=0)]
     shared = hiding(graph.adjacency, sample[:, 0], sample[:, 1], steps.tolist()).hidden >= 0
     implies = shared.mean(axis=0) * len(pairs) >= _MIRROR_CONFIDENCE * sizes[steps]

@@ -129,12 +129,14 @@ def _sample(
         for edge in range(low, high + (not self_loops)):
             _bar(sums, adjacency.targets[edge] if edge < high else start)
         drawn = 0
-        for node in blind[query]:
+        for i in range(blind.shape[1]):
+            node = blind[query, i]
             if node >= 0 and not sums.mark[node]:
                 negatives[query, drawn], weights[query, drawn] = node, 1 / blind_chance[node]
                 drawn += 1
         size, guided, popular = 0, 0.0, 0.0
-        for node in sums.nodes[: sums.size[0]]:
+        for i in range(sums.size[0]):
+            node = sums.nodes[i]
             if sums.mark[node] > 0:
                 reached[size], chance[size] = (
                     node,

@@ -1,12 +1,11 @@
 """Chooses which of the candidate paths are worth grounding for one direction of a relation."""
 
-import heapq
 from dataclasses import dataclass
 
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
-from kg_lnn._base.jit import kernel
+from kg_lnn._base.jit import helper, inner
 from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._grounding.bodies import path_body
 from kg_lnn._grounding.cpu.conditions import listed_conditions
@@ -22,7 +21,7 @@ from .target import LEAST_SUPPORT, Target
 _PAIR_WORK = 40
 _PAIRS_FOR_QUERY = 16
 _LEAST_PATH_WORK = 150
-_LARGEST_SHARE = 0.4
+_LARGEST_SHARE = 0.5
 _SHORTLIST = 6
 _LEAST_PATHS = 100
 _PATHS_FOR_FACT = 2
@@ -80,34 +79,59 @@ def select_paths(context: Context, target: Target, candidates: Candidates, direc
     )
 
 
-@kernel
 def _cover(start: Ints, fact: Ints, value: Floats, counted: Bools, most: int) -> Ints:
     """Lazy greedy selection of up to `most` rows of a CSR matrix [path, fact] of values.
 
     A path gains Σ value / (covered + value / 2) over the `counted` facts, so poorly covered facts count most.
     """
-    covered = np.ones(len(counted))
-    chosen = np.empty(most, dtype=np.int64)
+    heap, chosen = np.arange(len(start) - 1), np.empty(most, dtype=np.int64)
+    scratch = np.ones(len(counted)), np.full(len(heap), np.inf), heap
+    return chosen[: _choose(start, fact, value.astype(np.float64), counted, *scratch, chosen)]
+
+
+@inner
+def _choose(
+    start: Ints,
+    fact: Ints,
+    value: Floats,
+    counted: Bools,
+    covered: Floats,
+    gains: Floats,
+    heap: Ints,
+    chosen: Ints,
+) -> int:
+    """Gains only shrink, so a stale one is an upper bound and most are never worked out again."""
     size = 0
-    # Gains only shrink, so a stale one is an upper bound and most are never worked out again.
-    heap = [(-np.inf, path) for path in range(len(start) - 1)]
-    while heap and size < most:
-        _, path = heapq.heappop(heap)
-        gain, support = 0.0, 0
+    while size < len(chosen) and len(heap) and gains[heap[0]] > 0:
+        path, gain, support = heap[0], 0.0, 0
         for entry in range(start[path], start[path + 1]):
             if counted[fact[entry]]:
                 gain += value[entry] / (covered[fact[entry]] + 0.5 * value[entry])
                 support += 1
-        if support < LEAST_SUPPORT:
-            continue
-        if heap and -0.98 * heap[0][0] > gain:
-            heapq.heappush(heap, (-gain, path))
-            continue
-        for entry in range(start[path], start[path + 1]):
-            covered[fact[entry]] += value[entry]
-        chosen[size] = path
-        size += 1
-    return chosen[:size]
+        rival = 0.0
+        for child in range(1, min(3, len(heap))):
+            rival = max(rival, gains[heap[child]])
+        gains[path] = gain if support >= LEAST_SUPPORT else 0.0
+        if gains[path] > 0 and gain >= 0.98 * rival:
+            for entry in range(start[path], start[path + 1]):
+                covered[fact[entry]] += value[entry]
+            chosen[size], gains[path] = path, 0.0
+            size += 1
+        _sink(heap, gains)
+    return size
+
+
+@helper
+def _sink(heap: Ints, gains: Floats) -> None:
+    """Moves the top of a heap down to its place. Of equal gains, the earlier path is higher."""
+    place = best = 0
+    while True:
+        for child in range(2 * place + 1, min(2 * place + 3, len(heap))):
+            lead, other = gains[heap[child]], gains[heap[best]]
+            best = child if lead > other or (lead == other and heap[child] < heap[best]) else best
+        if best == place:
+            return
+        heap[place], heap[best], place = heap[best], heap[place], best
 
 
 def _parallel_steps(target: Target, usable: Bools) -> list[Path]:

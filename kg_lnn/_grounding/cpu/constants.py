@@ -210,7 +210,8 @@ def _match_start(
                 end, condition = (key, listed[entry]) if len(ends) else (listed[entry], key)
                 rule = found.rule_of[condition] - 1
                 if rule < 0 or (
-                    end == hidden and _is_lost(adjacency, conditions, queries, query, end, condition)
+                    (end == hidden or end == start)
+                    and _is_lost(adjacency, conditions, queries, query, end, condition)
                 ):
                     continue
                 support = rules.support[rule] - found.of_partner[condition]

@@ -8,7 +8,7 @@ import numpy as np
 from kg_lnn._base.arrays import Floats, Ints, is_among, sorted_set, spans
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import node_text
-from kg_lnn._graph.steps import is_backward, relation_of, step_of
+from kg_lnn._graph.steps import is_backward, relation_of
 from kg_lnn._grounding.queries import hiding
 from kg_lnn._learning.conditions.scales import commonest, scales_of
 from kg_lnn._rules.model import LEARNED, Evidence
@@ -119,6 +119,8 @@ class Direction:
     def _ends_differ(self) -> bool:
         """Whether some class or other relation is far more common at one end."""
         table = self._graph.conditions
+        if len(self._heads) <= _STANDARD_ERRORS**2:
+            return False  # So few cannot be lopsided.
         heads, tails = (table.by_node[end].sign() for end in self._sample(_FACTS_COMPARED))
         both = heads.multiply(tails).sum(axis=0)
         return self._is_lopsided(
@@ -144,7 +146,7 @@ class Direction:
         )
 
     def _other_steps(self, count: int) -> Ints:
-        return np.setdiff1d(np.arange(count), [step_of(self._relation, back) for back in (False, True)])
+        return np.flatnonzero(relation_of(np.arange(count)) != self._relation)
 
     @staticmethod
     def _is_lopsided(these: Floats, those: Floats, among: Ints) -> bool:

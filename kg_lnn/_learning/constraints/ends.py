@@ -6,6 +6,8 @@ from kg_lnn._base.arrays import Ints
 from kg_lnn._graph.adjacency import step_fans, step_sources
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import is_backward, relation_of
+from kg_lnn._grounding.cpu.conditions import listed_conditions
+from kg_lnn._grounding.queries import hiding_nothing
 from kg_lnn._rules.model import LEARNED, Evidence
 from kg_lnn._rules.tree import DOMAIN, ONE_HEAD, ONE_TAIL, RANGE, Constraint
 from .chance import TOLERANCE, is_obeyed
@@ -21,7 +23,9 @@ def one_valued(graph: IndexedGraph, step: int) -> dict[Constraint, Evidence]:
     if not len(nodes) or violations > TOLERANCE * len(nodes):
         return {}
     table = graph.conditions
-    shares = np.bincount(table.by_node[nodes].indices, minlength=table.degree + 1) / len(nodes)
+    shares = np.bincount(
+        listed_conditions(table, hiding_nothing(nodes))[1], minlength=table.degree + 1
+    ) / len(nodes)
     shares[step] = 0
     is_kind = shares >= _NEARLY_ALL
     population = np.min(np.diff(table.by_condition.indptr)[is_kind] / shares[is_kind])

@@ -8,7 +8,7 @@ from kg_lnn._base.arrays import Bools, Floats
 from kg_lnn._learning.solver.objective import Objective
 
 # L1 and L2, from the sparsest fit to the most evenly spread.
-_RANKING_PENALTIES = ((0.1, 0.25), (0.1, 1.5), (0.1, 9.0), (0.1, 54.0))
+_RANKING_PENALTIES = ((0.5, 0.1), (0.4, 1.0), (0.3, 5.0), (0.1, 30.0))
 _FACT_PENALTIES = ((1.2, 0.3), (0.5, 6.0), (0.3, 24.0), (0.3, 100.0))
 # The sparsest fit is taken unless another's held-out loss is lower by more than this share.
 _WORTH_MORE_RULES = 0.01
