@@ -68,12 +68,15 @@ def _sum_paths(
     # A pair's paths are added in the trie's order, as on the CPU, so that equal evidence gives equal scores.
     keys, order = ((query * edges.nodes + node) * len(paths.trie.step) + entry).sort()
     pairs, lengths = (keys // len(paths.trie.step)).unique_consecutive(return_counts=True)
-    path, walks = walker.path[entry[order]], walks[order] + int(paths.trie.damped)
+    path, walks, grades = walker.path[entry[order]], walks[order], paths.grades.tolist()
     holds, supports, *graded = to_device(
-        np.vstack([paths.holds, paths.mark & SUPPORTED, paths.graded.T]), edges.device
+        np.vstack([paths.holds, paths.mark & SUPPORTED, paths.graded.T, paths.damped.T]), edges.device
     )
-    values, beyond_one = holds[path], walks - 1.0
-    for weights, offset in zip(graded, paths.grades.tolist(), strict=True):
-        values += weights[path] * beyond_one / (walks + offset)
+    values, beyond_one = holds[path], walks[:, 0] - 1.0
+    for weights, offset in zip(graded, grades, strict=False):
+        values += weights[path] * beyond_one / (walks[:, 0] + offset)
+    if paths.trie.damped:
+        for weights, offset in zip(graded[len(grades) :], grades, strict=True):
+            values += weights[path] * walks[:, 1] / (1.0 + walks[:, 1] + offset)
     supported = sums_in_order(supports[path], lengths) > 0
     return pairs // edges.nodes, pairs % edges.nodes, sums_in_order(values, lengths), supported

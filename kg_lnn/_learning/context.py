@@ -2,12 +2,13 @@
 
 import hashlib
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from kg_lnn._base.arrays import Ints, unique_rows
 from kg_lnn._base.devices import choose_device
+from kg_lnn._base.lockstep import together
 from kg_lnn._graph.adjacency import distinct_steps
 from kg_lnn._grounding.cpu.grounder import CompiledGrounder
 from kg_lnn._grounding.interface import Grounder
@@ -16,6 +17,7 @@ from kg_lnn._grounding.tensor.tuples import Facts
 from kg_lnn._learning.conditions.scales import Scale, scales_of
 from .budget import plan_budget
 from .job import LearningJob
+from .solver.batched import solve_all
 from .solver.compiled import solve
 from .solver.problem import Problem, Solution
 
@@ -31,6 +33,7 @@ class Context:
         self.budget = plan_budget(job.graph, job.settings)
         self.usable = distinct_steps(job.graph.adjacency)  # the steps that paths may take
         self.stop = np.zeros(1, np.bool_)  # a flag that kernels can read too
+        self._solve_all = partial(solve_all, device=self.device, stop=self.stop)
         self.grounder: Grounder
         if self.device.type == "cpu":
             self.grounder = CompiledGrounder(job.graph.adjacency, threads)
@@ -54,7 +57,7 @@ class Context:
     def without_facts(self, edges: Ints) -> "Context":
         """For a target that must not see these rows of (relation, head, tail)."""
         context = Context(replace(self.job, graph=self.graph.without_facts(edges)), self.device.type)
-        context.stop = self.stop
+        context.stop, context._solve_all = self.stop, self._solve_all
         return context
 
     def random(self, target: str) -> np.random.Generator:
@@ -69,7 +72,10 @@ class Context:
         return unique_rows(np.concatenate([np.empty((0, 2), np.int32), *given]))
 
     def solve(self, problem: Problem) -> Solution:
-        solution = solve(problem, self.stop)
+        if self.device.type == "cpu":
+            solution = solve(problem, self.stop)
+        else:
+            solution = together(self._solve_all, problem, is_costly=True)
         self.check_stop()
         return solution
 

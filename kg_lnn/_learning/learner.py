@@ -2,15 +2,17 @@
 
 import math
 import time
-from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing, suppress
+from bisect import bisect
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 import numpy as np
 import torch
 
 from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.lockstep import Group
 from kg_lnn._base.progress import track
 from kg_lnn._grounding.tensor.joins import TooLargeError
 from kg_lnn._learning.nodes.classes import learn_class
@@ -21,11 +23,16 @@ from .budget import plan_budget
 from .candidates import find_candidates, why_no_rule
 from .context import Context
 from .job import LearningJob
+from .memory import gigabytes_to_learn
 from .rankings.wide import no_rules
 from .relation import learn_relation
 from .target import sample_target
 from .templates.chains import chain_template
 from .templates.learning import learn_template
+
+_MOST_MEMBERS = 64
+# Each member of a group keeps its examples and its thread's scratch arrays while it waits.
+_GIGABYTES_FOR_GROUP = 6.0
 
 
 def learn_targets(
@@ -42,8 +49,9 @@ def learn_targets(
     # The largest go first, so that no thread is left with one at the end.
     ordered = sorted(targets, key=lambda name: -work[name])
     if ray is None:
-        results = _in_threads(
-            Context(job, device, max(1, threads // len(targets))), ordered, threads, deadline
+        context = Context(job, device, max(1, threads // len(targets)))
+        results = (_in_threads if context.device.type == "cpu" else _in_groups)(
+            context, ordered, threads, deadline
         )
     else:
         from kg_lnn._base.cluster import map_on_cluster
@@ -93,12 +101,44 @@ def _in_threads(
     context: Context, targets: list[str], threads: int, deadline: float
 ) -> Generator[tuple[str, Rules], None, None]:
     """Even a single worker has a thread of its own, so that the caller's stays free to hear Ctrl-C."""
+    with _workers(context, threads) as pool:
+        yield from _finished({pool.submit(learn_target, context, name): name for name in targets}, deadline)
+
+
+def _in_groups(
+    context: Context, targets: list[str], threads: int, deadline: float
+) -> Generator[tuple[str, Rules], None, None]:
+    """The targets of a group ground and fit in the same tensor operations."""
+    size = _group_size(context.job)
+    with _workers(context, size) as pool:
+        for first in range(0, len(targets), size):
+            members = targets[first : first + size]
+            with closing(Group(len(members), threads)) as group:
+                names = {
+                    pool.submit(group.run, i, partial(learn_target, context, name)): name
+                    for i, name in enumerate(members)
+                }
+                yield from _finished(names, deadline)
+
+
+def _group_size(job: LearningJob) -> int:
+    """It depends on the graph and the effort alone, so that the number of threads changes no sum."""
+    needed = partial(gigabytes_to_learn, job.graph, job.settings)
+    return bisect(range(1, _MOST_MEMBERS + 1), needed(1) + _GIGABYTES_FOR_GROUP, key=needed)
+
+
+def _finished(names: dict[Future[Rules], str], deadline: float) -> Iterator[tuple[str, Rules]]:
+    for done in as_completed(names, None if deadline == math.inf else deadline - time.monotonic()):
+        yield names[done], done.result()
+
+
+@contextmanager
+def _workers(context: Context, threads: int) -> Iterator[ThreadPoolExecutor]:
+    """A timeout ends the block quietly. However it ends, the workers are told to stop."""
     torch_threads, pool, is_orderly = torch.get_num_threads(), ThreadPoolExecutor(threads), False
     try:
-        names = {pool.submit(learn_target, context, name): name for name in targets}
         with suppress(TimeoutError):
-            for done in as_completed(names, None if deadline == math.inf else deadline - time.monotonic()):
-                yield names[done], done.result()
+            yield pool
         is_orderly = True
     finally:
         context.stop[0] = True

@@ -41,7 +41,17 @@ class Edges:
 
     def ranges(self, node: Tensor, step: Tensor) -> tuple[Tensor, Tensor]:
         """The first of the edges that leave each node by its step, and their number."""
+        return self._range(*find(self._group_key, step * self.nodes + node))
+
+    def ranges_around(self, node: Tensor, step: Tensor, skipped: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """As `ranges`, less any edge to `skipped`. Third comes that gap: from there on, add 1 to each edge."""
         group, exists = find(self._group_key, step * self.nodes + node)
+        low, fan = self._range(group, exists)
+        gap, is_there = find(self._edge_key, group * self.nodes + skipped)
+        is_there &= exists & (skipped >= 0)
+        return low, fan - is_there.long(), gap.where(is_there, len(self._edge_key))
+
+    def _range(self, group: Tensor, exists: Tensor) -> tuple[Tensor, Tensor]:
         low = self._group_start[group]
         return low, (self._group_start[group + 1] - low) * exists
 

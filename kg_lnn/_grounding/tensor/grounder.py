@@ -1,10 +1,12 @@
-"""Counts walks between given pairs, on any torch device."""
+"""Counts walks between given pairs, on any torch device. The relations of a group share their rounds."""
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from kg_lnn._base.arrays import Ints
-from kg_lnn._base.devices import must_fit
+from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._base.lockstep import together
 from kg_lnn._graph.adjacency import Adjacency
 from kg_lnn._grounding.interface import WalkCounts
 from kg_lnn._grounding.queries import Queries
@@ -13,34 +15,78 @@ from .edges import Edges, closed, find, where_true
 from .walks import Walker
 
 
+class Job(NamedTuple):
+    """The arguments of one `Grounder.count`."""
+
+    trie: Trie
+    queries: Queries
+    ends: Ints
+
+
 class TensorGrounder:
     def __init__(self, adjacency: Adjacency, device: torch.device, most_messages: int | None = None) -> None:
         """A batch with a round of more than `most_messages` is halved. By default, free memory decides."""
         self._edges = Edges(adjacency, device, most_messages)
 
     def count(self, trie: Trie, queries: Queries, ends: Ints) -> WalkCounts:
-        edges = self._edges
+        return together(self.count_all, Job(trie, queries, ends))
 
-        def count_batch(part: slice, most: float) -> WalkCounts:
-            query, column = np.nonzero(ends[part] >= 0)
-            keys = query * edges.nodes + ends[part][query, column]
-            by_key = np.argsort(keys)
-            wanted = edges.put(closed(keys[by_key]))
-            pairs = edges.put(((part.start + query) * ends.shape[1] + column)[by_key])
-            walker, found = Walker(edges, trie, queries.take(part), most), []
+    def count_all(self, jobs: list[Job]) -> list[WalkCounts]:
+        """Walks the jobs' tries as one forest. Queries, and the cells of `ends`, are numbered through all jobs."""
+        edges, sizes = self._edges, [len(job.ends) for job in jobs]
+        (forest, roots), queries = _forest([job.trie for job in jobs]), _joined([job.queries for job in jobs])
+        roots, cells = roots.repeat(sizes), np.cumsum([0, *(job.ends.size for job in jobs)])
+        ends = np.concatenate([job.ends.ravel() for job in jobs])
+        query = np.arange(len(roots)).repeat(np.repeat([job.ends.shape[1] for job in jobs], sizes))
+        listed = np.flatnonzero(ends >= 0)
+        keys = query[listed] * edges.nodes + ends[listed]
+        order = np.argsort(keys)
+        keys, listed = keys[order], listed[order]
+
+        def count_batch(part: slice, most: float) -> tuple[Ints, Floats]:
+            low, high = np.searchsorted(keys, [part.start * edges.nodes, part.stop * edges.nodes])
+            wanted, found = edges.put(closed(keys[low:high] - part.start * edges.nodes)), []
+            walker = Walker(edges, forest, queries.take(part), most, roots[part])
             for frontier in walker.frontiers():
                 place, is_wanted = find(wanted, frontier.query * edges.nodes + frontier.node)
                 path = walker.path[frontier.entry]
                 kept = where_true(is_wanted & (path >= 0))
-                found.append(WalkCounts(pairs[place[kept]], path[kept], frontier.walks[kept]))
-            pair, path, walks = _joined(found)
-            order = (pair * len(trie.step) + path).argsort()
-            return WalkCounts(pair[order], path[order], walks[order])
+                found.append((place[kept], path[kept], frontier.walks[kept]))
+            place, path, walks = map(torch.cat, zip(*found, strict=True))
+            # Each job's entries then lie together, in an order that does not depend on the batches.
+            place, order = place.sort(stable=True)
+            return torch.stack([place + int(low), path[order]]).cpu().numpy(), walks[order].cpu().numpy()
 
-        batches = edges.in_batches(count_batch, len(ends))
-        with must_fit("the list of one relation's walks"):
-            return _joined(batches)
+        batches = edges.in_batches(count_batch, len(roots))
+        place, path = np.hstack([one[0] for one in batches])
+        walks = np.vstack([one[1] for one in batches])
+        bounds = np.searchsorted(place, np.searchsorted(keys, np.cumsum([0, *sizes]) * edges.nodes))
+        return [
+            WalkCounts(
+                (listed[place[low:high]] - first).astype(np.int32),
+                path[low:high].astype(np.int32),
+                walks[low:high, 0].copy(),
+                walks[low:high, -1] * job.trie.damped,
+            )
+            for job, first, low, high in zip(jobs, cells, bounds, bounds[1:], strict=False)
+        ]
 
 
-def _joined(parts: list[WalkCounts]) -> WalkCounts:
-    return parts[0] if len(parts) == 1 else WalkCounts(*map(torch.cat, zip(*parts, strict=True)))
+def _forest(tries: list[Trie]) -> tuple[Trie, Ints]:
+    """The tries end to end, and the root of each. Paths keep their own trie's numbers."""
+    sizes = [len(trie.step) for trie in tries]
+    roots = np.cumsum([0, *sizes[:-1]])
+    step, depth, parent, after, path = map(np.concatenate, zip(*(trie[:5] for trie in tries), strict=True))
+    shift, damped = roots.repeat(sizes), any(trie.damped for trie in tries)
+    return Trie(step, depth, parent + shift, after + shift, path, damped), roots
+
+
+def _joined(parts: list[Queries]) -> Queries:
+    width = max(part.hidden.shape[1] for part in parts)
+    padded = (
+        part._replace(
+            hidden=np.pad(part.hidden, ((0, 0), (0, width - part.hidden.shape[1])), constant_values=-1)
+        )
+        for part in parts
+    )
+    return Queries(*map(np.concatenate, zip(*padded, strict=True)))

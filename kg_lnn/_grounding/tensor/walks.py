@@ -13,19 +13,19 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import MessagePassing
 
-from kg_lnn._base.arrays import offsets
+from kg_lnn._base.arrays import Ints, offsets
 from kg_lnn._base.devices import sums_in_order
 from kg_lnn._grounding.damping import first_share, later_share
 from kg_lnn._grounding.queries import Queries
 from kg_lnn._grounding.trie import Trie
-from .edges import Edges, hidden_targets, spread, where_true
+from .edges import Edges, check_size, hidden_targets, spread
 
 
 class Frontier(NamedTuple):
     query: Tensor
     entry: Tensor
     node: Tensor
-    walks: Tensor
+    walks: Tensor  # [row, 1], or on a damped trie [row, 2] with the damped count second
 
     def take(self, chosen: Tensor) -> "Frontier":
         return Frontier(*(part[chosen] for part in self))
@@ -34,24 +34,23 @@ class Frontier(NamedTuple):
 class _AddWalks(MessagePassing):  # type: ignore[misc]
     """Sums walk counts along a bipartite graph from one frontier to the next."""
 
-    def __init__(self, damped: bool) -> None:
+    def __init__(self) -> None:
         super().__init__(aggr="sum", node_dim=0)
-        self._damped = damped
 
-    def forward(self, walks: Tensor, edge_index: Tensor, size: int) -> Tensor:
-        # propagate_type: (walks: Tensor)
-        summed: Tensor = self.propagate(edge_index, walks=walks, size=(len(walks), size))
+    def forward(self, walks: Tensor, edge_index: Tensor, lengths: Tensor) -> Tensor:
+        """The edges are sorted by their receivers, and `lengths` has how many each one has."""
+        # propagate_type: (walks: Tensor, lengths: Tensor)
+        summed: Tensor = self.propagate(
+            edge_index, walks=walks, lengths=lengths, size=(len(walks), len(lengths))
+        )
         return summed
 
     def message(self, walks_j: Tensor) -> Tensor:
         return walks_j
 
-    def aggregate(self, inputs: Tensor, index: Tensor, dim_size: int) -> Tensor:
-        """Whole numbers add up the same in any order. Damped ones do not, and rounding would break ties."""
-        if not self._damped:
-            return inputs.new_zeros(dim_size).index_add_(0, index, inputs)
-        lengths = index.new_zeros(dim_size).index_add_(0, index, torch.ones_like(index))
-        return sums_in_order(inputs[index.argsort(stable=True)], lengths)
+    def aggregate(self, inputs: Tensor, lengths: Tensor) -> Tensor:
+        """Damped counts do not add up the same in any order, and rounding would break ties."""
+        return sums_in_order(inputs, lengths)
 
 
 _add_walks = cache(_AddWalks)
@@ -60,9 +59,16 @@ _add_walks = cache(_AddWalks)
 class Walker:
     """A trie and a batch of queries on the device. No round may have more than `most` messages."""
 
-    def __init__(self, edges: Edges, trie: Trie, queries: Queries, most: float) -> None:
+    def __init__(
+        self, edges: Edges, trie: Trie, queries: Queries, most: float, roots: Ints | None = None
+    ) -> None:
+        """If `trie` is a forest of several, `roots` has the entry at which each query begins."""
         self._edges, self._trie, self._most = edges, trie, most
-        children = 1 + np.argsort(trie.parent[1:], kind="stable")
+        # A query, an entry and a node must fit in one key.
+        check_size(len(queries.start), 2**63 // (len(trie.step) * max(1, edges.nodes)))
+        self._roots = edges.put(np.zeros_like(queries.start) if roots is None else roots)
+        children = np.flatnonzero(trie.depth)
+        children = children[np.argsort(trie.parent[children], kind="stable")]
         child_start = offsets(trie.parent[children], len(trie.step))
         self._children = edges.put(children)
         self._first_child, self._child_count, self._step, self.path = edges.put(
@@ -74,9 +80,8 @@ class Walker:
     def frontiers(self) -> Iterator[Frontier]:
         """One for each depth, from the queries' starts on."""
         query = torch.arange(len(self.start), device=self._edges.device)
-        frontier = Frontier(
-            query, torch.zeros_like(query), self.start, torch.ones_like(query, dtype=torch.float64)
-        )
+        walks = query.new_ones((len(query), 1 + self._trie.damped), dtype=torch.float64)
+        frontier = Frontier(query, self._roots, self.start, walks)
         yield frontier
         for depth in range(self._trie.depth.max()):
             if len(frontier.query):
@@ -91,19 +96,21 @@ class Walker:
         query, node, sent = frontier.query[source], frontier.node[source], frontier.walks[source]
         entry = self._children[child]
         step = self._step[entry]
-        low, fan = edges.ranges(node, step)
-        group, edge = spread(low, fan, self._most)
-        target = edges.targets(edge)
         if self._hides:
-            skipped = hidden_targets(self._queries, query, node, step)
-            visible = where_true(target != skipped[group])
-            group, target, fan = group[visible], target[visible], fan - (skipped >= 0).long()
+            low, fan, gap = edges.ranges_around(node, step, hidden_targets(self._queries, query, node, step))
+            group, edge = spread(low, fan, self._most)
+            edge += edge >= gap[group]
+        else:
+            low, fan = edges.ranges(node, step)
+            group, edge = spread(low, fan, self._most)
         if self._trie.damped:
             choices = fan.double()
-            sent = sent * (
-                first_share(choices) if is_first else later_share(choices, edges.degree[node].double())
-            )
-        keys, receiver = ((query * entries + entry)[group] * edges.nodes + target).unique(return_inverse=True)
-        walks = _add_walks(self._trie.damped)(sent, torch.stack([group, receiver]), len(keys))
+            share = first_share(choices) if is_first else later_share(choices, edges.degree[node].double())
+            sent = torch.stack([sent[:, 0], sent[:, 1] * share], 1)
+        keys, order = (((query * entries + entry) * edges.nodes)[group] + edges.targets(edge)).sort(
+            stable=True
+        )
+        keys, receiver, lengths = keys.unique_consecutive(return_inverse=True, return_counts=True)
+        walks = _add_walks()(sent, torch.stack([group[order], receiver]), lengths)
         item = keys // edges.nodes
         return Frontier(item // entries, item % entries, keys % edges.nodes, walks)

@@ -52,7 +52,7 @@ def fit_theory(
         )
         for own in holding
     ]
-    theory = train(clauses, patterns(np.ones(len(heads), np.bool_)), context.device)
+    theory = train(clauses, patterns(np.ones(len(heads), np.bool_)))
     # Only a node's best value is ever inferred, so that is what a confidence is about.
     inferred = winners(heads, np.array(theory.weights) @ holding)
     return decided_by(without_theory(context, head, ""), theory, patterns(inferred), statistics)

@@ -115,7 +115,7 @@ def with_theory(
             holding, np.append(patterns.known, counts.support), np.append(patterns.absent, counts.absent + 1)
         )
         clauses, statistics = [literals, *clauses], [counts, *statistics]
-    return decided_by(rules, train(clauses, patterns, context.device), patterns, statistics)
+    return decided_by(rules, train(clauses, patterns), patterns, statistics)
 
 
 def decided_by(

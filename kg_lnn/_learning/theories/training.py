@@ -19,16 +19,17 @@ _STEPS = 8
 _LEAST_WEIGHT = 0.001
 
 
-def train(clauses: Sequence[Literals], patterns: Patterns, device: torch.device) -> Theory:
+def train(clauses: Sequence[Literals], patterns: Patterns) -> Theory:
     """Fits the PRED by maximum likelihood, taking 1 − exp(−score) for the chance that a pair is a known fact.
 
     That is a noisy OR, in which clause i fires with the chance pᵢ = 1 − exp(−wᵢ). Expectation-maximisation sets pᵢ to
     the share of its pairs that it is expected to have fired for, which follows from the gradient. So it needs no step
     size, and the weights stay positive. β stays 1, so a pair for which no clause holds has truth 0.
     """
-    holding, known, absent = (to_device(1.0 * part, device) for part in patterns)
+    # The patterns are few, so a GPU would only add waits.
+    holding, known, absent = (to_device(1.0 * part, torch.device("cpu")) for part in patterns)
     # With a leak of 1 the module gives the score before its clamp.
-    head = logic.Pred(len(clauses), leak=1.0).double().to(device)
+    head = logic.Pred(len(clauses), leak=1.0).double()
     known_with, absent_with = known @ holding, absent @ holding
     for _ in range(_STEPS):
         (gradient,) = torch.autograd.grad(known @ torch.log(-torch.expm1(-head(holding))), head.raw_weights)
@@ -37,7 +38,7 @@ def train(clauses: Sequence[Literals], patterns: Patterns, device: torch.device)
             head.raw_weights.copy_(
                 -torch.log1p(-fired / (known_with + absent_with)).clamp(max=-_LEAST_WEIGHT)
             )
-    weights = tuple(head.weights.detach().cpu().numpy().round(4).tolist())
+    weights = tuple(head.weights.detach().numpy().round(4).tolist())
     return Theory(1.0, weights, tuple(map(conjunction_of, clauses)))
 
 
