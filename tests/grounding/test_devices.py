@@ -65,9 +65,9 @@ def test_counting_walks_survives_a_lack_of_memory_down_to_one_query(family_graph
     heads, tails = graph.pairs(0)[:24].T
     trie = build_trie([(a, b) for a in range(6) for b in range(6)])
     job = trie, hiding(graph.adjacency, heads, tails, [0]), tails[:, None].astype(np.int32)
-    expected = [part.tolist() for part in CompiledGrounder(graph.adjacency).count(*job)]
+    expected = sorted(zip(*CompiledGrounder(graph.adjacency).count(*job), strict=True))
     with fake_gpu(largest=300) as gpu:
-        assert [part.tolist() for part in TensorGrounder(graph.adjacency, GPU).count(*job)] == expected
-    assert gpu.faults and expected[0]
+        assert sorted(zip(*TensorGrounder(graph.adjacency, GPU).count(*job), strict=True)) == expected
+    assert gpu.faults and expected
     with fake_gpu(largest=2), pytest.raises(KgLnnError, match="one query does not fit in the GPU"):
         TensorGrounder(graph.adjacency, GPU).count(*job)

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
@@ -11,8 +9,8 @@ from support.strategies import fact_lists, graph_of, step_lists
 
 from kg_lnn._grounding.cpu.grounder import CompiledGrounder
 from kg_lnn._grounding.cpu.reach import measure_reach
-from kg_lnn._grounding.queries import hiding
-from kg_lnn._grounding.tensor.grounder import TensorGrounder
+from kg_lnn._grounding.queries import hiding, hiding_nothing
+from kg_lnn._grounding.tensor.grounder import Job, TensorGrounder
 from kg_lnn._grounding.trie import build_trie, path_entries
 
 path_sets = st.lists(step_lists.map(tuple), min_size=1, max_size=8, unique=True)
@@ -28,16 +26,25 @@ def tensors(adjacency, *job):
 
 def tensors_in_small_batches_on_a_gpu(adjacency, *job):
     with fake_gpu():
-        counts = TensorGrounder(adjacency, GPU, most_messages=20).count(*job)
-        assert {part.device for part in counts} == {GPU}
-        return [part.cpu() for part in counts]
+        return TensorGrounder(adjacency, GPU, most_messages=20).count(*job)
+
+
+def tensors_among_other_jobs(adjacency, trie, queries, ends):
+    plain = Job(build_trie([(0,), (1, 0)]), hiding_nothing(queries.start), ends[:, :1])
+    damped = Job(build_trie([(), (0, 1)], damped=True), queries.turned(), ends[::-1])
+    empty = Job(build_trie([]), queries.take(slice(0)), ends[:0])
+    with fake_gpu():
+        grounder = TensorGrounder(adjacency, GPU, most_messages=200)
+        return grounder.count_all([plain, empty, Job(trie, queries, ends), damped])[2]
 
 
 def step_ids(graph, steps):
     return tuple(2 * graph.relation_ids[relation] + backwards for relation, backwards in steps)
 
 
-@pytest.mark.parametrize("ground", [compiled, tensors, tensors_in_small_batches_on_a_gpu])
+@pytest.mark.parametrize(
+    "ground", [compiled, tensors, tensors_in_small_batches_on_a_gpu, tensors_among_other_jobs]
+)
 @pytest.mark.parametrize("damped", [False, True])
 @given(facts=fact_lists, paths=path_sets, hidden=step_lists, width=st.integers(1, 6), seed=st.integers(0, 99))
 def test_walk_counts_equal_brute_force(ground, damped, facts, paths, hidden, width, seed):
@@ -48,21 +55,22 @@ def test_walk_counts_equal_brute_force(ground, damped, facts, paths, hidden, wid
     ends[:, 0] = np.where((ends == partners[:, None]).any(axis=1), ends[:, 0], partners)
     queries = hiding(graph.adjacency, starts, partners, step_ids(graph, hidden))
     trie = build_trie([step_ids(graph, path) for path in paths], damped=damped)
-    slow_count = partial(slow.damped_walks, whole=facts) if damped else slow.walks
 
-    pair, path, walks = (part.tolist() for part in ground(graph.adjacency, trie, queries, ends))
+    pair, path, walks, shares = (part.tolist() for part in ground(graph.adjacency, trie, queries, ends))
 
-    expected = {}
+    expected, expected_shares = {}, {}
     for query, column in np.argwhere(ends >= 0).tolist():
         start, partner = names[starts[query]], names[partners[query]]
         visible = set(facts) - {(partner, r, start) if back else (start, r, partner) for r, back in hidden}
         for i, steps in enumerate(paths):
-            if count := slow_count(visible, steps, start, names[ends[query, column]]):
-                expected[query * width + column, i] = count
-    assert len(pair) == len(expected)
-    found = dict(zip(zip(pair, path, strict=True), walks, strict=True))
-    assert found == (pytest.approx(expected, rel=1e-12) if damped else expected)
-    assert pair == sorted(pair)
+            key, walked = (query * width + column, i), (visible, steps, start, names[ends[query, column]])
+            if count := slow.walks(*walked):
+                expected[key] = count
+                expected_shares[key] = slow.damped_walks(*walked, whole=facts) if damped else 0
+    keys = list(zip(pair, path, strict=True))
+    assert len(keys) == len(expected)
+    assert dict(zip(keys, walks, strict=True)) == expected
+    assert dict(zip(keys, shares, strict=True)) == pytest.approx(expected_shares, rel=1e-12)
 
 
 @given(facts=fact_lists, paths=path_sets, self_loops=st.booleans())

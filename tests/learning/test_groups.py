@@ -1,0 +1,147 @@
+"""Relations that learn in lockstep on a device."""
+
+import threading
+import time
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
+from unittest import mock
+
+import pytest
+from support.fake_gpu import fake_gpu
+
+import kg_lnn
+from kg_lnn._base.lockstep import Group, together
+from kg_lnn._learning import learner
+from kg_lnn._learning.context import Context
+
+PATIENCE = 30
+QUICK = {"effort": "quick", "max_length": 2, "device": "cuda"}
+
+
+@contextmanager
+def running(tasks, threads):
+    with ThreadPoolExecutor(len(tasks)) as pool, closing(Group(len(tasks), threads)) as group:
+        yield group, [pool.submit(group.run, i, task) for i, task in enumerate(tasks)]
+
+
+def doubled(asked):
+    return [2 * one for one in asked]
+
+
+@pytest.mark.parametrize("threads", [1, 2, 6])
+def test_batches_are_in_member_order_with_costly_requests_last(threads):
+    batches, working, most = [], set(), []
+
+    def cheap(asked):
+        batches.append(("cheap", asked))
+        return doubled(asked)
+
+    def costly(asked):
+        batches.append(("costly", asked))
+        return doubled(asked)
+
+    def task(member):
+        for _ in range(member % 3):
+            working.add(member)
+            time.sleep(0.002 * (6 - member))
+            most.append(len(working))
+            working.remove(member)
+            assert together(cheap, member) == 2 * member
+        return together(costly, member, is_costly=True) if member else 0
+
+    with running([partial(task, i) for i in range(6)], threads) as (_, futures):
+        assert [one.result(PATIENCE) for one in futures] == doubled(range(6))
+    assert batches == [("cheap", [1, 2, 4, 5]), ("cheap", [2, 5]), ("costly", [1, 2, 3, 4, 5])]
+    assert max(most) <= threads
+
+
+def test_outside_a_group_a_request_is_a_batch_of_one():
+    assert together(doubled, 4) == 8
+
+
+def test_a_member_that_fails_holds_up_no_other():
+    def failing():
+        raise ValueError(together(doubled, 1))
+
+    with running([failing, lambda: together(doubled, together(doubled, 2))], 1) as (_, (failed, other)):
+        assert other.result(PATIENCE) == 8
+        assert failed.exception(PATIENCE).args == (2,)
+
+
+def test_a_service_that_fails_fails_its_batch_alone():
+    failing = partial(together, mock.Mock(side_effect=ValueError), 1)
+    with running([failing, failing, partial(together, doubled, 2)], 2) as (_, (*failed, other)):
+        assert [type(one.exception(PATIENCE)) for one in failed] == [ValueError] * 2
+        assert other.result(PATIENCE) == 4
+
+
+def test_closing_frees_those_who_wait_for_a_busy_member():
+    may_go, service = threading.Event(), mock.Mock()
+    asking = partial(together, service, 1)
+    with running([asking, asking, lambda: may_go.wait(PATIENCE) and asking()], 3) as (group, futures):
+        time.sleep(0.05)
+        group.close()
+        assert [type(one.exception(PATIENCE)) for one in futures[:2]] == [CancelledError] * 2
+        may_go.set()
+        assert type(futures[2].exception(PATIENCE)) is CancelledError
+    service.assert_not_called()
+
+
+def test_a_group_shares_its_work_and_gives_the_same_model_at_any_thread_count(family_graph, tmp_path):
+    def learned(**options):
+        with fake_gpu() as gpu:
+            kg_lnn.learn(family_graph, **QUICK, **options).save(tmp_path / "model.json")
+        return (tmp_path / "model.json").read_bytes(), gpu.operations, gpu.waits
+
+    _, operations, waits = learned(targets="uncle")
+    one, three = learned(threads=1), learned(threads=3)
+    assert one == three
+    assert len(family_graph.relations) > 4 and one[1] < 2 * operations and one[2] < 2 * waits
+
+
+def test_groups_shrink_on_large_graphs():
+    job = mock.Mock()
+    for gigabytes, size in ((0.01, 64), (1.1, 6), (100, 1)):
+        with mock.patch.object(learner, "gigabytes_to_learn", lambda _, __, n, each=gigabytes: n * each):
+            assert learner._group_size(job) == size
+
+
+def all_threads_end(before):
+    for thread in set(threading.enumerate()) - before:
+        thread.join(PATIENCE)
+        assert not thread.is_alive()
+
+
+@pytest.mark.parametrize("fault", [ValueError, KeyboardInterrupt, TimeoutError])
+def test_an_end_in_the_second_group_keeps_the_first_and_leaves_no_thread(family_graph, fault):
+    kg_lnn.learn(family_graph, targets="uncle", effort="quick", max_length=2)
+    before, started, learn_target, solve = set(threading.enumerate()), [], learner.learn_target, Context.solve
+    finished, clock, is_struck = learner._finished, mock.Mock(monotonic=lambda: 0), threading.Lock()
+
+    def noting(context, name):
+        started.append(name)
+        return learn_target(context, name)
+
+    def failing(context, problem):
+        if fault is not TimeoutError and len(started) > 2 and is_struck.acquire(blocking=False):
+            raise fault
+        return solve(context, problem)
+
+    def timed(names, deadline):
+        is_late = fault is TimeoutError and not set(names.values()) & set(started[:2]) and len(started) >= 2
+        return finished(names, 0.01 if is_late else deadline)
+
+    with (
+        fake_gpu(),
+        mock.patch.multiple(learner, _MOST_MEMBERS=2, learn_target=noting, _finished=timed, time=clock),
+        mock.patch.object(Context, "solve", failing),
+    ):
+        if fault is TimeoutError:
+            model = kg_lnn.learn(family_graph, threads=1, **QUICK)
+        else:
+            with pytest.raises(fault) as caught:
+                kg_lnn.learn(family_graph, threads=1, **QUICK)
+            model = caught.value.model
+        all_threads_end(before)
+    assert set(model._learned.relations) == set(started[:2])
