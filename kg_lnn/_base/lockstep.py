@@ -7,6 +7,7 @@ one service are carried out as one batch. So which requests share a batch depend
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
+from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
 _Asked = TypeVar("_Asked")
@@ -14,21 +15,27 @@ _Result = TypeVar("_Result")
 _of_thread = threading.local()
 
 
+class Rank(IntEnum):
+    """Lower ranks are served first, so members that need more rounds of those catch up with the others."""
+
+    WALKS = 0
+    FITS = 1
+    MATCH_PAIRS = 2
+    MATCH_COUNTS = 3
+
+
 class _Request(NamedTuple):
-    is_costly: bool
+    rank: Rank
     member: int
     service: Callable[[list[Any]], Sequence[Any]]
     asked: Any
     answer: Future[Any]
 
 
-def together(
-    service: Callable[[list[_Asked]], Sequence[_Result]], asked: _Asked, *, is_costly: bool = False
-) -> _Result:
+def together(service: Callable[[list[_Asked]], Sequence[_Result]], asked: _Asked, rank: Rank) -> _Result:
     """The answer to one request, of those that `service` gives for a batch. Outside a group, it is a batch by itself.
 
-    Costly requests wait until there are no others, so that more of them gather. The caller must hold no lock that
-    another member needs.
+    The caller must hold no lock that another member needs.
 
     Raises:
         CancelledError: The group was closed.
@@ -37,7 +44,7 @@ def together(
         return service([asked])[0]
     group, member = place
     answer: Future[_Result] = Future()
-    group._wait_for(_Request(is_costly, member, service, asked, answer))
+    group._wait_for(_Request(rank, member, service, asked, answer))
     return answer.result()
 
 
@@ -94,7 +101,7 @@ class Group:
     def _leader(self) -> _Request | None:
         if len(self._waiting) < self._live:
             return None
-        return min(self._waiting.values(), key=lambda one: (one.is_costly, one.member))
+        return min(self._waiting.values(), key=lambda one: (one.rank, one.member))
 
     def _serve(self, batch: list[_Request]) -> None:
         try:

@@ -59,11 +59,12 @@ class Matcher:
         return self._least if most is None else np.full_like(self._least, most)
 
     def _on_device(self, most: int | None = None) -> "TensorMatcher":
+        from .tensor.edges import edges_of
         from .tensor.matching import TensorMatcher
 
         if most not in self._tensor_matchers:
             self._tensor_matchers[most] = TensorMatcher(
-                self._graph, self._to_pair, self._from_head, self._width, self._limits(most)
+                edges_of(self._graph), self._to_pair, self._from_head, self._width, self._limits(most)
             )
         return self._tensor_matchers[most]
 

@@ -8,11 +8,13 @@ import numpy as np
 
 from kg_lnn._base.arrays import Ints, unique_rows
 from kg_lnn._base.devices import choose_device
-from kg_lnn._base.lockstep import together
+from kg_lnn._base.lockstep import Rank, together
 from kg_lnn._graph.adjacency import distinct_steps
+from kg_lnn._grounding.clauses import Matcher
 from kg_lnn._grounding.cpu.grounder import CompiledGrounder
 from kg_lnn._grounding.interface import Grounder
 from kg_lnn._grounding.node_conditions import NodeConditions
+from kg_lnn._grounding.tensor.pooling import Pool, PooledMatcher
 from kg_lnn._grounding.tensor.tuples import Facts
 from kg_lnn._learning.conditions.scales import Scale, scales_of
 from .budget import plan_budget
@@ -34,13 +36,15 @@ class Context:
         self.usable = distinct_steps(job.graph.adjacency)  # the steps that paths may take
         self.stop = np.zeros(1, np.bool_)  # a flag that kernels can read too
         self._solve_all = partial(solve_all, device=self.device, stop=self.stop)
+        self._pool: Pool | None = None
         self.grounder: Grounder
         if self.device.type == "cpu":
             self.grounder = CompiledGrounder(job.graph.adjacency, threads)
         else:
             from kg_lnn._grounding.tensor.grounder import TensorGrounder
 
-            self.grounder = TensorGrounder(job.graph.adjacency, self.device)
+            self.grounder = grounder = TensorGrounder(job.graph.adjacency, self.device)
+            self._pool = Pool(job.graph, grounder.edges)
 
     @cached_property
     def facts(self) -> Facts:
@@ -71,11 +75,15 @@ class Context:
         )
         return unique_rows(np.concatenate([np.empty((0, 2), np.int32), *given]))
 
+    def on_device(self, matcher: Matcher) -> Matcher | PooledMatcher:
+        """For matches between two nodes of this context's graph."""
+        return PooledMatcher(self._pool, matcher.matches) if self._pool else matcher
+
     def solve(self, problem: Problem) -> Solution:
         if self.device.type == "cpu":
             solution = solve(problem, self.stop)
         else:
-            solution = together(self._solve_all, problem, is_costly=True)
+            solution = together(self._solve_all, problem, Rank.FITS)
         self.check_stop()
         return solution
 

@@ -7,11 +7,17 @@ from contextlib import closing, contextmanager
 from functools import partial
 from unittest import mock
 
+import numpy as np
 import pytest
-from support.fake_gpu import fake_gpu
+from support import theories
+from support.fake_gpu import GPU, fake_gpu
 
 import kg_lnn
-from kg_lnn._base.lockstep import Group, together
+from kg_lnn._base.lockstep import Group, Rank, together
+from kg_lnn._grounding.clauses import Matcher
+from kg_lnn._grounding.queries import hiding, pairs_in_view
+from kg_lnn._grounding.tensor.edges import Edges
+from kg_lnn._grounding.tensor.pooling import Pool, PooledMatcher
 from kg_lnn._learning import learner
 from kg_lnn._learning.context import Context
 
@@ -25,12 +31,16 @@ def running(tasks, threads):
         yield group, [pool.submit(group.run, i, task) for i, task in enumerate(tasks)]
 
 
+def ask(service, asked):
+    return together(service, asked, Rank.WALKS)
+
+
 def doubled(asked):
     return [2 * one for one in asked]
 
 
 @pytest.mark.parametrize("threads", [1, 2, 6])
-def test_batches_are_in_member_order_with_costly_requests_last(threads):
+def test_batches_are_in_member_order_with_lower_ranks_first(threads):
     batches, working, most = [], set(), []
 
     def cheap(asked):
@@ -47,8 +57,8 @@ def test_batches_are_in_member_order_with_costly_requests_last(threads):
             time.sleep(0.002 * (6 - member))
             most.append(len(working))
             working.remove(member)
-            assert together(cheap, member) == 2 * member
-        return together(costly, member, is_costly=True) if member else 0
+            assert ask(cheap, member) == 2 * member
+        return together(costly, member, Rank.FITS) if member else 0
 
     with running([partial(task, i) for i in range(6)], threads) as (_, futures):
         assert [one.result(PATIENCE) for one in futures] == doubled(range(6))
@@ -57,28 +67,28 @@ def test_batches_are_in_member_order_with_costly_requests_last(threads):
 
 
 def test_outside_a_group_a_request_is_a_batch_of_one():
-    assert together(doubled, 4) == 8
+    assert ask(doubled, 4) == 8
 
 
 def test_a_member_that_fails_holds_up_no_other():
     def failing():
-        raise ValueError(together(doubled, 1))
+        raise ValueError(ask(doubled, 1))
 
-    with running([failing, lambda: together(doubled, together(doubled, 2))], 1) as (_, (failed, other)):
+    with running([failing, lambda: ask(doubled, ask(doubled, 2))], 1) as (_, (failed, other)):
         assert other.result(PATIENCE) == 8
         assert failed.exception(PATIENCE).args == (2,)
 
 
 def test_a_service_that_fails_fails_its_batch_alone():
-    failing = partial(together, mock.Mock(side_effect=ValueError), 1)
-    with running([failing, failing, partial(together, doubled, 2)], 2) as (_, (*failed, other)):
+    failing = partial(ask, mock.Mock(side_effect=ValueError), 1)
+    with running([failing, failing, partial(ask, doubled, 2)], 2) as (_, (*failed, other)):
         assert [type(one.exception(PATIENCE)) for one in failed] == [ValueError] * 2
         assert other.result(PATIENCE) == 4
 
 
 def test_closing_frees_those_who_wait_for_a_busy_member():
     may_go, service = threading.Event(), mock.Mock()
-    asking = partial(together, service, 1)
+    asking = partial(ask, service, 1)
     with running([asking, asking, lambda: may_go.wait(PATIENCE) and asking()], 3) as (group, futures):
         time.sleep(0.05)
         group.close()
@@ -98,6 +108,34 @@ def test_a_group_shares_its_work_and_gives_the_same_model_at_any_thread_count(fa
     one, three = learned(threads=1), learned(threads=3)
     assert one == three
     assert len(family_graph.relations) > 4 and one[1] < 2 * operations and one[2] < 2 * waits
+
+
+@pytest.mark.parametrize("most_messages", [None, 150])
+def test_pooled_matchers_give_what_each_gives_on_the_cpu(family_graph, most_messages):
+    graph = family_graph._indexed
+    bodies = [
+        ["brother(X,A), parent(A,Y)", "parent(Y,X)", "uncle(X,Y)"],
+        [],
+        ["parent(A,X), parent(A,Y)"],
+        ["uncle(X,Y)"],
+    ]
+    matches = [[theories.clause(f"p(X,Y) <- {body}")[0] for body in own] for own in bodies]
+
+    def results(matcher, member):
+        random, uncle = np.random.default_rng(member), graph.relation_ids["uncle"]
+        pairs = matcher.pairs(np.arange(30), random.choice([0.5, 1.0], len(matcher.matches)))
+        keys = random.permutation([*pairs, *pairs[:9] + 1, 0])
+        facts = hiding(graph.adjacency, *graph.pairs(uncle)[:9].T, [2 * uncle, 0][:member])
+        asked = facts, pairs_in_view(*np.divmod(keys, len(graph.entities)))
+        return pairs.tolist(), *(matcher.counts(one, 2).tolist() for one in asked)
+
+    expected = [results(Matcher(graph, own), i) for i, own in enumerate(matches)]
+    with fake_gpu():
+        pool = Pool(graph, Edges(graph.adjacency, GPU, most_messages))
+        tasks = [partial(results, PooledMatcher(pool, own), i) for i, own in enumerate(matches)]
+        with running(tasks, 2) as (_, futures):
+            assert [one.result(PATIENCE) for one in futures] == expected
+    assert all(np.any(part) for part in expected[0])
 
 
 def test_groups_shrink_on_large_graphs():

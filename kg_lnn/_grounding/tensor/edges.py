@@ -15,6 +15,7 @@ from kg_lnn._base.devices import free_bytes, in_halves, must_fit, spans, to_devi
 from kg_lnn._graph.adjacency import Adjacency
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import inverse
+from kg_lnn._grounding.queries import Queries
 
 _Result = TypeVar("_Result")
 # Those of a message, with its keys while they are sorted, and room for the other relations on the device.
@@ -91,6 +92,14 @@ def check_size(messages: int, most: float) -> int:
 def spread(first: Tensor, length: Tensor, most: float) -> tuple[Tensor, Tensor]:
     """As `spans`, for up to `most` values."""
     return spans(first, length, check_size(int(length.sum()), most))
+
+
+def all_joined(parts: list[Queries]) -> Queries:
+    """One batch of queries from several, which may hide different numbers of steps."""
+    starts, partners, hidden = zip(*parts, strict=True)
+    width = max(own.shape[1] for own in hidden)
+    padded = [np.pad(own, ((0, 0), (0, width - own.shape[1])), constant_values=-1) for own in hidden]
+    return Queries(np.concatenate(starts), np.concatenate(partners), np.concatenate(padded))
 
 
 def hidden_targets(queries: list[Tensor], query: Tensor, node: Tensor, step: Tensor) -> Tensor:

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.lockstep import together
+from kg_lnn._base.lockstep import Rank, together
 from kg_lnn._graph.adjacency import Adjacency
 from kg_lnn._grounding.interface import WalkCounts
 from kg_lnn._grounding.queries import Queries
 from kg_lnn._grounding.trie import Trie
-from .edges import Edges, closed, find, where_true
+from .edges import Edges, all_joined, closed, find, where_true
 from .walks import Walker
 
 
@@ -26,15 +26,18 @@ class Job(NamedTuple):
 class TensorGrounder:
     def __init__(self, adjacency: Adjacency, device: torch.device, most_messages: int | None = None) -> None:
         """A batch with a round of more than `most_messages` is halved. By default, free memory decides."""
-        self._edges = Edges(adjacency, device, most_messages)
+        self.edges = Edges(adjacency, device, most_messages)
 
     def count(self, trie: Trie, queries: Queries, ends: Ints) -> WalkCounts:
-        return together(self.count_all, Job(trie, queries, ends))
+        return together(self.count_all, Job(trie, queries, ends), Rank.WALKS)
 
     def count_all(self, jobs: list[Job]) -> list[WalkCounts]:
         """Walks the jobs' tries as one forest. Queries, and the cells of `ends`, are numbered through all jobs."""
-        edges, sizes = self._edges, [len(job.ends) for job in jobs]
-        (forest, roots), queries = _forest([job.trie for job in jobs]), _joined([job.queries for job in jobs])
+        edges, sizes = self.edges, [len(job.ends) for job in jobs]
+        (forest, roots), queries = (
+            _forest([job.trie for job in jobs]),
+            all_joined([job.queries for job in jobs]),
+        )
         roots, cells = roots.repeat(sizes), np.cumsum([0, *(job.ends.size for job in jobs)])
         ends = np.concatenate([job.ends.ravel() for job in jobs])
         query = np.arange(len(roots)).repeat(np.repeat([job.ends.shape[1] for job in jobs], sizes))
@@ -79,14 +82,3 @@ def _forest(tries: list[Trie]) -> tuple[Trie, Ints]:
     step, depth, parent, after, path = map(np.concatenate, zip(*(trie[:5] for trie in tries), strict=True))
     shift, damped = roots.repeat(sizes), any(trie.damped for trie in tries)
     return Trie(step, depth, parent + shift, after + shift, path, damped), roots
-
-
-def _joined(parts: list[Queries]) -> Queries:
-    width = max(part.hidden.shape[1] for part in parts)
-    padded = (
-        part._replace(
-            hidden=np.pad(part.hidden, ((0, 0), (0, width - part.hidden.shape[1])), constant_values=-1)
-        )
-        for part in parts
-    )
-    return Queries(*map(np.concatenate, zip(*padded, strict=True)))

@@ -34,6 +34,32 @@ from .value_joins import ValueJoins
 _WALKS, _JOINS = {WALK, WALK_APART}, {JOIN, JOIN_APART}
 
 
+class Searches(NamedTuple):
+    """Each query runs one or more consecutive programs. Searches are numbered by query and then program."""
+
+    queries: Queries
+    program: Ints  # [query]: its first
+    start: Ints  # [query]: its first search, and last the number of all
+
+    def take(self, chosen: Ints) -> "Searches":
+        start = np.append(0, np.cumsum(np.diff(self.start)[chosen]))
+        return Searches(self.queries.take(chosen), self.program[chosen], start)
+
+    def queries_of(self, part: slice) -> slice:
+        first, last = np.searchsorted(self.start, [part.start, part.stop - 1], "right").tolist()
+        return slice(first - 1, last)
+
+    def locate(
+        self, edges: Edges, part: slice, search: Tensor | None = None
+    ) -> tuple[Queries, Tensor, Tensor]:
+        """The queries of a part, and the query among them and the program of each `search`, by default all of it."""
+        own = self.queries_of(part)
+        search = torch.arange(part.start, part.stop, device=edges.device) if search is None else search
+        start, shift = edges.put(np.stack([self.start[own], self.program[own] - self.start[own]]))
+        query = torch.searchsorted(start, search, right=True) - 1
+        return self.queries.take(own), query, search + shift[query]
+
+
 class _Rows(NamedTuple):
     search: Tensor
     instruction: Tensor
@@ -68,16 +94,14 @@ class Search:
             self._members = edges.put(closed(np.concatenate([code[:0, 0], *sets])))
             self._joins = ValueJoins(edges, programs) if len(programs.holders) else None
 
-    def run(self, queries: Queries, searches: slice, most: float) -> tuple[Tensor, Tensor]:
-        """The search and the Y of each grounding. Searches are numbered query × programs + program."""
-        edges, programs = self._edges, len(self._first)
-        first = searches.start // programs
-        queries = queries.take(slice(first, (searches.stop - 1) // programs + 1))
+    def run(self, searches: Searches, part: slice, most: float) -> tuple[Tensor, Tensor]:
+        """The search and the Y of each grounding, for a part of the searches."""
+        edges = self._edges
+        check_size(part.stop - part.start, most)
+        search = torch.arange(part.start, part.stop, device=edges.device)
+        queries, query, program = searches.locate(edges, part, search)
         hides = bool((queries.hidden >= 0).any())
-        given = [edges.put(part) for part in queries]
-        check_size(searches.stop - searches.start, most)
-        search = torch.arange(searches.start, searches.stop, device=edges.device)
-        query, program = search // programs - first, search % programs
+        given = [edges.put(one) for one in queries]
         nodes = search.new_full((len(search), self._slots), -1)
         for end in range(1 if self._any_tail else 2):
             nodes[:, end] = torch.where(self._ends[program] & (1 << end) > 0, given[end][query], -1)
@@ -85,7 +109,7 @@ class Search:
         for length, operations in enumerate(self._operations, 1):
             if not len(rows.search):
                 break
-            hiding = (given, rows.search // programs - first) if hides else None
+            hiding = (given, query[rows.search - part.start]) if hides else None
             rows, holds, is_last = self._advance(rows, operations, hiding, most)
             if length in self._lengths:
                 done = where_true(holds & is_last)

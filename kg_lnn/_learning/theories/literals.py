@@ -256,9 +256,11 @@ def _sample(
     )
     drawn = [own[lottery(own) < share] for own, share in zip(seed_keys, seed_shares, strict=True)]
     starts = np.flatnonzero(random.random(nodes) < start_share)
-    keys = sorted_set(np.concatenate([paths.pairs(starts, path_shares), *drawn]))
+    matcher = context.on_device(paths)
+    keys = sorted_set(np.concatenate([matcher.pairs(starts, path_shares), *drawn]))
     counts = [
-        paths.counts(one, _LEAST_COUNTS[-1]) for one in (target.facts, pairs_in_view(*np.divmod(keys, nodes)))
+        matcher.counts(one, _LEAST_COUNTS[-1])
+        for one in (target.facts, pairs_in_view(*np.divmod(keys, nodes)))
     ]
     by_path, by_seed = np.zeros((2, len(keys)))
     for share in np.unique(path_shares):
