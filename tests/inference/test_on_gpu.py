@@ -25,8 +25,7 @@ from kg_lnn._rules.clauses import ends_of, match_of
 CPU_KERNELS = [
     "_grounding.clauses.count_pairs",
     "_grounding.clauses.list_pairs",
-    "_inference.scorer._add_to_rows",
-    "_inference.scorer._add_to_pairs",
+    "_inference.scorer._add_paths",
     "_inference.candidates._search",
 ]
 # The second leaves room for 40 messages in a round, so that batches are halved.

@@ -20,6 +20,7 @@ from kg_lnn._grounding.tensor.edges import Edges
 from kg_lnn._grounding.tensor.pooling import Pool, PooledMatcher
 from kg_lnn._learning import learner
 from kg_lnn._learning.context import Context
+from kg_lnn.connectors import read
 
 PATIENCE = 30
 QUICK = {"effort": "quick", "max_length": 2, "device": "cuda"}
@@ -183,3 +184,26 @@ def test_an_end_in_the_second_group_keeps_the_first_and_leaves_no_thread(family_
             model = caught.value.model
         all_threads_end(before)
     assert set(model._learned.relations) == set(started[:2])
+
+
+def test_a_relation_outside_a_group_learns_the_same_as_a_ray_worker_must(family_graph):
+    with fake_gpu():
+        in_group = kg_lnn.learn(family_graph, targets="uncle", max_rules=3, **QUICK)
+        with mock.patch.object(learner, "_in_groups", learner._in_threads):
+            alone = kg_lnn.learn(family_graph, targets="uncle", max_rules=3, **QUICK)
+    assert alone.rules() == in_group.rules() != []
+
+
+def test_a_relation_that_hides_its_restatements_grounds_on_its_own_graph():
+    facts = [(f"a{i}", "knows", f"b{i % 7}") for i in range(40)]
+    for i, (head, _, tail) in enumerate(list(facts)):
+        facts += [(head, "claims", f"statement{i}"), (f"statement{i}", "value", tail)]
+    graph, hiding_facts = (
+        read(facts),
+        mock.patch.object(Context, "without_facts", autospec=True, side_effect=Context.without_facts),
+    )
+    with fake_gpu(), hiding_facts as without_facts:
+        on_gpu = kg_lnn.learn(graph, **QUICK)
+    assert without_facts.called
+    on_cpu = kg_lnn.learn(graph, **{**QUICK, "device": "cpu"})
+    assert [rule.text for rule in on_gpu.rules()] == [rule.text for rule in on_cpu.rules()] != []
