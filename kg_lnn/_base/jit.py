@@ -2,6 +2,9 @@
 
 Kernels release the GIL, so plain threads run them in parallel, and they are cached on disk. The
 cache does not notice an edit to a helper in another file: run `make clean` after one.
+
+A kernel allocates nothing. It can then skip reference counting, whose atomic updates on arrays that all threads share
+would cost more than the work itself.
 """
 
 import logging
@@ -17,7 +20,7 @@ from numba.extending import register_jitable
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _log = logging.getLogger("kg_lnn.progress")
 _SECONDS_IN_SILENCE = 2
-_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nopython": True, "_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
@@ -55,24 +58,18 @@ class _Notice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Notice())
 
 
-def kernel(function: _Function, **options: bool) -> _Function:
-    compiled = _Kernel(function, targetoptions=_OPTIONS | options)
+def kernel(function: _Function) -> _Function:
+    compiled = _Kernel(function, targetoptions=dict(_OPTIONS))
     compiled.enable_caching()
     return cast(_Function, compiled)
 
 
-def inner(function: _Function) -> _Function:
-    """For code that allocates nothing. It skips reference counting, whose atomic updates on arrays
-    that all threads share would cost more than the work itself."""
-    return kernel(function, _nrt=False)
-
-
 def helper(function: _Function) -> _Function:
-    """As `inner`, for code that only kernels call. Unpacking Python's arguments would double its time to compile.
+    """For code that only kernels call. Unpacking Python's arguments would double its time to compile.
 
     It is inlined, since a call would copy the dozens of fields of its arguments.
     """
-    options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return cast(_Function, _Helper(function, targetoptions=options))
 
 

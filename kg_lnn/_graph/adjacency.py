@@ -10,7 +10,7 @@ import numpy as np
 
 from kg_lnn._base.arrays import Bools, Ints, first_of_runs, offsets
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._base.jit import helper, inner
+from kg_lnn._base.jit import helper, kernel
 from .steps import step_of
 
 # The directory takes half a byte for each pair of an entity and a relation.
@@ -94,7 +94,7 @@ def neighbours(adjacency: Adjacency, node: int, step: int) -> Ints:
     return adjacency.targets[slice(*edge_range(adjacency, node, step))]
 
 
-@inner
+@kernel
 def edge_range(adjacency: Adjacency, node: int, step: int) -> tuple[int, int]:
     """The part of `targets` that one step reaches from one node."""
     word = adjacency.directory[step, node >> 5]
@@ -135,7 +135,7 @@ def fans(adjacency: Adjacency, nodes: Ints, steps: Ints | int) -> Ints:
     return counts
 
 
-@inner
+@kernel
 def _count_edges(adjacency: Adjacency, nodes: Ints, steps: Ints, counts: Ints) -> None:
     for i in range(len(nodes)):
         low, high = edge_range(adjacency, nodes[i], steps[i])
@@ -149,7 +149,7 @@ def existing_steps(adjacency: Adjacency, starts: Ints, ends: Ints, steps: Ints) 
     return found
 
 
-@inner
+@kernel
 def _find_steps(adjacency: Adjacency, starts: Ints, ends: Ints, steps: Ints, found: Ints) -> None:
     for pair in range(len(starts)):
         for i in range(len(steps)):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._base.arrays import Bools, Floats, Ints
 from .queries import Queries
 from .trie import Trie
 
@@ -14,6 +14,9 @@ class WalkCounts(NamedTuple):
     path: Ints
     walks: Floats
     damped: Floats  # zero unless the trie is damped
+
+    def take(self, chosen: Bools | slice) -> "WalkCounts":
+        return WalkCounts(self.pair[chosen], self.path[chosen], self.walks[chosen], self.damped[chosen])
 
 
 class Grounder(Protocol):

@@ -71,7 +71,7 @@ def compile_matches(graph: IndexedGraph, matches: Sequence[Match], given: Sequen
     tables = _Tables()
     known, codes = graph.derived(_known_codes), []
     for match in matches:
-        key, used = (match, *given), len(tables.sets) + len(tables.joins)
+        key, used = (match, tuple(given)), len(tables.sets) + len(tables.joins)
         codes.append(known.get(key) or _code(graph, match, given, tables))
         # Many relations try the same paths. A code that refers to these tables is of no use to them.
         if used == len(tables.sets) + len(tables.joins) and len(known) < _MOST_KNOWN:
@@ -91,7 +91,7 @@ def compile_matches(graph: IndexedGraph, matches: Sequence[Match], given: Sequen
     )
 
 
-def _known_codes(_: IndexedGraph) -> dict[tuple[Match | str, ...], _Code]:
+def _known_codes(_: IndexedGraph) -> dict[tuple[Match, tuple[str, ...]], _Code]:
     return {}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import kernel
 from kg_lnn._base.threads import map_in_threads
 from kg_lnn._graph.adjacency import Adjacency, edge_range, step_sources
 from kg_lnn._graph.steps import step_of
@@ -77,7 +77,7 @@ def _possible_starts(scorer: Scorer, cutoff: float) -> Ints:
     return np.flatnonzero((bound > 0) & (best >= cutoff - 1e-9))
 
 
-@inner
+@kernel
 def _search(
     adjacency: Adjacency,
     paths: PathWeights,

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import kernel
 from kg_lnn._graph.adjacency import Adjacency
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.constants import ConstantRules
@@ -116,7 +116,7 @@ class Scorer:
         return scores
 
 
-@inner
+@kernel
 def _add_conditions(
     held: tuple[Ints, Ints, Floats], conditions: Ints, weights: Floats, offsets: Floats, scores: Floats
 ) -> None:
@@ -130,7 +130,7 @@ def _add_conditions(
             scores[rows[entry]] += value
 
 
-@inner
+@kernel
 def _add_paths(
     adjacency: Adjacency,
     paths: PathWeights,

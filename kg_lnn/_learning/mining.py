@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
-from kg_lnn._base.jit import helper, inner
+from kg_lnn._base.jit import helper, kernel
 from kg_lnn._graph.adjacency import Adjacency, edge_range
 from kg_lnn._graph.steps import inverse
 from kg_lnn._grounding.queries import Queries, hidden_target
@@ -99,7 +99,7 @@ def mine_paths(
     )
 
 
-@inner
+@kernel
 def _mine(
     adjacency: Adjacency,
     facts: Queries,

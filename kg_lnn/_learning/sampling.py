@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import helper, inner
+from kg_lnn._base.jit import helper, kernel
 from kg_lnn._graph.adjacency import Adjacency, edge_range, step_fans, step_sources
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import inverse
@@ -94,7 +94,7 @@ def _systematic(chance: Floats, phases: Floats) -> Ints:
     return np.where(nodes < len(chance), nodes, -1)
 
 
-@inner
+@kernel
 def _to_chances(priority: Floats, size: int) -> None:
     """Scales positive priorities, in place, to chances of at most 1 that add up to at most `size`."""
     scale = np.inf if len(priority) <= size else 0.0
@@ -108,7 +108,7 @@ def _to_chances(priority: Floats, size: int) -> None:
         priority[i] = min(1.0, priority[i] * scale)
 
 
-@inner
+@kernel
 def _sample(
     adjacency: Adjacency,
     queries: Queries,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
-from kg_lnn._base.jit import helper, inner
+from kg_lnn._base.jit import helper, kernel
 from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._grounding.bodies import path_body
 from kg_lnn._grounding.cpu.conditions import listed_conditions
@@ -89,7 +89,7 @@ def _cover(start: Ints, fact: Ints, value: Floats, counted: Bools, most: int) ->
     return chosen[: _choose(start, fact, value.astype(np.float64), counted, *scratch, chosen)]
 
 
-@inner
+@kernel
 def _choose(
     start: Ints,
     fact: Ints,

@@ -73,13 +73,7 @@ def count_paths(
     covered = np.diff(covers.indptr)
     walks = covers.data[np.lexsort((covers.data, np.repeat(np.arange(len(paths)), covered)))]
     typical = np.append(walks, 1)[np.where(covered > 0, covers.indptr[:-1] + covered // 2, -1)]
-    figures = (
-        np.column_stack([covered * target.size / target.sampled, absent, typical]).round().astype(np.int64)
-    )
-    estimated = (sampled | (target.sampled < target.size)).tolist()
-    statistics = [
-        Statistics(*row, is_estimated) for row, is_estimated in zip(figures.tolist(), estimated, strict=True)
-    ]
+    statistics = _statistics(target, covered, absent[:, 0], absent[:, 1], typical, sampled)
     return PathCounts(statistics, covers)
 
 
@@ -92,7 +86,7 @@ def count_conditions(target: Target, conditions: list[int], *, on_head: bool) ->
     first, last = (np.searchsorted(held[order], conditions, side) for side in ("left", "right"))
     typical = np.append(counts[order], 1)[np.where(last > first, (first + last) // 2, -1)]
 
-    def meeting(step: int, weights: Ints | None = None) -> Floats:
+    def meeting(step: int, weights: Ints | None = None) -> Ints:
         """[condition]: the weight of the nodes that have this step and meet it."""
         start, met, _ = listed_conditions(table, hiding_nothing(step_sources(target.graph.adjacency, step)))
         return np.bincount(
@@ -106,10 +100,7 @@ def count_conditions(target: Target, conditions: list[int], *, on_head: bool) ->
     absent_pca = (
         heads * (nodes - no_loop) if on_head else holders * float(all_heads) - no_loop * heads
     ) - known
-    figures = np.column_stack([(last - first) * target.size / target.sampled, absent, absent_pca, typical])
-    return [
-        Statistics(*row, target.sampled < target.size) for row in figures.round().astype(np.int64).tolist()
-    ]
+    return _statistics(target, last - first, absent, absent_pca, typical, np.zeros(len(first), np.bool_))
 
 
 def count_constants(target: Target, variable: str) -> Statistics:
@@ -173,3 +164,17 @@ def example_names(graph: IndexedGraph, facts: Ints) -> tuple[tuple[str, ...], ..
 def _covers(grounder: Grounder, paths: list[Path], facts: Queries) -> sparse.csr_array:
     fact, path, walks, _ = grounder.count(build_trie(paths), facts, facts.partner[:, None])
     return sparse.csr_array((walks, (path, fact)), shape=(len(paths), len(facts.start)))
+
+
+def _statistics(
+    target: Target, covered: Ints, absent: Floats, absent_pca: Floats, typical: Floats, sampled: Bools
+) -> list[Statistics]:
+    """All are [body]. `covered` counts sampled facts, and `sampled` says whether the absent pairs are from a sample."""
+    figures = np.column_stack([covered * target.size / target.sampled, absent, absent_pca, typical])
+    rows = (
+        np.column_stack([figures.round(), sampled | (target.sampled < target.size)]).astype(np.int64).tolist()
+    )
+    return [
+        Statistics(support, absent, pca, count, bool(estimated))
+        for support, absent, pca, count, estimated in rows
+    ]

@@ -130,8 +130,7 @@ def value_text(value: Value) -> str:
 def adjustment_text(relation: str, body: Body, weight: float, shown: Mapping[str, str]) -> str:
     """A body of a wide sum that infers nothing, and only moves the scores of the pairs that its paths join."""
     head = _text(Atom(relation, (HEAD, TAIL)), shown)
-    reason = f"constants({body.variable})" if isinstance(body, Constants) else _text(body, shown)
-    return f"{head} scores {'higher' if weight > 0 else 'lower'} if {reason}"
+    return f"{head} scores {'higher' if weight > 0 else 'lower'} if {_text(body, shown)}"
 
 
 def branch_texts(definitions: Sequence[Definition], shown: Mapping[str, str]) -> list[str]:
@@ -172,6 +171,8 @@ def _text(formula: Formula | bool, shown: Mapping[str, str], inside: Formula | N
         return str(formula).lower()
     if isinstance(formula, Same):
         return f"{HEAD} = {TAIL}" if not isinstance(inside, Not) else f"({HEAD} = {TAIL})"
+    if isinstance(formula, Constants):
+        return f"constants({formula.variable})"
     if isinstance(formula, Edges):
         return f"edges({formula.variable})"
     if isinstance(formula, Exists):

@@ -11,7 +11,7 @@ from support.strategies import graph_of
 
 import kg_lnn
 from kg_lnn._graph.steps import step_of
-from kg_lnn._grounding.constants import ConstantRules
+from kg_lnn._grounding.constants import _MOST_FOR_STEP, ConstantRules, _conditions
 from kg_lnn._grounding.queries import hiding, hiding_nothing
 from kg_lnn._rules.tree import FIGURES
 
@@ -85,8 +85,6 @@ def test_figures_equal_those_of_each_rule_counted_alone(seed, from_tail, hides):
 
 
 def test_a_hub_meets_only_so_many_conditions():
-    from kg_lnn._grounding.constants import _MOST_FOR_STEP, _conditions
-
     facts = [(fan, "likes", f"film{i}") for i in range(200) for fan in ("hub", f"a{i}", f"b{i}")]
     graph = graph_of([*facts, ("c", "likes", "film199")])._indexed
     listed, hub = _conditions(graph), graph.entity_ids["hub"]
@@ -115,9 +113,9 @@ def test_rules_with_a_constant_rank_what_no_path_reaches(migrants):
 
 
 def test_an_answer_names_its_rule_with_a_constant(migrants):
-    graph, model, silent = migrants
+    graph, _, silent = migrants
     model = kg_lnn.learn(graph, targets="speaks", max_length=1, rule_set="wide")
-    answer = model.predict(graph, relation="speaks", head=silent[0])[0]
+    answer = model.predict(graph, relation="speaks", head=silent[0], explain=True)[0]
     assert answer.rule == 'speaks(X,"language0") <- born_in(X,"country0")'
     assert answer.path == ((silent[0], "born_in", "country0"),)
 

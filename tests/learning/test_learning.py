@@ -9,6 +9,7 @@ from support.strategies import fact_lists, graph_of, type_sets
 
 import kg_lnn
 from kg_lnn import KgLnnError
+from kg_lnn._rules.tree import Constants
 from kg_lnn.connectors import read
 
 
@@ -110,7 +111,7 @@ def test_any_small_graph_gives_a_model_with_true_counts(tmp_path, facts, types):
     graph, facts = graph_of(facts, types), set(facts)
     model = kg_lnn.learn(graph, targets="p", max_length=3)
     rules = model._learned.relations["p"]
-    for body, counts in list(rules.bodies.items())[:10]:
+    for body, counts in [one for one in rules.bodies.items() if not isinstance(one[0], Constants)][:10]:
         absent = [
             (h, t)
             for h in graph.entities

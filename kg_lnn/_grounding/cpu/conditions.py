@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import kernel
 from kg_lnn._graph.conditions import ConditionTable
 from kg_lnn._grounding.queries import Queries, hidden_target
 
@@ -34,7 +34,7 @@ def listed_conditions(table: ConditionTable, queries: Queries) -> tuple[Ints, In
     return start, ids[: start[-1]], counts[: start[-1]]
 
 
-@inner
+@kernel
 def _visible(
     node_start: Ints,
     node_ids: Ints,

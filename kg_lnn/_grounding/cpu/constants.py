@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import anywhere, helper, inner
+from kg_lnn._base.jit import anywhere, helper, kernel
 from kg_lnn._base.lanes import LANES, load, spread, store
 from kg_lnn._graph.adjacency import Adjacency, edge_range, has_step
 from kg_lnn._graph.steps import inverse
@@ -56,7 +56,7 @@ def counts_as_rule(support: int, with_fact: int) -> bool:
     return (support >= _LEAST_SUPPORT) & (support * _MOST_NODES_FOR_FACT >= with_fact + PRIOR_ABSENT)
 
 
-@inner
+@kernel
 def count_rules(
     adjacency: Adjacency, conditions: Conditions, step: int, scratch: Ints, rules: RuleTable
 ) -> int:
@@ -96,7 +96,7 @@ def count_rules(
     return size
 
 
-@inner
+@kernel
 def match_rules(
     adjacency: Adjacency,
     conditions: Conditions,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kg_lnn._base.arrays import Complexes, Ints
-from kg_lnn._base.jit import helper, inner
+from kg_lnn._base.jit import helper, kernel
 from kg_lnn._base.threads import map_in_threads
 from kg_lnn._graph.adjacency import Adjacency, edge_range
 from kg_lnn._graph.steps import inverse
@@ -30,7 +30,7 @@ def count_walks(
         while first < last or not parts:
             found = WalkCounts(*np.empty((2, room), np.int32), *np.empty((2, room)))
             first, size = _count(adjacency, trie, queries, ends, first, last, *scratch, found)
-            parts.append(WalkCounts(*(column[:size] for column in found)))
+            parts.append(found.take(slice(size)))
         return parts
 
     listed = map_in_threads(count_from, range(0, max(len(ends), 1), _QUERIES_AT_ONCE), threads)
@@ -38,7 +38,7 @@ def count_walks(
     return parts[0] if len(parts) == 1 else WalkCounts(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-@inner
+@kernel
 def _count(
     adjacency: Adjacency,
     trie: Trie,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import anywhere, helper, inner
+from kg_lnn._base.jit import anywhere, helper, kernel
 from kg_lnn._graph.adjacency import Adjacency, edge_range, has_edge, has_step
 from kg_lnn._grounding.programs import (
     COPY,
@@ -173,7 +173,7 @@ def _first_step(from_head: Programs, program: int) -> int:
     return int(from_head.code[row, 2]) if walks and from_head.code[row, 1] == 0 else -1
 
 
-@inner
+@kernel
 def count_pairs(
     adjacency: Adjacency,
     to_pair: Programs,
@@ -221,7 +221,7 @@ def count_pairs(
                 counts[program, query], searched = found, -1
 
 
-@inner
+@kernel
 def list_pairs(
     adjacency: Adjacency,
     from_head: Programs,
@@ -261,7 +261,7 @@ def list_pairs(
     return len(least) * count, size
 
 
-@inner
+@kernel
 def find_witnesses(
     adjacency: Adjacency, to_pair: Programs, queries: Queries, scratch: Scratch, found: Ints
 ) -> None:
@@ -273,7 +273,7 @@ def find_witnesses(
                 found[query, i, slot] = scratch.witnesses[i, slot]
 
 
-@inner
+@kernel
 def estimate_work(adjacency: Adjacency, from_head: Programs, below: Floats, work: Floats) -> None:
     """Fills `work`, [program], with the most edges that searching from every node can follow.
 

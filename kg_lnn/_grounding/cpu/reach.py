@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import kernel
 from kg_lnn._graph.adjacency import Adjacency, edge_range
 from kg_lnn._grounding.queries import Queries, hiding_nothing
 from kg_lnn._grounding.trie import Trie
@@ -53,7 +53,7 @@ def measure_reach(
     return reach
 
 
-@inner
+@kernel
 def _measure(
     adjacency: Adjacency,
     trie: Trie,

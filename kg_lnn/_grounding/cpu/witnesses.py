@@ -3,7 +3,7 @@
 import numpy as np
 
 from kg_lnn._base.arrays import Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import kernel
 from kg_lnn._graph.adjacency import Adjacency, edge_range
 from kg_lnn._graph.steps import inverse
 from kg_lnn._grounding.queries import Queries, hidden_target
@@ -31,7 +31,7 @@ def find_walks(adjacency: Adjacency, path: Path, queries: Queries, most: int, *,
     return found
 
 
-@inner
+@kernel
 def _trace(
     adjacency: Adjacency,
     trie: Trie,

@@ -52,7 +52,10 @@ def _rank_by_popularity(popularity: Ints, as_popular: Ints, answer: int, barred:
     """`as_popular` counts the nodes of each popularity. The answer has lost the hidden fact, and is `barred`."""
     own = popularity[answer] - 1
     return float(
-        1 + as_popular[own + 1 :].sum() + as_popular[own] / 2 - (rank_among(popularity[barred], own) - 1)
+        1
+        + as_popular[own + 1 :].sum()
+        + as_popular[own] / 2
+        - (rank_among(1.0 * popularity[barred], own) - 1)
     )
 
 

@@ -81,7 +81,7 @@ class Terms:
         """`rows` is [term, grade]. Bodies without weight are left out."""
         sizes = len(self._paths), len(self._damped), len(self._constants) * len(FIGURES)
         plain, damped, constants, conditions = np.split(rows, np.cumsum(sizes))
-        is_used = plain.any(axis=1)
+        is_used = np.asarray(plain.any(axis=1))
         is_used[: len(damped)] |= damped.any(axis=1)
         by_end = zip(self._constants, constants.reshape(-1, len(FIGURES), len(GRADES)), strict=True)
         return PredWeights(
@@ -109,6 +109,5 @@ def _without_mirrors_of_negatives(counts: WalkCounts, examples: Examples, mirror
     """Where a known fact's mirror is hidden, its negatives' must be too, or having one would count against a pair."""
     if not mirrors:
         return counts
-    hides = (examples.queries.hidden[:, 1:] >= 0).any(axis=1)
-    shown = np.flatnonzero(~(np.isin(counts.path, mirrors) & hides[counts.pair // examples.ends.shape[1]]))
-    return WalkCounts(*(part[shown] for part in counts))
+    hides = np.asarray((examples.queries.hidden[:, 1:] >= 0).any(axis=1))
+    return counts.take(~(np.isin(counts.path, mirrors) & hides[counts.pair // examples.ends.shape[1]]))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats
-from kg_lnn._base.jit import helper, inner
+from kg_lnn._base.jit import helper, kernel
 from kg_lnn._base.lanes import LANES, Lanes, larger, load, smaller, spread, sqrt, store
 from .losses import evaluate
 from .problem import MEMORY, Labels, Matrix, Problem, Solution
@@ -65,7 +65,7 @@ def _zeros(arrays: int, rows: int) -> Floats:
     return room[skipped : skipped + arrays * rows * LANES].reshape(arrays, rows, LANES)
 
 
-@inner
+@kernel
 def _minimise(
     matrix: Matrix,
     labels: Labels,

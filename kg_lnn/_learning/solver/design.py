@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import inner
+from kg_lnn._base.jit import kernel
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.cpu.conditions import listed_conditions
 from kg_lnn._grounding.queries import Queries, hiding_nothing, joined
@@ -28,7 +28,7 @@ class Counts(NamedTuple):
 
     cell: Ints  # query * width + column of the examples
     term: Ints
-    count: Floats
+    times: Floats
     first_term: int = 0  # to add to each term
     offset: float = 0  # to add to each count
     graded_only: bool = False  # then a count of 1 has no truth
@@ -73,7 +73,7 @@ def build_design(
     for rows, part in listed:
         _enter(rows, _typed(part), _LEVEL_OF, start, column_of, members)
     term, level = np.divmod(used, len(_LEVELS))
-    return Design(Matrix(term, _TRUTHS[level], start, members, shared), conditions)
+    return Design(Matrix(term, _TRUTHS[level], start, members[: start[-1]], shared), conditions)
 
 
 def labels_of(examples: Examples, *, ranking: bool) -> Labels:
@@ -89,8 +89,7 @@ def column_totals(matrix: Matrix, values: Floats) -> Floats:
         matrix.members[first:], values.repeat(sizes[matrix.shared :]), columns + matrix.shared
     )
     by_end = np.bincount(matrix.members[:first], direct[columns:].repeat(sizes[: matrix.shared]), columns)
-    totals: Floats = direct[:columns] + by_end
-    return totals
+    return np.asarray(direct[:columns] + by_end, np.float64)
 
 
 def _typed(part: Counts) -> Counts:
@@ -99,14 +98,14 @@ def _typed(part: Counts) -> Counts:
     return Counts(
         cell,
         term,
-        np.ascontiguousarray(part.count, np.float64),
+        np.ascontiguousarray(part.times, np.float64),
         part.first_term,
         float(part.offset),
         part.graded_only,
     )
 
 
-@inner
+@kernel
 def _enter(row_of: Ints, part: Counts, level_of: Ints, start: Ints, column_of: Ints, members: Ints) -> None:
     """With no room in `members`, it counts each row's entries in `start` and marks the columns that are used.
 
@@ -114,7 +113,7 @@ def _enter(row_of: Ints, part: Counts, level_of: Ints, start: Ints, column_of: I
     """
     levels = level_of[-1] + 1
     for i in range(len(part.cell)):
-        level = level_of[int(min(part.count[i] + part.offset + 0.5, len(level_of) - 1))]
+        level = level_of[int(min(part.times[i] + part.offset + 0.5, len(level_of) - 1))]
         row, key = row_of[part.cell[i]], (part.first_term + part.term[i]) * levels + level
         if not level and part.graded_only:
             continue
@@ -135,10 +134,9 @@ def _common_conditions(
     """
     start, condition, count = listed_conditions(graph.conditions, ends)
     row = np.repeat(np.arange(len(ends.start)), np.diff(start))
-    uses = sum(
-        np.bincount(part, minlength=len(ends.start)) / max(1, len(part))
-        for part in (rows[known], rows[~known])
-    )
+    uses = np.zeros(len(ends.start))
+    for part in (rows[known], rows[~known]):
+        uses += np.bincount(part, minlength=len(uses)) / max(1, len(part))
     share = np.bincount(condition, uses[row], graph.conditions.degree + 1)
     most = min(_MOST_CONDITIONS, _LEAST_CONDITIONS + np.count_nonzero(known) // _FACTS_FOR_CONDITION)
     chosen = np.flatnonzero(share > _LEAST_SHARE)

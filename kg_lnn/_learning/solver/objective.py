@@ -47,7 +47,7 @@ class Objective:
         """[body]: the fall in loss from a Newton step on its weights, (|gradient| − L1)² / (curvature + L2)."""
         at = self.minimise(np.array([-1]), np.ones((1, len(self.allowed)), np.bool_), penalty[None], 0, point)
         gains = (np.abs(at.gradient[0]) - penalty[0]).clip(0) ** 2 / (at.curvature[0] + penalty[1])
-        return self._by_body(gains[:-1].reshape(self.weighed.shape) * self.weighed)
+        return self._by_body(self.body, (gains[:-1].reshape(self.weighed.shape) * self.weighed).sum(axis=1))
 
     def gaps(self, weights: Floats) -> Floats:
         """[body]: what it adds to the mean score of the known facts, less that of the absent pairs."""
@@ -56,7 +56,7 @@ class Objective:
         added = column_totals(self.matrix, share) * (self.matrix.truths * weights[self.matrix.term]).sum(
             axis=1
         )
-        return np.bincount(self.body[self.matrix.term], added, len(self.allowed))
+        return self._by_body(self.body[self.matrix.term], added)
 
-    def _by_body(self, values: Floats) -> Floats:
-        return np.bincount(self.body, values.sum(axis=1), len(self.allowed))
+    def _by_body(self, body: Ints, values: Floats) -> Floats:
+        return np.asarray(np.bincount(body, values, len(self.allowed)), np.float64)

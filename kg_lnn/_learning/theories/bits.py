@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
-from kg_lnn._base.jit import helper, inner
+from kg_lnn._base.jit import helper, kernel
 
 Bits: TypeAlias = NDArray[np.signedinteger[Any]]  # [..., word], of 64 pairs each
 WORD = 64
@@ -40,7 +40,7 @@ def member_bits(nodes: Ints, members: list[Ints], node_count: int) -> Bits:
     return bits
 
 
-@inner
+@kernel
 def _count(literals: Bits, within: Bits, words: Ints, known: int, weight: Floats, counts: Floats) -> None:
     for literal in range(len(literals)):
         for kind in range(2):
@@ -60,7 +60,7 @@ def _ones(word: int) -> int:
     return np.int64(bits * np.uint64(0x0101010101010101) >> np.uint64(56))  # type: ignore[return-value]
 
 
-@inner
+@kernel
 def _mark(members: Ints, first_member: Ints, pairs: Ints, first_pair: Ints, bits: Bits) -> None:
     for row in range(len(bits)):
         for node in members[first_member[row] : first_member[row + 1]]:
