@@ -123,4 +123,6 @@ def main() -> None:
                 sys.stderr.flush()
                 sys.stdout.flush()
             os._exit(int(ending.code))
+        # Collecting torch's objects and the model's would only delay the exit.
+        gc.freeze()
         raise

@@ -24,7 +24,7 @@ class Predictor(Protocol):
     """One relation's rules. A pair that the graph holds is always judged with itself hidden."""
 
     def rankings(self, starts: Ints, *, from_tail: bool) -> Floats:
-        """[start, node]: scores that order each start's answers."""
+        """[start, node]: scores that order each start's answers. The starts are distinct and sorted."""
         ...
 
     def scores(self, heads: Ints, tails: Ints) -> Floats: ...

@@ -1,17 +1,17 @@
-"""Applies a relation's theory to a graph. Its rankings are still wide sums."""
+"""Applies a relation's theory to a graph. Its rankings are wide sums, to which the clauses add."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._base.threads import map_in_threads
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
-from kg_lnn._grounding.clauses import absent_pairs, covered_pairs
+from kg_lnn._grounding.clauses import GroundedClause, absent_pairs, covered_pairs
 from kg_lnn._grounding.queries import Queries, hiding
+from kg_lnn._rules.clauses import literals_of, turned
 from kg_lnn._rules.formulas import atoms_in, comparisons_in
 from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, RESTATING_SHARE, MinedRules, Task, clauses_in
 from kg_lnn._rules.tree import Formula
@@ -19,8 +19,8 @@ from .clause_sums import STARTS_AT_ONCE, ClauseSums
 from .predictor import Reason
 from .wide import PathPredictor
 
-# What a clause that the rankings lack adds to them, for each unit of its weight. That is more than paths add.
-_RANKING_SCALE = 100
+# What a clause adds to a ranking for each unit of its weight: beside the paths, and where they cannot see what it sees.
+_RANKING_SCALE, _UNSEEN_SCALE = 1.5, 100
 
 
 class TheoryPredictor(ClauseSums):
@@ -31,22 +31,30 @@ class TheoryPredictor(ClauseSums):
         self._relation = graph.relation_ids[relation]
         self._wide = PathPredictor(graph, relation, rules, shown)
         ranked = set(map(_predicates, rules.bodies))
-        self._unranked = [
-            i
-            for i, (clause, confidence) in enumerate(zip(clauses_in(rules), self._confidences, strict=True))
-            if (any(comparisons_in(clause)) and confidence >= DEFAULT_MIN_CONFIDENCE)
+        self._literals = [literals_of(clause) for clause in clauses_in(rules)]
+        # The wide sums see no test on values and no restating path.
+        is_unseen = [
+            (any(comparisons_in(clause)) and confidence >= DEFAULT_MIN_CONFIDENCE)
             or (
                 len(clause.operands) == 1
                 and confidence >= RESTATING_SHARE
                 and _predicates(clause) not in ranked
             )
+            for clause, confidence in zip(clauses_in(rules), self._confidences, strict=True)
         ]
+        self._ranking_weights = np.where(is_unseen, _UNSEEN_SCALE, _RANKING_SCALE) * self._weights
 
     def rankings(self, starts: Ints, *, from_tail: bool) -> Floats:
-        """The wide sums see no values and no restating path, so the answers of such clauses are put first."""
-        scores = self._wide.rankings(starts, from_tail=from_tail)
-        if self._unranked:
-            scores += self._by_unranked[from_tail][starts].toarray()
+        """The wide sum's scores, and the clauses' on top."""
+        scores, clauses = (
+            self._wide.rankings(starts, from_tail=from_tail),
+            self._turned if from_tail else self._clauses,
+        )
+        start, answer, holding = covered_pairs(clauses, starts, len(self._graph.entities))
+        # Adding in the clauses' order gives equal scores to the pairs that the same clauses hold for.
+        scores[np.searchsorted(starts, start), answer] += (self._ranking_weights[:, None] * holding).sum(
+            axis=0
+        )
         return scores
 
     def tie_breaks(self, heads: Ints, tails: Ints) -> Floats:
@@ -66,13 +74,8 @@ class TheoryPredictor(ClauseSums):
         return map_in_threads(search, range(0, nodes, STARTS_AT_ONCE), threads)
 
     @cached_property
-    def _by_unranked(self) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """[head, tail] and [tail, head]"""
-        nodes, clauses = len(self._graph.entities), [self._clauses[i] for i in self._unranked]
-        heads, tails, holding = covered_pairs(clauses, np.arange(nodes), nodes)
-        added = _RANKING_SCALE * np.array(self._weights)[self._unranked] @ holding
-        matrix = sparse.csr_array((added, (heads, tails)), shape=(nodes, nodes))
-        return matrix, matrix.T.tocsr()
+    def _turned(self) -> list[GroundedClause]:
+        return [GroundedClause(self._graph, turned(literals)) for literals in self._literals]
 
     def _hiding(self, heads: Ints, tails: Ints) -> Queries:
         return hiding(self._graph.adjacency, heads, tails, [step_of(self._relation)])

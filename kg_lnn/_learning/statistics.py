@@ -98,7 +98,7 @@ def count_conditions(target: Target, conditions: list[int], *, on_head: bool) ->
     absent = holders * float(nodes - no_loop) - known
     all_heads = len(step_sources(target.graph.adjacency, step_of(target.relation)))
     absent_pca = (
-        heads * (nodes - no_loop) if on_head else holders * float(all_heads) - no_loop * heads
+        heads * float(nodes - no_loop) if on_head else holders * float(all_heads) - no_loop * heads
     ) - known
     return _statistics(target, last - first, absent, absent_pca, typical, np.zeros(len(first), np.bool_))
 

@@ -121,16 +121,24 @@ def path_match(steps: Sequence[Step], least: int = 1) -> Match:
     return Match(cast(tuple[Atom, ...], chain.operands), least) if isinstance(chain, And) else LOOP
 
 
-def with_variables(match: Match, name: Callable[[str], str]) -> Match:
-    """Renames the match's own variables."""
+def with_variables(match: Match, name: Callable[[str], str], ends: tuple[str, str] = ENDS) -> Match:
+    """Renames the match's own variables, and X and Y to `ends`."""
 
     def renamed(part: Part) -> Part:
-        names = tuple(v if v in ENDS else name(v) for v in variables_of(part))
+        names = tuple(ends[ENDS.index(v)] if v in ENDS else name(v) for v in variables_of(part))
         if isinstance(part, Atom | Compare):
             return replace(part, variables=names)
         return replace(part, variable=names[0]) if isinstance(part, Is) else part
 
     return replace(match, parts=tuple(map(renamed, match.parts)))
+
+
+def turned(literals: Literals) -> Literals:
+    """A relation's clause with X and Y exchanged, which holds for the reversed pairs."""
+    matches = [with_variables(match_of(one), str, (TAIL, HEAD)) for one in literals]
+    return tuple(
+        Not(match) if isinstance(one, Not) else match for one, match in zip(literals, matches, strict=True)
+    )
 
 
 def named_apart(literals: Literals) -> Literals:

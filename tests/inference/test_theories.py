@@ -115,3 +115,12 @@ def test_the_logic_modules_give_the_engines_scores_on_a_stored_model(family_file
             )
             assert head.train()(clauses).item() == pytest.approx(fact.score, abs=1e-5)
             assert head.eval()(clauses).item() > 0 or fact not in inferred
+
+
+@given(facts_with_constants, type_sets, theory_models, st.booleans())
+def test_a_clause_adds_to_the_ranking_of_either_end(facts, types, model, from_tail):
+    graph, start = graph_of([*facts, ("a", "p", "a")], types), facts[0][0]
+    answers = model.predict(graph, relation="p", **{"tail" if from_tail else "head": start})
+    pairs = [(one.entity, "p", start) if from_tail else (start, "p", one.entity) for one in answers]
+    scores = {(fact.head, "p", fact.tail): fact.score for fact in model.score(graph, pairs)} if pairs else {}
+    assert [one.score for one in answers] == pytest.approx([-1 + 1.5 * scores[pair] for pair in pairs])

@@ -77,3 +77,14 @@ def test_any_changed_value_gives_a_working_model_or_a_clear_error(tmp_path, samp
     else:
         assert all(0 <= fact.confidence <= 1 for fact in facts)
         assert all(rule.text for rule in model.rules())
+
+
+def test_the_figures_of_rules_with_a_constant_keep_their_meaning():
+    sample = SAMPLES / "model-2-constants.json"
+    model, graph = kg_lnn.load(sample), graph_for(sample)
+    for line in sample.with_suffix(".ranks").read_text("utf-8").splitlines():
+        relation, end, start, answer, score = line.split("\t")
+        scores = {
+            one.entity: one.score for one in model.predict(graph, relation=relation, top=999, **{end: start})
+        }
+        assert scores[answer] == pytest.approx(float(score), abs=1e-3)
