@@ -64,7 +64,7 @@ _QUICK = Budget(
 )
 _NORMAL = replace(
     _QUICK,
-    facts_for_root=16,
+    facts_for_root=20,
     mining_work=700,
     query_work=9000,
     counting_work=10_000,
@@ -72,7 +72,7 @@ _NORMAL = replace(
     most_paths=1500,
     negatives=24,
     pilot_steps=10,
-    ranking_steps=28,
+    ranking_steps=34,
     fact_steps=22,
     ranked_facts=100,
     doubts_theories=True,
@@ -96,7 +96,7 @@ _EFFORTS = {
         _QUICK, most_facts_for_root=12, total_facts=16_000, total_mining_work=1e7, total_query_work=7e7
     ),
     "normal": _Effort(
-        _NORMAL, most_facts_for_root=45, total_facts=65_000, total_mining_work=8e7, total_query_work=8e8
+        _NORMAL, most_facts_for_root=45, total_facts=65_000, total_mining_work=8e7, total_query_work=9e8
     ),
     "thorough": _Effort(
         _THOROUGH,
