@@ -128,6 +128,10 @@ class IndexedGraph:
                 built[build] = build(self)
             return built[build]
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy derives its own indexes."""
+        return {name: value for name, value in vars(self).items() if name != "_derived"}
+
     def on(self, device: str) -> IndexedGraph:
         """The same graph, with its rules grounded on this device. It shares the indexes that are built."""
         if device == self.device:

@@ -1,5 +1,7 @@
 """All conditions that a single node may meet, as one sparse matrix."""
 
+import weakref
+
 import numpy as np
 from scipy import sparse
 
@@ -19,12 +21,9 @@ class NodeConditions:
     """`matrix` is [node, condition]: each step, then each type, each step to a constant, and each shared value."""
 
     def __init__(self, graph: IndexedGraph) -> None:
-        self._graph, adjacency, nodes, shared = (
-            graph,
-            graph.adjacency,
-            len(graph.entities),
-            graph.values.shared,
-        )
+        # The graph keeps this index, and a cycle would keep both in memory after their use.
+        self._graph: IndexedGraph = weakref.proxy(graph)
+        adjacency, nodes, shared = graph.adjacency, len(graph.entities), graph.values.shared
         self.first_type, self.first_constant = graph.conditions.first_type, graph.conditions.degree
         usable, sizes = distinct_steps(adjacency), np.diff(adjacency.group_start)
         groups = np.flatnonzero((sizes >= _LEAST_HOLDERS) & usable[inverse(adjacency.group_step)])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import anywhere, helper, kernel
+from kg_lnn._base.jit import helper, kernel
 from kg_lnn._base.lanes import LANES, load, spread, store
 from kg_lnn._graph.adjacency import Adjacency, edge_range, has_step
 from kg_lnn._graph.steps import inverse
@@ -51,8 +51,8 @@ class Found(NamedTuple):
     of_partner: Ints  # [condition]: 1 if the hidden fact supports that rule
 
 
-@anywhere
-def counts_as_rule(support: int, with_fact: int) -> bool:
+@helper
+def _is_rule(support: int, with_fact: int) -> bool:
     return (support >= _LEAST_SUPPORT) & (support * _MOST_NODES_FOR_FACT >= with_fact + PRIOR_ABSENT)
 
 
@@ -61,39 +61,42 @@ def count_rules(
     adjacency: Adjacency, conditions: Conditions, step: int, scratch: Ints, rules: RuleTable
 ) -> int:
     """Fills `rules` by constant, as far as there is room, for the constants that `step` leads to. Returns how many."""
-    with_fact, support, met = scratch[0], scratch[1], scratch[2]
-    node_start, held, size = conditions.node_start, conditions.held, 0
-    for sign in (1, -1):
-        for group in range(adjacency.step_start[step], adjacency.step_start[step + 1]):
-            for entry in range(
-                node_start[adjacency.group_node[group]], node_start[adjacency.group_node[group] + 1]
-            ):
-                with_fact[held[entry]] += sign
-        if sign < 0:
-            break
-        for group in range(adjacency.step_start[inverse(step)], adjacency.step_start[inverse(step) + 1]):
-            low, high, count = adjacency.group_start[group], adjacency.group_start[group + 1], 0
-            for edge in range(low, high if high - low >= _LEAST_SUPPORT else low):
-                for entry in range(
-                    node_start[adjacency.targets[edge]], node_start[adjacency.targets[edge] + 1]
-                ):
-                    condition = np.uint32(held[np.uint32(entry)])
-                    met[np.uint32(count)] = condition
-                    count += support[condition] == 0
-                    support[condition] += 1
-            for i in range(count):
-                # A condition that names the same constant is a path of one step.
-                condition, constant = met[i], adjacency.group_node[group]
-                if (
-                    counts_as_rule(support[condition], with_fact[condition] - 1)
-                    and conditions.node[condition] != constant
-                ):
-                    if size < len(rules.constant):
-                        rules.constant[size], rules.condition[size] = constant, condition
-                        rules.support[size], rules.with_fact[size] = support[condition], with_fact[condition]
-                    size += 1
-                support[condition] = 0
+    with_fact, support, met, size = scratch[0], scratch[1], scratch[2], 0
+    _count_with_fact(adjacency, conditions, step, with_fact, 1)
+    for group in range(adjacency.step_start[inverse(step)], adjacency.step_start[inverse(step) + 1]):
+        low, high, count = adjacency.group_start[group], adjacency.group_start[group + 1], 0
+        if high - low < _LEAST_SUPPORT:
+            continue
+        for edge in range(low, high):
+            node = adjacency.targets[edge]
+            for entry in range(conditions.node_start[node], conditions.node_start[node + 1]):
+                condition = np.uint32(conditions.held[np.uint32(entry)])
+                met[np.uint32(count)] = condition
+                count += support[condition] == 0
+                support[condition] += 1
+        for i in range(count):
+            condition, constant = met[i], adjacency.group_node[group]
+            # A condition that names the same constant is a path of one step.
+            is_path = conditions.node[condition] == constant
+            if _is_rule(support[condition], with_fact[condition] - 1) and not is_path:
+                if size < len(rules.constant):
+                    rules.constant[size], rules.condition[size] = constant, condition
+                    rules.support[size], rules.with_fact[size] = support[condition], with_fact[condition]
+                size += 1
+            support[condition] = 0
+    _count_with_fact(adjacency, conditions, step, with_fact, -1)
     return size
+
+
+@helper
+def _count_with_fact(
+    adjacency: Adjacency, conditions: Conditions, step: int, counts: Ints, added: int
+) -> None:
+    """Adds to the count of each condition, for each node that meets it and has the step."""
+    for group in range(adjacency.step_start[step], adjacency.step_start[step + 1]):
+        node = adjacency.group_node[group]
+        for entry in range(conditions.node_start[node], conditions.node_start[node + 1]):
+            counts[conditions.held[entry]] += added
 
 
 @kernel
@@ -193,38 +196,48 @@ def _match_start(
     """The rules whose constant is the start. A few `ends` look their conditions up, and otherwise each rule visits the
     nodes that meet its condition.
     """
-    start, node_start = queries.start[query], conditions.node_start
+    start = queries.start[query]
     first, last = _first(rules.constant, start), _first(rules.constant, start + 1)
-    hidden = hidden_target(queries, query, start, step)
-    for mark in range(2 * (first < last)):
-        for rule in range(first, last):
-            found.rule_of[rules.condition[rule]] = (1 + rule) * (1 - mark)
-        for entry in range(node_start[max(0, hidden)], node_start[hidden + 1]):
-            found.of_partner[conditions.held[entry]] = 1 - mark
-        for i in range(0 if mark else len(ends) if len(ends) else last - first):
-            key = ends[i] if len(ends) else rules.condition[first + i]
-            starts, listed = (
-                (node_start, conditions.held) if len(ends) else (conditions.start, conditions.holders)
-            )
-            for entry in range(starts[max(0, key)], starts[key + 1]):
-                end, condition = (key, listed[entry]) if len(ends) else (listed[entry], key)
-                rule = found.rule_of[condition] - 1
-                if rule < 0 or (
-                    (end == hidden or end == start)
-                    and _is_lost(adjacency, conditions, queries, query, end, condition)
-                ):
-                    continue
-                support = rules.support[rule] - found.of_partner[condition]
-                others = conditions.start[condition + 1] - conditions.start[condition] - 1
-                with_fact = rules.with_fact[rule] - has_step(adjacency, end, inverse(step))
-                size = _offer(found, size, end, 1, support, others, with_fact)
+    if first == last:
+        return size
+    hidden, by_end = hidden_target(queries, query, start, step), len(ends) > 0
+    starts, listed = (
+        (conditions.node_start, conditions.held) if by_end else (conditions.start, conditions.holders)
+    )
+    _mark(conditions, rules, first, last, hidden, found, 1)
+    for i in range(len(ends) if by_end else last - first):
+        key = ends[i] if by_end else rules.condition[first + i]
+        if key < 0:
+            continue
+        for entry in range(starts[key], starts[key + 1]):
+            end, condition = (key, listed[entry]) if by_end else (listed[entry], key)
+            rule, may_be_lost = found.rule_of[condition] - 1, end == hidden or end == start
+            if rule < 0 or (may_be_lost and _is_lost(adjacency, conditions, queries, query, end, condition)):
+                continue
+            support = rules.support[rule] - found.of_partner[condition]
+            others = conditions.start[condition + 1] - conditions.start[condition] - 1
+            with_fact = rules.with_fact[rule] - has_step(adjacency, end, inverse(step))
+            size = _offer(found, size, end, 1, support, others, with_fact)
+    _mark(conditions, rules, first, last, hidden, found, 0)
     return size
+
+
+@helper
+def _mark(
+    conditions: Conditions, rules: RuleTable, first: int, last: int, hidden: int, found: Found, on: int
+) -> None:
+    """Fills `rule_of` with these rules and `of_partner` with the conditions of `hidden`, or clears them again."""
+    for rule in range(first, last):
+        found.rule_of[rules.condition[rule]] = on * (1 + rule)
+    if hidden >= 0:
+        for entry in range(conditions.node_start[hidden], conditions.node_start[hidden + 1]):
+            found.of_partner[conditions.held[entry]] = on
 
 
 @helper
 def _offer(found: Found, size: int, node: int, side: int, support: int, others: int, with_fact: int) -> int:
     """Enters a rule among the node's figures, and returns how many places are then taken."""
-    if not counts_as_rule(support, with_fact):
+    if not _is_rule(support, with_fact):
         return size
     if not found.place[node]:
         found.place[node], found.nodes[size] = size, node
