@@ -196,7 +196,8 @@ def test_the_command_learns_if_it_has_no_model(store, cli):
     known, missing = (
         [tuple(n.replace(" ", "_") for n in f) for f in part] for part in family.known_and_missing()
     )
-    store.add(known)
+    # Some people have moved away from their families, so no rule for lives_in is perfect.
+    store.add([(h, r, "Lima" if r == "lives_in" and i % 5 == 0 else t) for i, (h, r, t) in enumerate(known)])
     before, call = store.contents(), ["enrich", store.address, "--target", "uncle"]
     assert "Nothing has changed" in cli(*call).stdout
     assert "below the required 1.0" in cli(*call[:-1], "lives_in", "--min-mrr", 1, "--write", status=1).output

@@ -159,9 +159,9 @@ def test_options_for_neo4j_are_refused_elsewhere():
 
 @pytest.mark.parametrize("name", ["movies", "umls"])
 def test_a_model_from_neo4j_is_as_good_as_one_from_a_file(driver, data, name, tmp_path):
-    """The file has the same labels. Its names sort alike, so even the sampling is the same."""
+    """The file has the same labels, but no values. Its names sort alike, so even the sampling is the same."""
     getattr(neo4j_graphs, f"load_{name}")(driver, data)
-    graph = read(driver)
+    graph = read(driver, values=False)
     rows = [(f"{h[0]}:{h[1]}", relation, f"{t[0]}:{t[1]}") for h, relation, t in graph]
     rows += [(f"{label}:{key}", "rdf:type", label) for label, key in graph.entities]
     (tmp_path / "same.tsv").write_text("".join("\t".join(row) + "\n" for row in rows))
