@@ -5,14 +5,16 @@ import time
 from bisect import bisect
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
 import numpy as np
 import torch
 
+from kg_lnn._base.device_names import means_gpu
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.lockstep import Group
+from kg_lnn._base.processes import in_processes
 from kg_lnn._base.progress import track
 from kg_lnn._grounding.tensor.joins import TooLargeError
 from kg_lnn._learning.nodes.classes import learn_class
@@ -23,7 +25,7 @@ from .budget import plan_budget
 from .candidates import find_candidates, has_nothing_in_common, why_no_rule
 from .context import Context
 from .job import LearningJob
-from .memory import gigabytes_to_learn
+from .memory import gigabytes_to_learn, uses_processes
 from .rankings.wide import no_rules
 from .relation import learn_relation
 from .target import sample_target
@@ -48,22 +50,26 @@ def learn_targets(
     }
     # The largest go first, so that no thread is left with one at the end.
     ordered = sorted(targets, key=lambda name: -work[name])
-    if ray is None:
-        context = Context(job, device, max(1, threads // len(targets)))
-        results = (_in_threads if context.device.type == "cpu" else _in_groups)(
-            context, ordered, threads, deadline
-        )
-    else:
-        from kg_lnn._base.cluster import map_on_cluster
+    with ExitStack() as stack:
+        if ray is not None:
+            from kg_lnn._base.cluster import map_on_cluster
 
-        prepare = partial(Context, job, "cuda" if device == "cuda" else "cpu")
-        results = map_on_cluster(
-            ray, prepare, learn_target, ordered, ordered=False, gpu=device == "cuda", deadline=deadline
-        )
-    with closing(results), track("Learning", sum(work.values())) as advance:
-        for name, rules in results:
-            advance(work[name])
-            yield name, rules
+            prepare = partial(Context, job, "cuda" if device == "cuda" else "cpu")
+            results = map_on_cluster(
+                ray, prepare, learn_target, ordered, ordered=False, gpu=device == "cuda", deadline=deadline
+            )
+        elif not means_gpu(device) and uses_processes(len(targets), threads):
+            # One goes ahead, so that the workers share the kernels and indexes that it loads.
+            yield from _in_threads(Context(job, device, threads), [ordered.pop(len(ordered) // 2)], 1, deadline)
+            learn = partial(learn_target, Context(job, device))
+            results = _finished(stack.enter_context(in_processes(learn, ordered, threads)), deadline)
+        else:
+            context = Context(job, device, max(1, threads // len(targets)))
+            results = (_in_groups if means_gpu(device) else _in_threads)(context, ordered, threads, deadline)
+        with closing(results), suppress(TimeoutError), track("Learning", sum(work[name] for name in ordered)) as advance:
+            for name, rules in results:
+                advance(work[name])
+                yield name, rules
 
 
 def learn_target(context: Context, name: str) -> Rules:
@@ -129,7 +135,7 @@ def _group_size(job: LearningJob) -> int:
     return bisect(range(1, _MOST_MEMBERS + 1), needed(1) + _GIGABYTES_FOR_GROUP, key=needed)
 
 
-def _finished(names: dict[Future[Rules], str], deadline: float) -> Iterator[tuple[str, Rules]]:
+def _finished(names: dict[Future[Rules], str], deadline: float) -> Generator[tuple[str, Rules], None, None]:
     for done in as_completed(names, None if deadline == math.inf else deadline - time.monotonic()):
         yield names[done], done.result()
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.processes import can_fork
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._rules.model import Settings
 from .budget import plan_budget
@@ -13,6 +14,12 @@ _FOR_EDGE, _FOR_ENTITY = 190, 260
 _THREAD, _THREAD_FOR_ENTITY, _FOR_SAMPLED_PAIR, _FOR_UNIT_OF_WORK = 60e6, 330, 520, 1.0
 # A sampled fact needs at most this for each path, which is reached where every path joins every pair.
 _FOR_PATH = 400
+# Each target takes some hundredths of a second of Python. With fewer than this, threads lose less than a fork costs.
+_LEAST_TARGETS_FOR_PROCESSES = 16
+
+
+def uses_processes(targets: int, threads: int) -> bool:
+    return threads > 1 and targets >= _LEAST_TARGETS_FOR_PROCESSES and can_fork()
 
 
 def gigabytes_to_learn(graph: IndexedGraph, settings: Settings, threads: int) -> float:
