@@ -98,6 +98,11 @@ def _choice(sign: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(sign, a, b), a, b)
 
 
+def _shuffle(*places: int) -> Callable[..., Any]:
+    """The second vector's lanes are numbered after the first's."""
+    return lambda builder, a, b: builder.shuffle_vector(a, b, ir.Constant(_INTS, list(places)))
+
+
 def spread(number: float) -> Lanes:
     """The number in every lane."""
     raise TypeError("only a kernel can work on lanes")
@@ -111,6 +116,10 @@ for _name, _sign in {"lt": "<", "gt": ">", "eq": "=="}.items():
     _defined(getattr(operator, _name), 2, _comparison(_sign))
 _defined(abs, 1, _llvm("fabs"))
 larger, smaller = _for_kernels(2, _choice(">")), _for_kernels(2, _choice("<"))
+# The first half of a, and the second of b.
+halves = _for_kernels(2, _shuffle(0, 1, 2, 3, 12, 13, 14, 15))
+# Each half of a moves up by a lane, and b fills the gaps.
+shifted = _for_kernels(2, _shuffle(8, 0, 1, 2, 12, 4, 5, 6))
 exp2, log, sqrt = _for_kernels(1, _exp2), _for_kernels(1, _llvm("log")), _for_kernels(1, _llvm("sqrt"))
 
 

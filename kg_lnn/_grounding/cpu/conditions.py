@@ -49,13 +49,15 @@ def _visible(
     """A node's conditions are sorted, so its steps come before the count of all its edges."""
     size = 0
     for query, node in enumerate(queries.start):
-        lost = 0
+        lost, hides = 0, False
+        for i in range(queries.hidden.shape[1]):
+            hides |= queries.hidden[query, i] >= 0
         for entry in range(node_start[node], node_start[node + 1]):
-            ids[size], counts[size] = node_ids[entry], node_counts[entry]
-            if ids[size] < first_type and hidden_target(queries, query, node, ids[size]) >= 0:
-                counts[size] -= 1
+            condition, count = node_ids[np.uint32(entry)], node_counts[np.uint32(entry)]
+            if hides and condition < first_type and hidden_target(queries, query, node, condition) >= 0:
+                count -= 1
                 lost += 1
-            if ids[size] == degree:
-                counts[size] -= lost
-            size += counts[size] > 0
+            count -= lost * (condition == degree)
+            ids[np.uint32(size)], counts[np.uint32(size)] = condition, count
+            size += count > 0
         start[query + 1] = size

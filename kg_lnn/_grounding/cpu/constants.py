@@ -9,7 +9,7 @@ import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._base.jit import helper, kernel
-from kg_lnn._base.lanes import LANES, load, spread, store
+from kg_lnn._base.lanes import LANES, halves, larger, load, shifted, smaller, spread, store
 from kg_lnn._graph.adjacency import Adjacency, edge_range, has_step
 from kg_lnn._graph.steps import inverse
 from kg_lnn._grounding.queries import Queries, hidden_target
@@ -19,6 +19,8 @@ COUNT_FOR_CERTAINTY = 1000.0
 PRIOR_ABSENT = 5
 _LEAST_SUPPORT = 2
 _MOST_NODES_FOR_FACT = 50  # so a PCA confidence is at least 0.02
+# For either confidence, the figures are the three highest and a sum of squares.
+_IS_SUM = np.array([[0, 0, 0, 1] * 2], np.float32)
 
 
 class Conditions(NamedTuple):
@@ -200,24 +202,28 @@ def _match_start(
     first, last = _first(rules.constant, start), _first(rules.constant, start + 1)
     if first == last:
         return size
-    hidden, by_end = hidden_target(queries, query, start, step), len(ends) > 0
-    starts, listed = (
-        (conditions.node_start, conditions.held) if by_end else (conditions.start, conditions.holders)
-    )
+    hidden = hidden_target(queries, query, start, step)
     _mark(conditions, rules, first, last, hidden, found, 1)
-    for i in range(len(ends) if by_end else last - first):
-        key = ends[i] if by_end else rules.condition[first + i]
-        if key < 0:
-            continue
-        for entry in range(starts[key], starts[key + 1]):
-            end, condition = (key, listed[entry]) if by_end else (listed[entry], key)
-            rule, may_be_lost = found.rule_of[condition] - 1, end == hidden or end == start
+    for end in ends:
+        for entry in range(conditions.node_start[max(0, end)], conditions.node_start[end + 1]):
+            condition = conditions.held[np.uint32(entry)]
+            rule, may_be_lost = found.rule_of[np.uint32(condition)] - 1, end == hidden or end == start
             if rule < 0 or (may_be_lost and _is_lost(adjacency, conditions, queries, query, end, condition)):
                 continue
             support = rules.support[rule] - found.of_partner[condition]
             others = conditions.start[condition + 1] - conditions.start[condition] - 1
             with_fact = rules.with_fact[rule] - has_step(adjacency, end, inverse(step))
             size = _offer(found, size, end, 1, support, others, with_fact)
+    for rule in range(first, first if len(ends) else last):
+        condition, with_fact = rules.condition[rule], rules.with_fact[rule]
+        support = rules.support[rule] - found.of_partner[condition]
+        low, high = conditions.start[condition], conditions.start[condition + 1]
+        for entry in range(low, high if _is_rule(support, with_fact - 1) else low):
+            end = np.uint32(conditions.holders[np.uint32(entry)])
+            may_be_lost = end == hidden or end == start
+            if not (may_be_lost and _is_lost(adjacency, conditions, queries, query, end, condition)):
+                own = has_step(adjacency, end, inverse(step))
+                size = _offer(found, size, end, 1, support, high - low - 1, with_fact - own)
     _mark(conditions, rules, first, last, hidden, found, 0)
     return size
 
@@ -242,14 +248,10 @@ def _offer(found: Found, size: int, node: int, side: int, support: int, others: 
     if not found.place[node]:
         found.place[node], found.nodes[size] = size, node
         size += 1
-    figures = found.figures[np.uint32(2 * found.place[node] + side)]
-    for kind in range(2):
-        confidence = np.float32(support) / np.float32((with_fact if kind else others) + PRIOR_ABSENT)
-        figures[4 * kind + 3] += confidence * confidence * np.float32(0.25)
-        for rank in range(4 * kind, 4 * kind + 3):
-            held = figures[rank]
-            figures[rank] = held if held > confidence else confidence
-            confidence = confidence if held > confidence else held
+    row, is_sum = 2 * found.place[node] + side, load(_IS_SUM, 0)
+    held, confidence = load(found.figures, row), support / (halves(spread(others), with_fact) + PRIOR_ABSENT)
+    highest = larger(held, smaller(shifted(held, confidence), confidence))
+    store(found.figures, row, (1 - is_sum) * highest + is_sum * (held + confidence * confidence * 0.25))
     return size
 
 

@@ -118,7 +118,7 @@ class _Search:
         """Those that are confident enough, of the best seeds and their refinements."""
         table = self._table
         known, absent = table.pairs.counts(table.seed_bits, self._left)
-        cost = np.array([table.cost[list(seed)].sum() for seed in table.seeds])
+        cost = table.seed_cost
         values, gains = (
             self._values(known, absent, cost),
             self._gains(known, absent) * _DISCOUNT_FOR_ATOM**cost,
@@ -174,28 +174,28 @@ class _Search:
         """With the literal that raises its value most, of those whose split of its pairs is beyond chance."""
         table = self._table
         inside = table.pairs.counts(table.bits, clause.covered)
-        outside = np.maximum(0, np.array([[clause.known], [clause.absent]]) - inside)
-        split = (
-            log_likelihood(*inside) + log_likelihood(*outside) - log_likelihood(clause.known, clause.absent)
-        )
-        known, absent = np.stack([inside, outside], axis=1)
-        values = self._values(known, absent, clause.cost + self._added_cost)
-        values[
-            ~table.usable
-            | (split < np.maximum(np.log(2 * len(split)), table.least_gain))
-            | (known < LEAST_SUPPORT)
-        ] = -np.inf
-        negated, row = map(int, np.unravel_index(values.argmax(), values.shape))
-        if values[negated, row] <= clause.value:
+        parts = np.stack([inside, np.maximum(0, np.array([[clause.known], [clause.absent]]) - inside)])
+        negations, rows = np.nonzero(table.usable & (parts[:, 0] >= LEAST_SUPPORT))
+        (known, absent), costs = parts[negations, :, rows].T, clause.cost + self._added_cost[negations, rows]
+        values = self._values(known, absent, costs)
+        better = np.flatnonzero(values > clause.value)
+        if not len(better):
             return None
+        split = log_likelihood(*parts[:, :, rows[better]].swapaxes(0, 1)).sum(axis=0)
+        split -= log_likelihood(clause.known, clause.absent)
+        better = better[split >= np.maximum(np.log(2 * len(table.bits)), table.least_gain[rows[better]])]
+        if not len(better):
+            return None
+        best = better[values[better].argmax()]
+        negated, row = bool(negations[best]), int(rows[best])
         return _Candidate(
-            values[negated, row],
+            values[best],
             clause.seed,
-            (*clause.added, (bool(negated), row)),
+            (*clause.added, (negated, row)),
             clause.covered & (~table.bits[row] if negated else table.bits[row]),
-            clause.cost + self._added_cost[negated, row],
-            known[negated, row],
-            absent[negated, row],
+            costs[best],
+            known[best],
+            absent[best],
         )
 
     def _gains(self, known: Floats, absent: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +54,11 @@ class Table:
     # By the row whose negation asks for a gap: the absent pairs at nodes with one fact, and the weight that each has.
     gaps: dict[int, tuple[Bits, float]]
     least_gain: Floats  # [literal]: what its split of a clause's pairs must gain, if it tests values
+
+    @cached_property
+    def seed_cost(self) -> Floats:
+        cost = self.cost.tolist()
+        return np.array([sum(cost[row] for row in seed) for seed in self.seeds], np.float64)
 
 
 def mined_table(
