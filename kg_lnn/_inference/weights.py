@@ -1,8 +1,9 @@
 """A PRED as arrays over one graph's ids, and its translation to and from the rule tree."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from kg_lnn._rules.tree import FIGURES, Body, Constants, Grade, Pred, condition_
 
 # A body in one graph's ids: a path, a condition after its variable, or the variable that rules have a constant for.
 Key: TypeAlias = Path | tuple[str, int] | str
+_Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,27 @@ class PredWeights:
     conditions: dict[tuple[str, int], Floats] = field(default_factory=dict)  # by variable and condition
     damped: dict[Path, Floats] = field(default_factory=dict)  # for the damped grades, of some of `paths`
     constants: dict[str, Floats] = field(default_factory=dict)  # by variable: [figure, grade]
+
+
+def mean_of(several: Sequence[PredWeights]) -> PredWeights:
+    """Its scores are the mean of theirs, to four decimals in each weight. All have the same grades."""
+    if len(several) == 1:
+        return several[0]
+
+    def mean(by_body: list[dict[_Key, Floats]]) -> dict[_Key, Floats]:
+        totals: dict[_Key, Floats] = {}
+        for key, row in itertools.chain(*(own.items() for own in by_body)):
+            totals[key] = totals.get(key, 0) + row
+        return {key: (total / len(several)).round(4) for key, total in totals.items()}
+
+    return PredWeights(
+        several[0].grades,
+        sum(one.intercept for one in several) / len(several),
+        paths=mean([one.paths for one in several]),
+        conditions=mean([one.conditions for one in several]),
+        damped=mean([one.damped for one in several]),
+        constants=mean([one.constants for one in several]),
+    )
 
 
 def weights_of(graph: IndexedGraph, pred: Pred) -> PredWeights:

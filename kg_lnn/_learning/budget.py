@@ -27,6 +27,9 @@ class Budget:
     ranked_facts: int  # the most held-out facts that are ranked for one relation and direction
     doubts_theories: bool = False  # whether a wide sum is tried against a theory that infers something
     fact_work_share: float = 1  # of `query_work`
+    # A ranking is the mean of one fit for each of these shares. Costly paths help some relations and mislead others,
+    # in a way that held-out facts do not show.
+    ranking_work_shares: tuple[float, ...] = (1,)
 
     def sampled(self, sizes: Ints) -> Ints:
         """How many facts are sampled from relations of these sizes: `facts_for_root` × √size, up to a cap."""
@@ -52,11 +55,11 @@ _QUICK = Budget(
     facts_for_root=3,
     mining_work=500,
     length_discount=0.5,
-    query_work=4000,
+    query_work=2500,
     counting_work=3000,
     probes=8,
     most_paths=200,
-    negatives=16,
+    negatives=12,
     pilot_steps=0,
     ranking_steps=10,
     fact_steps=12,
@@ -90,10 +93,11 @@ _THOROUGH = replace(
     pilot_steps=15,
     ranking_steps=80,
     fact_work_share=1 / 6,
+    ranking_work_shares=(1, 0.07),
 )
 _EFFORTS = {
     "quick": _Effort(
-        _QUICK, most_facts_for_root=12, total_facts=16_000, total_mining_work=1e7, total_query_work=7e7
+        _QUICK, most_facts_for_root=12, total_facts=16_000, total_mining_work=1e7, total_query_work=4e7
     ),
     "normal": _Effort(
         _NORMAL, most_facts_for_root=45, total_facts=65_000, total_mining_work=8e7, total_query_work=9e8

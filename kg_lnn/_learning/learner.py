@@ -60,13 +60,18 @@ def learn_targets(
             )
         elif not means_gpu(device) and uses_processes(len(targets), threads):
             # One goes ahead, so that the workers share the kernels and indexes that it loads.
-            yield from _in_threads(Context(job, device, threads), [ordered.pop(len(ordered) // 2)], 1, deadline)
+            yield from _in_threads(
+                Context(job, device, threads), [ordered.pop(len(ordered) // 2)], 1, deadline
+            )
             learn = partial(learn_target, Context(job, device))
-            results = _finished(stack.enter_context(in_processes(learn, ordered, threads)), deadline)
+            results = stack.enter_context(in_processes(learn, ordered, threads, deadline))
         else:
             context = Context(job, device, max(1, threads // len(targets)))
             results = (_in_groups if means_gpu(device) else _in_threads)(context, ordered, threads, deadline)
-        with closing(results), suppress(TimeoutError), track("Learning", sum(work[name] for name in ordered)) as advance:
+        with (
+            closing(results),
+            track("Learning", sum(work[name] for name in ordered)) as advance,
+        ):
             for name, rules in results:
                 advance(work[name])
                 yield name, rules
@@ -135,7 +140,7 @@ def _group_size(job: LearningJob) -> int:
     return bisect(range(1, _MOST_MEMBERS + 1), needed(1) + _GIGABYTES_FOR_GROUP, key=needed)
 
 
-def _finished(names: dict[Future[Rules], str], deadline: float) -> Generator[tuple[str, Rules], None, None]:
+def _finished(names: dict[Future[Rules], str], deadline: float) -> Iterator[tuple[str, Rules]]:
     for done in as_completed(names, None if deadline == math.inf else deadline - time.monotonic()):
         yield names[done], done.result()
 

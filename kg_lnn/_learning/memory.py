@@ -9,9 +9,9 @@ from kg_lnn._rules.model import Settings
 from .budget import plan_budget
 
 # In bytes, rounded up from measurements.
-_LIBRARIES = 520e6
+_LIBRARIES = 740e6
 _FOR_EDGE, _FOR_ENTITY = 190, 260
-_THREAD, _THREAD_FOR_ENTITY, _FOR_SAMPLED_PAIR, _FOR_UNIT_OF_WORK = 60e6, 330, 520, 1.0
+_THREAD, _THREAD_FOR_ENTITY, _FOR_SAMPLED_PAIR, _FOR_UNIT_OF_WORK = 70e6, 330, 520, 1.0
 # A sampled fact needs at most this for each path, which is reached where every path joins every pair.
 _FOR_PATH = 400
 # Each target takes some hundredths of a second of Python. With fewer than this, threads lose less than a fork costs.

@@ -37,11 +37,12 @@ class Selection:
     chosen_without: Bools  # [path, held fold]: the other folds' facts would have chosen it too
 
 
-def select_paths(context: Context, target: Target, candidates: Candidates, direction: int) -> Selection:
+def select_paths(
+    context: Context, target: Target, candidates: Candidates, direction: int, budget: Budget
+) -> Selection:
     """Picks paths by greedy coverage of the facts, within the budget. Direction 0 asks for tails and 1 for
     heads.
     """
-    budget = context.budget
     most = min(
         budget.most_paths,
         int(budget.query_work / _LEAST_PATH_WORK),

@@ -1,5 +1,6 @@
 import itertools
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +8,11 @@ from support import slow
 from support.strategies import damped_models, fact_lists, graph_of, model_of, models, nodes, type_sets
 
 from kg_lnn import KgLnnError
+from kg_lnn._grounding.constants import ConstantRules
+from kg_lnn._grounding.queries import hiding_nothing
+from kg_lnn._inference.scorer import Scorer
+from kg_lnn._inference.weights import mean_of, weights_of
+from kg_lnn._learning.solver.problem import GRADES
 from kg_lnn._rules.tree import Grade, chain_of, is_path
 
 
@@ -85,3 +91,15 @@ def test_a_test_fact_with_an_unknown_relation_still_counts(family_model, family_
 def test_a_graph_without_the_models_relations_is_refused(family_model):
     with pytest.raises(KgLnnError, match="none of the model's relations"):
         family_model.infer(graph_of([("a", "knows", "b")]))
+
+
+def test_the_mean_of_two_rankings_gives_the_mean_of_their_scores(family_graph, family_model):
+    graph, rules = family_graph._indexed, family_model._learned.relations
+    both = [weights_of(graph, rules[name].preds["tail"]) for name in rules]
+    both = [one for one in both if one.grades == GRADES][:2]
+    constants, queries = ConstantRules(graph, graph.relation_ids["aunt"]), hiding_nothing(np.arange(40))
+    first, second, mean = (
+        Scorer(graph, one, constants=constants).rows(queries) for one in (*both, mean_of(both))
+    )
+    assert np.abs(first - second).max() > 1
+    assert np.allclose(mean, (first + second) / 2, atol=0.02)

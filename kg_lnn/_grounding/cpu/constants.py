@@ -219,7 +219,7 @@ def _match_start(
         support = rules.support[rule] - found.of_partner[condition]
         low, high = conditions.start[condition], conditions.start[condition + 1]
         for entry in range(low, high if _is_rule(support, with_fact - 1) else low):
-            end = np.uint32(conditions.holders[np.uint32(entry)])
+            end = conditions.holders[np.uint32(entry)]
             may_be_lost = end == hidden or end == start
             if not (may_be_lost and _is_lost(adjacency, conditions, queries, query, end, condition)):
                 own = has_step(adjacency, end, inverse(step))
@@ -245,10 +245,10 @@ def _offer(found: Found, size: int, node: int, side: int, support: int, others: 
     """Enters a rule among the node's figures, and returns how many places are then taken."""
     if not _is_rule(support, with_fact):
         return size
-    if not found.place[node]:
+    if not found.place[np.uint32(node)]:
         found.place[node], found.nodes[size] = size, node
         size += 1
-    row, is_sum = 2 * found.place[node] + side, load(_IS_SUM, 0)
+    row, is_sum = 2 * found.place[np.uint32(node)] + side, load(_IS_SUM, 0)
     held, confidence = load(found.figures, row), support / (halves(spread(others), with_fact) + PRIOR_ABSENT)
     highest = larger(held, smaller(shifted(held, confidence), confidence))
     store(found.figures, row, (1 - is_sum) * highest + is_sum * (held + confidence * confidence * 0.25))

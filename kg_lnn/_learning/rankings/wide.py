@@ -8,13 +8,13 @@ import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats
 from kg_lnn._grounding.trie import Path
-from kg_lnn._inference.weights import Key, PredWeights, pred_of
+from kg_lnn._inference.weights import Key, PredWeights, mean_of, pred_of
 from kg_lnn._learning.calibration import confidence_map
 from kg_lnn._learning.candidates import Candidates
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.examples import Examples, fact_examples, ranking_examples
 from kg_lnn._learning.sampling import proposal_scorer
-from kg_lnn._learning.selection import select_paths, within_budget
+from kg_lnn._learning.selection import Selection, select_paths, within_budget
 from kg_lnn._learning.solver.problem import GRADES
 from kg_lnn._learning.statistics import (
     PathCounts,
@@ -105,9 +105,30 @@ def no_rules(facts: int, reason: str) -> MinedRules:
 def _fit_ranking(
     context: Context, target: Target, candidates: Candidates, direction: int, random: np.random.Generator
 ) -> tuple[PredWeights, HeldOut, list[Path]]:
-    """One direction's weights, held-out reciprocal ranks and paths. A pilot fit proposes hard negatives for it."""
+    """One direction's weights, held-out reciprocal ranks and paths."""
+    budget = context.budget
+    # Each fit would choose its own few paths.
+    shares = budget.ranking_work_shares[: 1 if context.job.settings.max_rules else None]
+    selections = [
+        select_paths(
+            context, target, candidates, direction, replace(budget, query_work=share * budget.query_work)
+        )
+        for share in shares
+    ]
+    distinct = {tuple(selection.paths): selection for selection in selections}.values()
+    fits = [_fit_selection(context, target, selection, direction, random) for selection in distinct]
+    held_out = held_out_ranks(
+        target, direction, mean_of([one.without_first_fold for one in fits]), budget.ranked_facts
+    )
+    return mean_of([one.model for one in fits]), held_out, selections[0].paths
+
+
+def _fit_selection(
+    context: Context, target: Target, selection: Selection, direction: int, random: np.random.Generator
+) -> _Fitted:
+    """A pilot fit proposes hard negatives for the real one."""
     task: Task = "head" if direction else "tail"
-    selection, negatives = select_paths(context, target, candidates, direction), context.budget.negatives
+    negatives = context.budget.negatives
     paths, work = selection.paths, dict(zip(selection.paths, selection.work.tolist(), strict=True))
 
     def examples(of: Target, guess: PredWeights) -> Examples:
@@ -122,12 +143,7 @@ def _fit_ranking(
         few = replace(target, facts=target.facts.take(slice(_PILOT_FACTS + target.sampled // 10)))
         no_folds = selection.chosen_without[:_PILOT_PATHS, :0]
         guess = _fit(context, target, task, examples(few, guess), paths[:_PILOT_PATHS], no_folds).model
-    fitted = _fit(context, target, task, examples(target, guess), paths, selection.chosen_without)
-    return (
-        fitted.model,
-        held_out_ranks(target, direction, fitted.without_first_fold, context.budget.ranked_facts),
-        paths,
-    )
+    return _fit(context, target, task, examples(target, guess), paths, selection.chosen_without)
 
 
 def learn_wide(

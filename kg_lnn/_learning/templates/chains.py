@@ -28,7 +28,9 @@ def chain_template(
 ) -> Definition | None:
     """None if no path predicts the relation."""
     graph, most = context.graph, min(_MOST_CHAINS, context.job.settings.max_rules or _MOST_CHAINS)
-    paths = [path for path in select_paths(context, target, candidates, 0).paths if path][:_PATHS_COUNTED]
+    paths = [path for path in select_paths(context, target, candidates, 0, context.budget).paths if path][
+        :_PATHS_COUNTED
+    ]
     counts = count_paths(context, target, paths, random)
     support, absent = np.array([(s.support, s.absent) for s in counts.statistics]).reshape(-1, 2).T
     good = np.flatnonzero(
