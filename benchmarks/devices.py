@@ -2,7 +2,7 @@
 
     python benchmarks/devices.py [GRAPH [EFFORT]]
 
-Fitting adds up in another order on a GPU, so the learned models are close but not equal. The CPU's model is then
+A GPU draws and adds up in another order, so the learned models are close but not equal. The CPU's model is then
 applied on both. It fails if a validation MRR differs by more than its tolerance, or if the inferred facts differ.
 
 Without a GPU, it counts the work of learning on the tests' simulated one, by default for WN18RR and FB15k-237 on quick.

@@ -18,10 +18,12 @@ _of_thread = threading.local()
 class Rank(IntEnum):
     """Lower ranks are served first, so members that need more rounds of those catch up with the others."""
 
-    WALKS = 0
-    FITS = 1
-    MATCH_PAIRS = 2
-    MATCH_COUNTS = 3
+    DRAWS = 0
+    WALKS = 1
+    CONSTANTS = 2
+    FITS = 3
+    MATCH_PAIRS = 4
+    MATCH_COUNTS = 5
 
 
 class _Request(NamedTuple):

@@ -19,7 +19,7 @@ def add_paths(graph: IndexedGraph, paths: PathWeights, queries: Queries, scores:
 
     def add_batch(part: slice, most: float) -> None:
         walker = Walker(edges, paths.trie, queries.take(part), most)
-        query, node, sums, _ = _sum_paths(edges, walker, paths, to_partner=to_partner)
+        query, node, sums, _ = sum_paths(edges, walker, paths, to_partner=to_partner)
         places = torch.stack([query, node][: scores.ndim]).cpu().numpy()
         scores[part][tuple(places)] += sums.cpu().numpy()
 
@@ -44,7 +44,7 @@ def passing_pairs(
 
     def search(part: slice, most: float) -> list[Ints | Floats]:
         walker = Walker(edges, paths.trie, queries.take(part), most)
-        query, tail, sums, supported = _sum_paths(edges, walker, paths, to_partner=False)
+        query, tail, sums, supported = sum_paths(edges, walker, paths, to_partner=False)
         head, as_head = walker.start[query], to_device(ends[0][queries.start[part]], edges.device)
         scores = as_head[query] + to_device(ends[1], edges.device)[tail] + sums
         is_new = ~edges.has(head, torch.full_like(head, step), tail) & ((head != tail) | self_loops)
@@ -54,7 +54,7 @@ def passing_pairs(
     return edges.in_batches(search, len(queries.start))
 
 
-def _sum_paths(
+def sum_paths(
     edges: Edges, walker: Walker, paths: PathWeights, *, to_partner: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Each query and node that a path joins, the sum of their paths, and whether one of those has a positive weight."""

@@ -11,14 +11,18 @@ from kg_lnn._base.devices import choose_device
 from kg_lnn._base.lockstep import Rank, together
 from kg_lnn._graph.adjacency import distinct_steps
 from kg_lnn._grounding.clauses import Matcher
+from kg_lnn._grounding.constants import listed_for_rules
 from kg_lnn._grounding.cpu.grounder import CompiledGrounder
 from kg_lnn._grounding.interface import Grounder
 from kg_lnn._grounding.node_conditions import NodeConditions
+from kg_lnn._grounding.tensor.constants import TensorConstants
 from kg_lnn._grounding.tensor.pooling import Pool, PooledMatcher
 from kg_lnn._grounding.tensor.tuples import Facts
 from kg_lnn._learning.conditions.scales import Scale, scales_of
 from .budget import plan_budget
 from .job import LearningJob
+from .sampling.compiled import draw
+from .sampling.request import Sampler
 from .solver.batched import solve_all
 from .solver.compiled import solve
 from .solver.problem import Problem, Solution
@@ -38,13 +42,19 @@ class Context:
         self._solve_all = partial(solve_all, device=self.device, stop=self.stop)
         self._pool: Pool | None = None
         self.grounder: Grounder
+        self.draw: Sampler
+        self.constants_on_device: TensorConstants | None = None
         if self.device.type == "cpu":
             self.grounder = CompiledGrounder(job.graph.adjacency, threads)
+            self.draw = partial(draw, adjacency=job.graph.adjacency)
         else:
             from kg_lnn._grounding.tensor.grounder import TensorGrounder
+            from .sampling.tensors import draw_all
 
             self.grounder = grounder = TensorGrounder(job.graph.adjacency, self.device)
             self._pool = Pool(job.graph, grounder.edges)
+            self.draw = partial(together, partial(draw_all, edges=grounder.edges), rank=Rank.DRAWS)
+            self.constants_on_device = TensorConstants(grounder.edges, job.graph.derived(listed_for_rules))
 
     @cached_property
     def facts(self) -> Facts:

@@ -10,7 +10,8 @@ from kg_lnn._graph.adjacency import step_fans, step_sources
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.queries import Queries, hiding_nothing, joined
 from kg_lnn._inference.scorer import Scorer
-from .sampling import mixture, sample_negatives, sample_nodes
+from .sampling.proposals import mixture, sample_negatives, sample_nodes
+from .sampling.request import Sampler
 from .target import Target, isolates_partner
 
 _LEAST_STARTS = 300
@@ -35,7 +36,12 @@ class Examples:
 
 
 def ranking_examples(
-    target: Target, direction: int, proposal: Scorer, width: int, random: np.random.Generator
+    sampler: Sampler,
+    target: Target,
+    direction: int,
+    proposal: Scorer,
+    width: int,
+    random: np.random.Generator,
 ) -> Examples:
     """One query for each sampled fact: its true answer, and up to `width` negatives that `proposal` finds
     likely.
@@ -45,7 +51,7 @@ def ranking_examples(
     fair = ~isolates_partner(target.graph, queries)
     queries, fold = queries.take(fair), fold[fair]
     step = step_of(target.relation, direction)
-    negatives, weights = sample_negatives(proposal, queries, step, target.self_loops, width, random)
+    negatives, weights = sample_negatives(sampler, proposal, queries, step, target.self_loops, width, random)
     return Examples(
         queries=queries,
         ends=np.column_stack([queries.partner, negatives]),
@@ -55,7 +61,12 @@ def ranking_examples(
 
 
 def fact_examples(
-    target: Target, proposal: Scorer, width: int, false_pairs: Ints, random: np.random.Generator
+    sampler: Sampler,
+    target: Target,
+    proposal: Scorer,
+    width: int,
+    false_pairs: Ints,
+    random: np.random.Generator,
 ) -> Examples:
     """Known facts, each hidden in turn, against a sample of all absent pairs and the pairs known to be false."""
     known, known_fold = _known_facts(target, target.fact_fold)
@@ -66,7 +77,7 @@ def fact_examples(
     )
     absent = hiding_nothing(starts, known.hidden.shape[1])
     negatives, weights = sample_negatives(
-        proposal, absent, step_of(target.relation), target.self_loops, width, random
+        sampler, proposal, absent, step_of(target.relation), target.self_loops, width, random
     )
     false = false_pairs[random.permutation(len(false_pairs))[: max(_LEAST_STARTS, target.sampled)]]
 

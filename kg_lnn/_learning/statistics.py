@@ -16,7 +16,7 @@ from kg_lnn._grounding.queries import Queries, hiding_nothing
 from kg_lnn._grounding.trie import Path, build_trie, path_entries
 from kg_lnn._rules.model import Statistics
 from .context import Context
-from .sampling import sample_nodes
+from .sampling.proposals import sample_nodes
 from .target import LEAST_SUPPORT, Target
 
 _EXAMPLES = 3

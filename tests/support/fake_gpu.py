@@ -2,12 +2,14 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from unittest import mock
 
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
+
+from kg_lnn._base.lockstep import Group
 
 GPU = torch.device("cuda", 0)
 _Tensor = torch.Tensor
@@ -106,3 +108,9 @@ def fake_gpu(largest=math.inf, free=10**9):
         mode,
     ):
         yield mode
+
+
+def in_lockstep(tasks):
+    """The results of these tasks, run as the members of one group."""
+    with ThreadPoolExecutor(len(tasks)) as pool, closing(Group(len(tasks), 2)) as group:
+        return [one.result() for one in [pool.submit(group.run, i, task) for i, task in enumerate(tasks)]]

@@ -3,12 +3,12 @@
 A model file's weights for such rules mean exactly these figures: a change needs a new format version.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
-from kg_lnn._base.jit import helper, kernel
+from kg_lnn._base.jit import anywhere, helper, kernel
 from kg_lnn._base.lanes import LANES, halves, larger, load, shifted, smaller, spread, store
 from kg_lnn._graph.adjacency import Adjacency, edge_range, has_step
 from kg_lnn._graph.steps import inverse
@@ -53,8 +53,8 @@ class Found(NamedTuple):
     of_partner: Ints  # [condition]: 1 if the hidden fact supports that rule
 
 
-@helper
-def _is_rule(support: int, with_fact: int) -> bool:
+@anywhere
+def is_rule(support: Any, with_fact: Any) -> Any:
     return (support >= _LEAST_SUPPORT) & (support * _MOST_NODES_FOR_FACT >= with_fact + PRIOR_ABSENT)
 
 
@@ -80,7 +80,7 @@ def count_rules(
             condition, constant = met[i], adjacency.group_node[group]
             # A condition that names the same constant is a path of one step.
             is_path = conditions.node[condition] == constant
-            if _is_rule(support[condition], with_fact[condition] - 1) and not is_path:
+            if is_rule(support[condition], with_fact[condition] - 1) and not is_path:
                 if size < len(rules.constant):
                     rules.constant[size], rules.condition[size] = constant, condition
                     rules.support[size], rules.with_fact[size] = support[condition], with_fact[condition]
@@ -218,7 +218,7 @@ def _match_start(
         condition, with_fact = rules.condition[rule], rules.with_fact[rule]
         support = rules.support[rule] - found.of_partner[condition]
         low, high = conditions.start[condition], conditions.start[condition + 1]
-        for entry in range(low, high if _is_rule(support, with_fact - 1) else low):
+        for entry in range(low, high if is_rule(support, with_fact - 1) else low):
             end = conditions.holders[np.uint32(entry)]
             may_be_lost = end == hidden or end == start
             if not (may_be_lost and _is_lost(adjacency, conditions, queries, query, end, condition)):
@@ -243,7 +243,7 @@ def _mark(
 @helper
 def _offer(found: Found, size: int, node: int, side: int, support: int, others: int, with_fact: int) -> int:
     """Enters a rule among the node's figures, and returns how many places are then taken."""
-    if not _is_rule(support, with_fact):
+    if not is_rule(support, with_fact):
         return size
     if not found.place[np.uint32(node)]:
         found.place[node], found.nodes[size] = size, node

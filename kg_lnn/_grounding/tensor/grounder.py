@@ -12,7 +12,7 @@ from kg_lnn._grounding.interface import WalkCounts
 from kg_lnn._grounding.queries import Queries
 from kg_lnn._grounding.trie import Trie
 from .edges import Edges, all_joined, closed, find, where_true
-from .walks import Walker
+from .walks import Walker, forest_of
 
 
 class Job(NamedTuple):
@@ -35,7 +35,7 @@ class TensorGrounder:
         """Walks the jobs' tries as one forest. Queries, and the cells of `ends`, are numbered through all jobs."""
         edges, sizes = self.edges, [len(job.ends) for job in jobs]
         (forest, roots), queries = (
-            _forest([job.trie for job in jobs]),
+            forest_of([job.trie for job in jobs]),
             all_joined([job.queries for job in jobs]),
         )
         roots, cells = roots.repeat(sizes), np.cumsum([0, *(job.ends.size for job in jobs)])
@@ -73,12 +73,3 @@ class TensorGrounder:
             )
             for job, first, low, high in zip(jobs, cells, bounds, bounds[1:], strict=False)
         ]
-
-
-def _forest(tries: list[Trie]) -> tuple[Trie, Ints]:
-    """The tries end to end, and the root of each. Paths keep their own trie's numbers."""
-    sizes = [len(trie.step) for trie in tries]
-    roots = np.cumsum([0, *sizes[:-1]])
-    step, depth, parent, after, path = map(np.concatenate, zip(*(trie[:5] for trie in tries), strict=True))
-    shift, damped = roots.repeat(sizes), any(trie.damped for trie in tries)
-    return Trie(step, depth, parent + shift, after + shift, path, damped), roots

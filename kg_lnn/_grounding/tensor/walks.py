@@ -114,3 +114,12 @@ class Walker:
         walks = _add_walks()(sent, torch.stack([group[order], receiver]), lengths)
         item = keys // edges.nodes
         return Frontier(item // entries, item % entries, keys % edges.nodes, walks)
+
+
+def forest_of(tries: list[Trie]) -> tuple[Trie, Ints]:
+    """The tries end to end, and the root of each. Paths keep their own trie's numbers."""
+    sizes = [len(trie.step) for trie in tries]
+    roots = np.cumsum([0, *sizes[:-1]])
+    step, depth, parent, after, path = map(np.concatenate, zip(*(trie[:5] for trie in tries), strict=True))
+    shift, damped = roots.repeat(sizes), any(trie.damped for trie in tries)
+    return Trie(step, depth, parent + shift, after + shift, path, damped), roots

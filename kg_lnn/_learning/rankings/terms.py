@@ -50,7 +50,7 @@ class Terms:
             given.append(Counts(walks.pair, walks.path, walks.damped, len(paths), 1, graded_only=True))
         if self._constants:
             cell, figure, value = target.constants.figures(
-                examples.queries, examples.ends, from_tail=from_tail
+                examples.queries, examples.ends, context.constants_on_device, from_tail=from_tail
             )
             given.append(Counts(cell, figure, COUNT_FOR_CERTAINTY * value, first, 1))
         first += len(self._constants) * len(FIGURES)
