@@ -43,7 +43,8 @@ def draw_all(requests: list[Request], edges: Edges) -> list[tuple[Ints, Floats]]
 
         def is_absent(query: Tensor, node: Tensor) -> Tensor:
             start = walker.start[query]
-            return ~edges.has(start, step[query], node) & ((node != start) | (may_loop[query] > 0))
+            is_allowed: Tensor = (node != start) | (may_loop[query] > 0)
+            return is_allowed & ~edges.has(start, step[query], node)
 
         query, node, score, _ = sum_paths(edges, walker, paths, to_partner=False)
         reached = torch.cat([query * edges.nodes + node, query.new_full((1,), 2**63 - 1)])
