@@ -21,6 +21,8 @@ def measure(jar: Path, graph: str, folder: Path) -> Iterator[tuple[str, str, str
     learning = peer.learn(ANYBURL_SECONDS)
     for seconds in ANYBURL_SECONDS:
         yield graph, "AnyBURL", f"{seconds} s", seconds, learning.gigabytes, peer.mrr(peer.rules(seconds))
+    # After minutes of AnyBURL, the libraries may have left the system's file cache.
+    warm_up(folder)
     for effort in EFFORTS:
         learning = run("learn", split(graph, "train"), "-o", model, "--effort", effort)
         yield graph, "kg-lnn", effort, learning.seconds, learning.gigabytes, evaluate(model, graph)["mrr"]
@@ -38,7 +40,6 @@ def main(jar: str, plot_path: str, *graphs: str) -> None:
                 yield [graph, f"{program}, {setting}", f"{seconds:.0f} s", f"{gigabytes:.1f} GB", mrr]
 
     with tempfile.TemporaryDirectory() as folder:
-        warm_up(Path(folder))
         print_table(["graph", "program", "learning", "memory", "MRR"], rows(Path(folder)))
     plot(curves, "seconds of learning", plot_path)
 

@@ -1,12 +1,15 @@
 """`kg-lnn learn`"""
 
 import re
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
 import kg_lnn
+from kg_lnn._base.processes import can_fork, meanwhile
+from kg_lnn._base.threads import thread_count
 from kg_lnn._rules.listing import mean_mrr
 from kg_lnn._rules.model import EFFORTS, LONGEST_PATH, RULE_SETS
 from ._options import (
@@ -126,14 +129,15 @@ def learn(
         given["template"] = template if re.match(r"(?i)chain:", template) else Template.from_file(template)
     earlier = kg_lnn.load(output) if resume else None
     try:
-        model = kg_lnn.learn(
-            source.graph(),
-            targets=targets or None,
-            negatives=source.facts(negatives, keep_false=True),
-            resume=earlier,
-            constraints=constraints or not no_constraints,
-            **given,
-        )
+        with meanwhile(_rehearse) if can_fork() and thread_count(given["threads"]) > 1 else nullcontext():
+            model = kg_lnn.learn(
+                source.graph(),
+                targets=targets or None,
+                negatives=source.facts(negatives, keep_false=True),
+                resume=earlier,
+                constraints=constraints or not no_constraints,
+                **given,
+            )
     except BaseException as error:
         if isinstance(finished := getattr(error, "model", None), kg_lnn.Model):
             _save_unfinished(finished, output, resume)
@@ -142,6 +146,12 @@ def learn(
         raise
     model.save(output)
     _print_summary(model, output)
+
+
+def _rehearse() -> None:
+    from kg_lnn._learning.rehearsal import rehearse
+
+    rehearse()
 
 
 def _save_unfinished(model: kg_lnn.Model, output: str, is_resumed: bool) -> None:

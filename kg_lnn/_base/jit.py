@@ -51,7 +51,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
             before, self._spent = self._spent, self._spent + time.monotonic() - self._began
             if before < _SECONDS_IN_SILENCE <= self._spent:
                 _log.info(
-                    "Compiling for this machine. That takes about half a minute, and only the first time."
+                    "Compiling for this machine. That takes up to half a minute, and only the first time."
                 )
 
 

@@ -5,6 +5,7 @@ its process, allows it.
 """
 
 import gc
+import logging
 import multiprocessing
 import os
 import signal
@@ -13,9 +14,9 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 from .errors import KgLnnError
@@ -45,25 +46,32 @@ def in_processes(
     The workers share this process's memory, and are killed when the block ends. Each has a pipe of its own, since one
     that died while it wrote to a common pipe would block that for good.
     """
-    context, processes = multiprocessing.get_context("fork"), dict[Connection, BaseProcess]()
+    with ExitStack() as stack:
+        pipes = []
+        for _ in names[:workers]:
+            ours, theirs = multiprocessing.Pipe()
+            with theirs:
+                stack.enter_context(meanwhile(partial(_serve, work, theirs)))
+            pipes.append(stack.enter_context(ours))
+        yield _results(pipes, names, deadline)
+
+
+@contextmanager
+def meanwhile(work: Callable[[], None]) -> Iterator[None]:
+    """Runs `work` in a fork, which is killed when the block or this process ends."""
+    process = multiprocessing.get_context("fork").Process(target=_run, args=(work,))
+    # The fork inherits the mask, so these are heard here alone.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
     try:
-        # The workers inherit the mask, so these are heard here alone.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
         try:
-            for _ in names[:workers]:
-                ours, theirs = context.Pipe()
-                process = context.Process(target=_serve, args=(work, theirs))
-                process.start()
-                processes[ours] = process
-                theirs.close()
+            process.start()
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        yield _results(list(processes), names, deadline)
+        yield
     finally:
-        for pipe, worker in processes.items():
-            worker.kill()
-            worker.join()
-            pipe.close()
+        if process.pid:
+            process.kill()
+            process.join()
 
 
 def _results(
@@ -89,10 +97,15 @@ def _results(
         yield running.pop(done[0]), result
 
 
-def _serve(work: Callable[[str], Any], pipe: Connection) -> None:
+def _run(work: Callable[[], None]) -> None:
     # Collecting the parent's objects would copy their pages, and close its connections.
     gc.freeze()
+    logging.getLogger("kg_lnn.progress").disabled = True
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    work()
+
+
+def _serve(work: Callable[[str], Any], pipe: Connection) -> None:
     while True:
         name = pipe.recv()
         try:

@@ -110,3 +110,19 @@ with in_processes(lambda name: time.sleep(600), "abc", 2, time.monotonic() + 0.2
     print(list(results))
 """
     assert subprocess.check_output([sys.executable, "-c", program], timeout=120) == b"[]\n"
+
+
+def test_the_rehearsal_compiles_what_learning_calls(family_files):
+    program = """
+import kg_lnn
+from kg_lnn._grounding.cpu import constants, matching
+from kg_lnn._learning.rehearsal import rehearse
+from kg_lnn._learning.solver.compiled import _minimise
+from kg_lnn.connectors import read
+
+kernels = _minimise, constants.count_rules, constants.match_rules, matching.count_pairs, matching.list_pairs
+for work in (rehearse, lambda: kg_lnn.learn(read("family.tsv"), targets="uncle", effort="quick")):
+    work()
+    print(*(len(kernel.signatures) for kernel in kernels))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"1 1 1 1 1\n" * 2
