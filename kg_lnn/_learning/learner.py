@@ -58,7 +58,7 @@ def learn_targets(
             results = map_on_cluster(
                 ray, prepare, learn_target, ordered, ordered=False, gpu=device == "cuda", deadline=deadline
             )
-        elif not means_gpu(device) and uses_processes(len(targets), threads):
+        elif not means_gpu(device) and uses_processes(graph, len(targets), threads):
             # One goes ahead, so that the workers share the kernels and indexes that it loads.
             yield from _in_threads(
                 Context(job, device, threads), [ordered.pop(len(ordered) // 2)], 1, deadline

@@ -16,10 +16,13 @@ _THREAD, _THREAD_FOR_ENTITY, _FOR_SAMPLED_PAIR, _FOR_UNIT_OF_WORK = 70e6, 330, 5
 _FOR_PATH = 400
 # Each target takes some hundredths of a second of Python. With fewer than this, threads lose less than a fork costs.
 _LEAST_TARGETS_FOR_PROCESSES = 16
+# On a graph with many values, each process comes to hold about a kilobyte of its own for each.
+_MOST_VALUES_FOR_PROCESSES = 50_000
 
 
-def uses_processes(targets: int, threads: int) -> bool:
-    return threads > 1 and targets >= _LEAST_TARGETS_FOR_PROCESSES and can_fork()
+def uses_processes(graph: IndexedGraph, targets: int, threads: int) -> bool:
+    is_worth_it = threads > 1 and targets >= _LEAST_TARGETS_FOR_PROCESSES
+    return is_worth_it and len(graph.values.rows) <= _MOST_VALUES_FOR_PROCESSES and can_fork()
 
 
 def gigabytes_to_learn(graph: IndexedGraph, settings: Settings, threads: int) -> float:
