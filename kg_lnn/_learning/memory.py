@@ -16,7 +16,7 @@ _THREAD, _THREAD_FOR_ENTITY, _FOR_SAMPLED_PAIR, _FOR_UNIT_OF_WORK = 70e6, 330, 5
 _FOR_PATH = 400
 # Each target takes some hundredths of a second of Python. With fewer than this, threads lose less than a fork costs.
 _LEAST_TARGETS_FOR_PROCESSES = 16
-# On a graph with many values, each process comes to hold about a kilobyte of its own for each.
+# The estimate has no term for values, so a graph with many keeps to threads, which need less memory.
 _MOST_VALUES_FOR_PROCESSES = 50_000
 
 
