@@ -14,8 +14,9 @@ import torch
 from kg_lnn._base.device_names import means_gpu
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.lockstep import Group
-from kg_lnn._base.processes import in_processes
+from kg_lnn._base.processes import can_fork, in_processes
 from kg_lnn._base.progress import track
+from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.tensor.joins import TooLargeError
 from kg_lnn._learning.nodes.classes import learn_class
 from kg_lnn._learning.nodes.properties import learn_property
@@ -25,7 +26,7 @@ from .budget import plan_budget
 from .candidates import find_candidates, has_nothing_in_common, why_no_rule
 from .context import Context
 from .job import LearningJob
-from .memory import gigabytes_to_learn, uses_processes
+from .memory import gigabytes_to_learn
 from .rankings.wide import no_rules
 from .relation import learn_relation
 from .target import sample_target
@@ -35,6 +36,10 @@ from .templates.learning import learn_template
 _MOST_MEMBERS = 64
 # Each member of a group keeps its examples and its thread's scratch arrays while it waits.
 _GIGABYTES_FOR_GROUP = 6.0
+# Each target takes some hundredths of a second of Python. With fewer than this, threads lose less than a fork costs.
+_LEAST_TARGETS_FOR_PROCESSES = 16
+# The memory estimate has no term for values, so a graph with many keeps to threads, which need less memory.
+_MOST_VALUES_FOR_PROCESSES = 50_000
 
 
 def learn_targets(
@@ -58,7 +63,7 @@ def learn_targets(
             results = map_on_cluster(
                 ray, prepare, learn_target, ordered, ordered=False, gpu=device == "cuda", deadline=deadline
             )
-        elif not means_gpu(device) and uses_processes(graph, len(targets), threads):
+        elif not means_gpu(device) and _uses_processes(graph, len(targets), threads):
             # One goes ahead, so that the workers share the kernels and indexes that it loads.
             yield from _in_threads(
                 Context(job, device, threads), [ordered.pop(len(ordered) // 2)], 1, deadline
@@ -108,6 +113,11 @@ def _learn(context: Context, name: str) -> Rules:
     if chains is None:
         return no_rules(target.size, why_no_rule(target, candidates))
     return learn_template(context, [chains], random, seeded=True)
+
+
+def _uses_processes(graph: IndexedGraph, targets: int, threads: int) -> bool:
+    is_worth_it = threads > 1 and targets >= _LEAST_TARGETS_FOR_PROCESSES
+    return is_worth_it and len(graph.values.rows) <= _MOST_VALUES_FOR_PROCESSES and can_fork()
 
 
 def _in_threads(

@@ -3,7 +3,6 @@
 import numpy as np
 
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._base.processes import can_fork
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._rules.model import Settings
 from .budget import plan_budget
@@ -14,15 +13,6 @@ _FOR_EDGE, _FOR_ENTITY = 190, 260
 _THREAD, _THREAD_FOR_ENTITY, _FOR_SAMPLED_PAIR, _FOR_UNIT_OF_WORK = 70e6, 330, 520, 1.0
 # A sampled fact needs at most this for each path, which is reached where every path joins every pair.
 _FOR_PATH = 400
-# Each target takes some hundredths of a second of Python. With fewer than this, threads lose less than a fork costs.
-_LEAST_TARGETS_FOR_PROCESSES = 16
-# The estimate has no term for values, so a graph with many keeps to threads, which need less memory.
-_MOST_VALUES_FOR_PROCESSES = 50_000
-
-
-def uses_processes(graph: IndexedGraph, targets: int, threads: int) -> bool:
-    is_worth_it = threads > 1 and targets >= _LEAST_TARGETS_FOR_PROCESSES
-    return is_worth_it and len(graph.values.rows) <= _MOST_VALUES_FOR_PROCESSES and can_fork()
 
 
 def gigabytes_to_learn(graph: IndexedGraph, settings: Settings, threads: int) -> float:

@@ -2,18 +2,17 @@
 
 import threading
 import time
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from concurrent.futures import CancelledError
 from functools import partial
 from unittest import mock
 
 import numpy as np
 import pytest
 from support import theories
-from support.fake_gpu import GPU, fake_gpu
+from support.fake_gpu import GPU, fake_gpu, running
 
 import kg_lnn
-from kg_lnn._base.lockstep import Group, Rank, together
+from kg_lnn._base.lockstep import Rank, together
 from kg_lnn._grounding.clauses import Matcher
 from kg_lnn._grounding.queries import hiding, pairs_in_view
 from kg_lnn._grounding.tensor.edges import Edges
@@ -24,12 +23,6 @@ from kg_lnn.connectors import read
 
 PATIENCE = 30
 QUICK = {"effort": "quick", "max_length": 2, "device": "cuda"}
-
-
-@contextmanager
-def running(tasks, threads):
-    with ThreadPoolExecutor(len(tasks)) as pool, closing(Group(len(tasks), threads)) as group:
-        yield group, [pool.submit(group.run, i, task) for i, task in enumerate(tasks)]
 
 
 def ask(service, asked):

@@ -18,10 +18,10 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux fork
 PROGRAM = """
 import os, time
 from kg_lnn import KgLnnError
-from kg_lnn._learning import learner, memory
+from kg_lnn._learning import learner
 from kg_lnn.cli._main import main
 
-memory._LEAST_TARGETS_FOR_PROCESSES, learn = 2, learner._learn
+learner._LEAST_TARGETS_FOR_PROCESSES, learn = 2, learner._learn
 
 def telling(context, name):
     os.write(1, f"{name} {os.getpid()}\\n".encode())

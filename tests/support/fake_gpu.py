@@ -110,7 +110,13 @@ def fake_gpu(largest=math.inf, free=10**9):
         yield mode
 
 
+@contextmanager
+def running(tasks, threads):
+    with ThreadPoolExecutor(len(tasks)) as pool, closing(Group(len(tasks), threads)) as group:
+        yield group, [pool.submit(group.run, i, task) for i, task in enumerate(tasks)]
+
+
 def in_lockstep(tasks):
     """The results of these tasks, run as the members of one group."""
-    with ThreadPoolExecutor(len(tasks)) as pool, closing(Group(len(tasks), 2)) as group:
-        return [one.result() for one in [pool.submit(group.run, i, task) for i, task in enumerate(tasks)]]
+    with running(tasks, 2) as (_, futures):
+        return [one.result() for one in futures]

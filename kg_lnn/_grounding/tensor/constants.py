@@ -16,9 +16,11 @@ from kg_lnn._base.lockstep import Rank, together
 from kg_lnn._graph.steps import inverse
 from kg_lnn._grounding.cpu.constants import PRIOR_ABSENT, Conditions, RuleTable, is_rule
 from kg_lnn._grounding.queries import Queries
+from kg_lnn._rules.tree import FIGURES
 from .edges import Edges, all_joined, closed, find, hidden_targets, spread, where_true
 
-_BEST, _FIGURES_FOR_CONFIDENCE, _FIGURES_FOR_PAIR = 3, 4, 16
+_FIGURES_FOR_CONFIDENCE, _FIGURES_FOR_PAIR = len(FIGURES) // 2, 2 * len(FIGURES)
+_BEST = _FIGURES_FOR_CONFIDENCE - 1
 _BITS_OF_CONFIDENCE = 31
 
 
