@@ -1,8 +1,8 @@
 """Where facts break a constraint.
 
-Under most constraints each fact makes a *claim*, and two facts with the same claim cannot both hold. If a relation has
-one tail, its facts claim their heads. If relations exclude each other, their facts claim their pairs. The other
-constraints forbid a fact by itself.
+Under most constraints each fact makes a *claim*, and only so many facts with the same claim can hold. If a relation has
+a limit on its tails, its facts claim their heads. If relations exclude each other, their facts claim their pairs. The
+other constraints forbid a fact by itself.
 """
 
 from functools import cached_property
@@ -17,6 +17,7 @@ from kg_lnn._rules.tree import (
     ASYMMETRIC,
     DOMAIN,
     IRREFLEXIVE,
+    LIMITS,
     ONE_HEAD,
     ONE_TAIL,
     RANGE,
@@ -49,10 +50,24 @@ class Claims:
             heads, tails = np.minimum(heads, tails), np.maximum(heads, tails)
         return heads.astype(np.int64) * len(self._graph.entities) + tails
 
+    def covers(self, heads: Ints, tails: Ints) -> Bools:
+        """[fact]: whether it makes a claim. Under a limit for one class, its other end must have that class."""
+        if self._kind in LIMITS and self.constraint.predicates[1:]:
+            members = self._graph.members_of(self.constraint.predicates[1])
+            return is_among(tails if self._kind == ONE_TAIL else heads, members)
+        return np.ones(len(heads), np.bool_)
+
+    def room(self, claims: Ints) -> Ints:
+        """[claim]: how many more facts may make it."""
+        stored = self._stored.claims
+        return (
+            self.constraint.most - np.searchsorted(stored, claims, "right") + np.searchsorted(stored, claims)
+        )
+
     def bars(self, heads: Ints, tails: Ints) -> Bools:
         """[fact]: whether adding it alone would break the constraint. The graph must lack it."""
         if self.has_rivals:
-            return is_among(self.of(heads, tails), self._stored.claims)
+            return self.covers(heads, tails) & (self.room(self.of(heads, tails)) <= 0)
         if self._kind == IRREFLEXIVE:
             return np.asarray(heads == tails)
         return np.asarray(~self._is_admitted[self.of(heads, tails)])
@@ -64,7 +79,8 @@ class Claims:
         claim = self.of(*pair[:, None])[0]
         facts = self._facts(slice(*np.searchsorted(self._stored.claims, [claim, claim + 1])))
         own = head.fact(*map(self._graph.node, pair.tolist()))
-        return [fact for fact in facts if fact != own] or None
+        others = [fact for fact in facts if fact != own]
+        return others if len(others) >= self.constraint.most and self.covers(*pair[:, None])[0] else None
 
     def counts(self) -> tuple[int, int]:
         """How many nodes or pairs could break it, and how many do."""
@@ -81,7 +97,9 @@ class Claims:
         """Where each claim's facts begin and end, and whether they break the constraint."""
         first = np.flatnonzero(first_of_runs(self._stored.claims))
         last = np.append(first[1:], len(self._stored.claims))[: len(first)]
-        return first, last, last - first > 1 if self.has_rivals else self.bars(*self._stored.pairs[first].T)
+        if self.has_rivals:
+            return first, last, last - first > self.constraint.most
+        return first, last, self.bars(*self._stored.pairs[first].T)
 
     @cached_property
     def _stored(self) -> _Stored:
@@ -95,6 +113,7 @@ class Claims:
         pairs = np.concatenate(parts)
         claims = self.of(*pairs.T)
         order = np.argsort(claims, kind="stable")
+        order = order[self.covers(*pairs[order].T)]
         return _Stored(
             claims[order], np.repeat(np.arange(len(parts)), list(map(len, parts)))[order], pairs[order]
         )

@@ -1,7 +1,7 @@
 """Decides which of the facts that the rules propose in one pass the constraints allow.
 
-A fact is withheld if it breaks a constraint with the stored facts, or if a *rival*, another proposed fact that it
-cannot hold together with, is at least as good. So of rivals the best wins, and a tie gives neither.
+A fact is withheld if it breaks a constraint with the stored facts, or if the room that they leave is taken by
+*rivals*, other proposed facts that are at least as good. So of rivals the best win, and a tie gives neither.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -12,6 +12,7 @@ import numpy as np
 from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
 from kg_lnn._grounding.claims import Claims
 from kg_lnn._rules.model import TIE
+from kg_lnn._rules.tree import Constraint
 from .engine import Engine
 from .node_theory import winners
 
@@ -51,6 +52,8 @@ class Contest:
         # By target, as keys: what the stored facts rule out, and what lost to a rival.
         self.barred: dict[str, Ints] = {}
         self.beaten: dict[str, Ints] = {}
+        # The same, by the constraints that they break.
+        self.causes: dict[str, dict[Constraint, list[Ints]]] = {}
 
     def allowed(self, target: str) -> Iterator[Proposals]:
         """In batches, and in the order proposed."""
@@ -61,32 +64,48 @@ class Contest:
         entrants = self._entered(target)
         lost = np.zeros(len(entrants.heads), np.bool_)
         for claims in contested:
-            lost |= self._lost(claims)[target]
+            lost |= (own := self._lost(claims)[target])
+            self._blame(target, claims, entrants.take(own))
         lost &= entrants.strengths != ACCEPTED
         self.beaten[target] = entrants.take(lost).keys(self._engine.graph.width)
         yield entrants.take(~lost)
 
     def best_rival(self, claims: Claims, target: str, pair: Ints) -> tuple[str, Proposals] | None:
-        """The best other proposed fact with one of the pair's claims, if it is at least as good as the pair."""
+        """The proposed fact that takes the last place for one of the pair's claims, if it is at least as good."""
         ends = self._engine.orientations(target, *pair[:, None])
-        wanted, own, rivals = claims.of(*ends[1:]), -np.inf, []
+        wanted, own = claims.of(*ends[1:])[claims.covers(*ends[1:])], -np.inf
+        rivals: dict[int, list[tuple[float, str, Proposals]]] = {claim: [] for claim in wanted.tolist()}
         for name, (fact, keys, strengths) in self._claimed(claims).items():
             for i in np.flatnonzero(np.isin(keys, wanted)):
                 one = self._entered(name).take(fact[i : i + 1])
                 if name == target and np.any((ends[1] == one.heads) & (ends[2] == one.tails)):
                     own = strengths[i]
                 else:
-                    rivals.append((strengths[i], name, one))
-        best = max(rivals, key=lambda rival: rival[0], default=None)
+                    rivals[keys[i]].append((strengths[i], name, one))
+        last = [
+            sorted(rivals[claim], key=lambda rival: -rival[0])[room - 1]
+            for claim, room in zip(wanted.tolist(), claims.room(wanted).tolist(), strict=True)
+            if len(rivals[claim]) >= room
+        ]
+        best = max(last, key=lambda rival: rival[0], default=None)
         return best[1:] if best and best[0] >= own - TIE else None
 
     def _unbarred(self, target: str, batches: Iterable[Proposals]) -> Iterator[Proposals]:
         keys = [np.zeros(0, np.int64)]
         for batch in batches:
-            is_barred = self._engine.bars(target, batch.heads, batch.tails) & (batch.strengths != ACCEPTED)
+            is_barred = np.zeros(len(batch.heads), np.bool_)
+            for claims in self._engine.claims_on(target):
+                is_barred |= (own := self._engine.bars(claims, target, batch.heads, batch.tails))
+                self._blame(target, claims, batch.take(own))
+            is_barred &= batch.strengths != ACCEPTED
             keys.append(batch.take(is_barred).keys(self._engine.graph.width))
             yield batch.take(~is_barred)
         self.barred[target] = np.concatenate(keys)
+
+    def _blame(self, target: str, claims: Claims, kept_out: Proposals) -> None:
+        if len(kept_out.heads):
+            own = self.causes.setdefault(target, {}).setdefault(claims.constraint, [])
+            own.append(kept_out.keys(self._engine.graph.width))
 
     def _entered(self, target: str) -> Proposals:
         if target not in self._entrants:
@@ -102,7 +121,8 @@ class Contest:
         for head in heads:
             if head.name in self._targets and self._engine.learned.heads[head.name] == head:
                 own = self._entered(head.name)
-                fact, *ends = self._engine.orientations(head.name, own.heads, own.tails)
+                turned = np.array(self._engine.orientations(head.name, own.heads, own.tails))
+                fact, *ends = turned[:, claims.covers(*turned[1:])]
                 strengths = (
                     np.where(own.strengths == ACCEPTED, ACCEPTED, own.confidences)
                     if heads[1:]
@@ -115,8 +135,7 @@ class Contest:
         if claims not in self._losers:
             claimed = self._claimed(claims)
             _, keys, strengths = map(np.concatenate, zip(*claimed.values(), strict=True))
-            order, wins = np.argsort(keys, kind="stable"), np.zeros(len(keys), np.bool_)
-            wins[order] = winners(keys[order], strengths[order])
+            wins = winners(keys, strengths, claims.room(keys))
             parts = np.split(wins, np.cumsum([len(fact) for fact, _, _ in claimed.values()])[:-1])
             self._losers[claims] = {
                 name: np.bincount(fact[~won], minlength=len(self._entered(name).heads)) > 0

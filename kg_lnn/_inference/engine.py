@@ -116,13 +116,10 @@ class Engine:
             np.append(tails, heads[turned]),
         )
 
-    def bars(self, target: str, heads: Ints, tails: Ints) -> Bools:
-        """[pair]: whether adding it alone to the graph would break a constraint."""
+    def bars(self, claims: Claims, target: str, heads: Ints, tails: Ints) -> Bools:
+        """[pair]: whether adding it alone to the graph would break the constraint."""
         pair, *ends = self.orientations(target, heads, tails)
-        is_barred = np.zeros(len(heads), np.bool_)
-        for claims in self.claims_on(target):
-            is_barred[pair[claims.bars(*ends)]] = True
-        return is_barred
+        return np.bincount(pair[claims.bars(*ends)], minlength=len(heads)) > 0
 
     def matched(
         self, facts: Iterable[Triple | Fact], *, entities: bool = True, relations: bool = True

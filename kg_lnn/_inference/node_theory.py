@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
+from kg_lnn._base.arrays import Bools, Floats, Ints
 from kg_lnn._base.threads import map_in_threads
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.bodies import known_pairs
@@ -64,10 +64,11 @@ class NodePredictor(ClauseSums):
         return heads, tails, self._summed(holding)
 
 
-def winners(heads: Ints, scores: Floats) -> Bools:
-    """[pair]: whether it scores higher than every other of its head. `heads` are sorted."""
-    is_first = first_of_runs(heads)
-    first, head = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-    is_best = scores >= np.maximum.reduceat(scores, first)[head] - TIE
-    alone: Bools = is_best & (np.bincount(head, is_best)[head] == 1)
-    return alone
+def winners(groups: Ints, scores: Floats, room: Ints | int = 1) -> Bools:
+    """[pair]: whether fewer than `room` others of its group score as high."""
+    order, wins = np.lexsort((-scores, groups)), np.zeros(len(groups), np.bool_)
+    groups, scores = groups[order], scores[order]
+    first_out = np.searchsorted(groups, groups) + np.broadcast_to(room, len(order))[order].clip(0)
+    is_contested = first_out < np.searchsorted(groups, groups, "right")
+    wins[order] = ~is_contested | (scores[first_out.clip(max=len(order) - 1)] < scores - TIE)
+    return wins

@@ -16,6 +16,7 @@ from .tree import (
     DOMAIN,
     EXCLUSIVE,
     HEAD,
+    LIMITS,
     RANGE,
     TAIL,
     And,
@@ -189,14 +190,15 @@ def decode_constraint(entry: dict[str, Any]) -> Constraint:
     kind, names = entry["kind"], texts(entry["predicates"])
     if kind not in CONSTRAINT_KINDS:
         raise ValueError(f"unknown kind of constraint {kind!r:.80}")
-    is_group = kind in (EXCLUSIVE, DISJOINT)
+    is_group, most = kind in (EXCLUSIVE, DISJOINT), count(entry.get("most", 1), 1)
+    has_several = is_group or kind in (DOMAIN, RANGE)
     if (
         not names
-        or (len(names) > 1) != (is_group or kind in (DOMAIN, RANGE))
+        or (len(names) > 2 if kind in LIMITS else (len(names) > 1) != has_several or most > 1)
         or (is_group and len(set(names)) < len(names))
     ):
         raise ValueError(f"a constraint of the kind {kind!r} has the wrong predicates")
-    return Constraint(kind, names)
+    return Constraint(kind, names, most)
 
 
 def _decode_value(entry: Any) -> Value:

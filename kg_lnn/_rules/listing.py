@@ -54,6 +54,7 @@ class ListedConstraint:
     cases: int
     violations: int
     expected: float | None
+    most: int = 1  # how many facts a limit allows
 
     def __str__(self) -> str:
         return self.text

@@ -39,7 +39,6 @@ from .model import (
     Statistics,
     Task,
     TemplateRules,
-    properties_in,
 )
 from .tree import (
     ANYTHING,
@@ -65,22 +64,17 @@ from .tree import (
     steps_of,
 )
 
-_FORMAT, _VERSION = "kg-lnn model", 2
+_FORMAT, _VERSION = "kg-lnn model", 3
 _OPENING_BYTES = 1000
 _COUNTS = ("support", "absent", "absent_pca")
 _CONDITION_SHAPES = {shape for end in (HEAD, TAIL) for shape in ((end,), (end, ANYTHING), (ANYTHING, end))}
 
 
 def save_model(learned: Learned, path: PathLike) -> None:
-    """A model that needs nothing that version 1 lacks is written in it."""
-    settings, version = asdict(learned.settings), _VERSION
-    if _fits_version_1(learned):
-        del settings["rule_set"]
-        version = 1
     document = {
         "format": _FORMAT,
-        "version": version,
-        "settings": settings,
+        "version": _VERSION,
+        "settings": asdict(learned.settings),
         "pending": learned.pending,
         "origin": learned.origin.to_json(),
         "prefixes": learned.vocabulary.prefixes,
@@ -102,7 +96,9 @@ def fingerprint(learned: Learned) -> str:
         name: [*rules.confidence.scores, *rules.confidence.confidences, *_fact_weights(rules)]
         for name, rules in learned.relations.items()
     }
-    constraints = sorted([one.kind, *one.predicates] for one in learned.constraints)
+    constraints = sorted(
+        [one.kind, *one.predicates, *[str(one.most)] * (one.most > 1)] for one in learned.constraints
+    )
     figures = {name: [f"{number + 0.0:.5f}" for number in own] for name, own in rules.items()}
     # Different clauses with the same counts have the same weights.
     atoms = {
@@ -118,22 +114,6 @@ def _fact_weights(rules: Rules) -> list[float]:
         nodes = (node for node in nodes_in(rules.formula) if isinstance(node, And | Or | Slot))
         return [weight for node in nodes for weight in node.weights]
     return list(rules.theory.weights) if rules.theory else sorted(w for _, w in rules.preds["fact"].signed())
-
-
-def _fits_version_1(learned: Learned) -> bool:
-    origin = learned.origin
-    if learned.settings.rule_set != "wide" or any(
-        (learned.constraints, learned.begun_on, origin.no_values, origin.display)
-    ):
-        return False
-    return not any(
-        properties_in(rules)
-        if isinstance(rules, TemplateRules)
-        else rules.kind is not RelationHead
-        or (rules.quality and rules.quality.baseline is not None)
-        or any(isinstance(body, Constants) for body in rules.bodies)
-        for rules in learned.relations.values()
-    )
 
 
 def load_model(path: PathLike) -> Learned:

@@ -112,10 +112,10 @@ def parse(text: str, origin: str, *, clause: bool = False) -> Parsed:
 
 
 def parse_constraint(text: str, origin: str) -> tuple[str, Formula]:
-    """Its first word, such as `false`, and its body. A count of alternatives is a `Match` of their atoms."""
+    """Its first word, such as `false`, and its body. Whatever is counted is a `Match` of its atoms."""
     word, *_, body = _syntax(text, origin, "constraint").children
     assert isinstance(body, Tree)
-    return str(word).lower(), _Reader(Parsed(origin), True, counted=Or).formula(body, 1)
+    return str(word).lower(), _Reader(Parsed(origin), True, counted=(And, Or)).formula(body, 1)
 
 
 def _syntax(text: str, origin: str, start: str) -> Tree[Token]:
@@ -149,7 +149,7 @@ def _complaint(error: UnexpectedInput, text: str, start: str) -> str:
 
 
 class _Reader:
-    def __init__(self, parsed: Parsed, clause: bool, counted: type[And | Or] = And) -> None:
+    def __init__(self, parsed: Parsed, clause: bool, counted: tuple[type[And | Or], ...] = (And,)) -> None:
         self.parsed, self._clause, self._counted = parsed, clause, counted
         self._numbers = itertools.count(1)
 
@@ -202,7 +202,7 @@ class _Reader:
             atoms = tuple(one for one in children(inner) or (inner,) if isinstance(one, Atom | Compare))
             if (
                 not self._clause
-                or not isinstance(inner, (self._counted, Atom, Compare))
+                or not isinstance(inner, (*self._counted, Atom, Compare))
                 or len(atoms) < len(children(inner))
             ):
                 raise self._error(tree, "'at least' counts the matches of atoms, and only in a clause")

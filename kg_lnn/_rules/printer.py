@@ -98,6 +98,9 @@ def constraint_text(constraint: Constraint, shown: Mapping[str, str]) -> str:
     if constraint.kind in (EXCLUSIVE, DISJOINT):
         atoms = [name + ("(X,Y)" if constraint.kind == EXCLUSIVE else "(X)") for name in names]
         return "false <- " + (f"at least 2 ({' or '.join(atoms)})" if atoms[2:] else ", ".join(atoms))
+    if constraint.is_counting:
+        atoms = [f"{first}({_CONSTRAINED[constraint.kind][1]})", *(f"{name}(A)" for name in rest)]
+        return f"false <- at least {constraint.most + 1} ({', '.join(atoms)})"
     atoms = [f"{first}({variables})" for variables in _CONSTRAINED[constraint.kind]]
     end = HEAD if constraint.kind == DOMAIN else TAIL
     return "false <- " + ", ".join([*atoms, *(f"not {name}({end})" for name in rest)])

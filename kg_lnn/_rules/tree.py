@@ -262,6 +262,7 @@ class Definition:
 
 ONE_TAIL, ONE_HEAD, IRREFLEXIVE, ASYMMETRIC = "one tail", "one head", "irreflexive", "asymmetric"
 EXCLUSIVE, DISJOINT, DOMAIN, RANGE, UNDIRECTED = "exclusive", "disjoint", "domain", "range", "undirected"
+LIMITS = (ONE_TAIL, ONE_HEAD)
 CONSTRAINT_KINDS = (
     UNDIRECTED,
     ONE_TAIL,
@@ -280,12 +281,19 @@ class Constraint:
     """A rule whose head is `false`, or the statement that a relation has no direction.
 
     An exclusive one has relations of which a pair has at most one, and a disjoint one classes of which a node has at
-    most one. A domain or range has a relation, and then classes of which that end has at least one. Any other has one
-    relation. Relations and classes of equal standing are sorted.
+    most one. A domain or range has a relation, and then classes of which that end has at least one. A *limit* lets a
+    node have `most` tails, or heads, of a relation. If a class follows the relation, only those of that class count.
+    Any other has one relation. Relations and classes of equal standing are sorted.
     """
 
     kind: str
     predicates: tuple[str, ...]
+    most: int = 1
+
+    @property
+    def is_counting(self) -> bool:
+        """Whether it is a limit that says more than "one"."""
+        return self.kind in LIMITS and (self.most > 1 or len(self.predicates) > 1)
 
     @property
     def heads(self) -> tuple[Head, ...]:

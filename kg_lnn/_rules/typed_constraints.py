@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from kg_lnn._base.errors import KgLnnError
+from .clauses import ENDS, atoms_of
 from .formulas import children
 from .parser import CLAUSE_VARIABLE, parse_constraint
 from .tree import (
@@ -49,6 +50,8 @@ def constraint_of(text: str, origin: str, predicate: Callable[[str, int], str], 
     """
     word, body = parse_constraint("\n" * (line - 1) + text.rstrip(".; "), origin)
     parts: Sequence[Formula] = children(body) if isinstance(body, And) else [body]
+    if word == "false" and isinstance(body, Match) and (limit := _limit(body, predicate)):
+        return limit
     is_counted = isinstance(body, Match) and body.least == 2
     parts = body.parts if isinstance(body, Match) and is_counted else parts
     held = [one for one in parts if isinstance(one, Atom)]
@@ -64,6 +67,20 @@ def constraint_of(text: str, origin: str, predicate: Callable[[str, int], str], 
     raise KgLnnError(
         f"{origin}:{line}: this is no kind of constraint that kg-lnn has, such as false <- father(X,Y), father(X,A)"
     )
+
+
+def _limit(counted: Match, predicate: Callable[[str, int], str]) -> Constraint | None:
+    """As in a clause, X and Y stay put, and what is counted is the other variable."""
+    link, *classes = atoms = sorted(atoms_of(counted) or [Atom("", ())], key=lambda one: -len(one.variables))
+    others = tuple(name for name in link.variables if name not in ENDS and CLAUSE_VARIABLE.fullmatch(name))
+    if (
+        len(atoms) == len(counted.parts) <= len(link.variables) == 2 <= counted.least
+        and len(others) == len(set(link.variables).intersection(ENDS)) == 1
+        and all(one.variables == others for one in classes)
+    ):
+        names = tuple(predicate(one.predicate, len(one.variables)) for one in atoms)
+        return Constraint(ONE_TAIL if link.variables[0] in ENDS else ONE_HEAD, names, counted.least - 1)
+    return None
 
 
 def _kind(

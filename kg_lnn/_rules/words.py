@@ -74,10 +74,13 @@ def body_words(relation: str, body: Body, weight: float, shown: Mapping[str, str
 def constraint_words(constraint: Constraint, shown: Mapping[str, str]) -> str:
     first, *rest = names = [shown.get(name, name) for name in constraint.predicates]
     classes = " or ".join(map(_with_article, rest))
+    links, s = (
+        (f"one {first} link", "s") if constraint.most == 1 else (f"{constraint.most} {first} links", "")
+    )
     return {
         UNDIRECTED: f"The direction of {_with_article(first)} link means nothing.",
-        ONE_TAIL: f"At most one {first} link leaves a node.",
-        ONE_HEAD: f"At most one {first} link enters a node.",
+        ONE_TAIL: f"At most {links} leave{s} a node{classes and ' for '}{classes}.",
+        ONE_HEAD: f"At most {links} enter{s} a node{classes and ' from '}{classes}.",
         IRREFLEXIVE: f"No {first} link joins a node to itself.",
         ASYMMETRIC: f"No {first} link has its reverse.",
         EXCLUSIVE: f"A pair has at most one of the links {', '.join(names)}.",

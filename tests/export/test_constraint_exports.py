@@ -10,7 +10,7 @@ from comparing import assert_same_scores
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sparql_tools import EX, Oxigraph, Rdflib, nquads, with_iris
-from support.constraints import constrained, some_types, sparse_facts, text_lists
+from support.constraints import constrained, exportable_texts, some_types, sparse_facts
 from support.strategies import changed, models
 from support.templates import template_models
 from support.theories import theory_model, theory_models
@@ -36,7 +36,7 @@ def test_cypher_withholds_what_the_engine_does(driver):
         return node if isinstance(node, str) else ("Entity", node["name"])
 
     @settings(max_examples=70)
-    @given(sparse_facts, some_types, any_models, text_lists, st.sampled_from([None, None, "b"]))
+    @given(sparse_facts, some_types, any_models, exportable_texts, st.sampled_from([None, None, "b"]))
     def check(facts, types, model, texts, start):
         neo4j_graphs.run(driver, "MATCH (n) DETACH DELETE n")
         neo4j_graphs.load_facts(driver, facts, types)
@@ -79,7 +79,7 @@ def test_sparql_withholds_what_the_engine_does(engine, tmp_path):
 
     @settings(max_examples=12 if is_slow else 100)
     @given(
-        sparse_facts, some_types, st.permutations(_DENSE).map(theory_model) if is_slow else any_models, text_lists,
+        sparse_facts, some_types, st.permutations(_DENSE).map(theory_model) if is_slow else any_models, exportable_texts,
         st.sampled_from([None, None, f"{EX}b"]), st.sampled_from([None, None, "one"]),
     )  # fmt: skip
     def check(facts, types, model, texts, start, named):

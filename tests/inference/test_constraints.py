@@ -80,16 +80,16 @@ def test_only_what_the_graph_or_a_rival_as_good_rules_out_is_withheld_and_explai
     }
 
     def is_beaten(key, own):
-        return any(
-            (
+        as_good = {
+            other
+            for other, rival in entrants.items()
+            if (
                 rival.score >= own.score
                 if other[1] == key[1] != "rdf:type"
                 else rival.confidence >= own.confidence
             )
-            and conflicts(constraints, key, {*stored, other})
-            for other, rival in entrants.items()
-            if other != key
-        )
+        }
+        return conflicts(constraints, key, stored | as_good - {key})
 
     stream = model.infer(graph, min_confidence=0.3)
     assert triples(stream) == [key for key, own in entrants.items() if not is_beaten(key, own)]

@@ -21,12 +21,19 @@ TEXTS = [
     "false <- p(X,_), not S(X), not T(X)",
     "false <- p(_,Y), not S(Y)",
     "false <- S(X), T(X)",
+    "false <- at least 3 (p(X,A))",
+    "false <- at least 3 (p(A,Y))",
+    "false <- at least 2 (p(X,A), S(A))",
+    "false <- at least 3 (p(A,Y), S(A))",
     "undirected p(X,Y)",
     "undirected q(X,Y)",
 ]
 text_lists = st.lists(
     st.sampled_from([*TEXTS, *TEXTS[:2], *TEXTS[-2:]]), min_size=1, max_size=3, unique=True
 ).filter(lambda texts: not {TEXTS[3], TEXTS[-2]} <= set(texts))
+exportable_texts = text_lists.filter(
+    lambda texts: TEXTS[-2] not in texts or set(texts).isdisjoint(TEXTS[-6:-2])
+)
 
 
 # With few facts of p, most proposals are left to their rivals.
@@ -55,11 +62,16 @@ def breaks(constraint, fact, others):
         return r == "rdf:type" and t in names and any((h, r, other) in others for other in names)
     if kind == "exclusive":
         return r in constraint.predicates and any((h, other, t) in others for other in constraint.predicates)
+
+    def is_over(own, ends):
+        counted = [node for node in (own, *ends) if all((node, "rdf:type", name) in others for name in rest)]
+        return own in counted and len(counted) > constraint.most
+
     return (
         r == first
         and {
-            "one tail": any(other[:2] == (h, r) for other in others),
-            "one head": any(other[1:] == (r, t) for other in others),
+            "one tail": is_over(t, [other[2] for other in others if other[:2] == (h, r)]),
+            "one head": is_over(h, [other[0] for other in others if other[1:] == (r, t)]),
             "irreflexive": h == t,
             "asymmetric": (t, r, h) in others,
             "domain": not any((h, "rdf:type", name) in others for name in rest),

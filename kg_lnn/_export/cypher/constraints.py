@@ -1,6 +1,6 @@
 """Cypher that withholds the facts which break a constraint. Rows have `x`, `y` and `score`."""
 
-from kg_lnn._export.restrictions import Restrictions
+from kg_lnn._export.restrictions import Limit, Restrictions
 from kg_lnn._rules.model import TIE
 from kg_lnn._rules.tree import HEAD, TAIL, Step
 from . import text as cypher
@@ -22,10 +22,25 @@ def allowed_by_stored(graph: CypherGraph, relation: str, asked: Restrictions) ->
         *(_NODES[end] + cypher.any_of(classes) for end, classes in asked.end_classes),
         *[f"NOT x{cypher.any_of(asked.absent_classes)}"] * bool(asked.absent_classes),
         *(f"NOT EXISTS {{ {match} }}" for match in absent),
+        *(f"{_room(graph, relation, limit)} > 0" for limit in asked.limits),
     ]
 
 
-def without_rivals(graph: CypherGraph, asked: Restrictions) -> list[str]:
+def _room(graph: CypherGraph, relation: str, limit: Limit) -> str:
+    """How many more facts like the row's the stored ones allow."""
+    match = graph.match(_NODES[limit.end], Step(relation, limit.end == TAIL), "other")
+    counted = f" WITH other WHERE other{cypher.any_of(limit.classes)}" if limit.classes else ""
+    return _if_counted(limit, f"{limit.most} - COUNT {{ {match}{counted} RETURN DISTINCT other }}", "1")
+
+
+def _if_counted(limit: Limit, then: str, otherwise: str) -> str:
+    if not limit.classes:
+        return then
+    other = _NODES[TAIL if limit.end == HEAD else HEAD]
+    return f"CASE WHEN {other}{cypher.any_of(limit.classes)} THEN {then} ELSE {otherwise} END"
+
+
+def without_rivals(graph: CypherGraph, relation: str, asked: Restrictions) -> list[str]:
     lines = []
     if asked.undirected:
         first, second = (_sort_key(graph, node) for node in "xy")
@@ -37,15 +52,21 @@ def without_rivals(graph: CypherGraph, asked: Restrictions) -> list[str]:
             _UNPACKED,
         ]
     claims = [_NODES[end] if asked.undirected else f"['{end}', {_NODES[end]}]" for end in asked.single]
-    claims += [_PAIR] * asked.asymmetric
+    claims = [f"[1, {claim}]" for claim in (*claims, *[_PAIR] * asked.asymmetric)]
+    claims += [
+        f"[{_room(graph, relation, limit)}, {i}, {_if_counted(limit, _NODES[limit.end], '[x, y]')}]"
+        for i, limit in enumerate(asked.limits)
+    ]
     if claims:
         needed = "CASE WHEN fact[0] = fact[1] THEN 1 ELSE 2 END" if asked.undirected else len(claims)
         lines += [
-            "// Of facts that cannot hold together the best wins, and a tie gives neither.",
+            "// Of facts that cannot hold together the best win, and a tie gives neither. A claim begins with its room.",
             f"UNWIND [{', '.join(claims)}] AS claim",
-            "WITH claim, collect(DISTINCT [x, y, score]) AS rivals, max(score) AS highest",
-            f"WITH [rival IN rivals WHERE rival[2] >= highest - {cypher.number(TIE)}] AS best WHERE size(best) = 1",
-            f"WITH best[0] AS fact, count(*) AS won WHERE won = {needed}",
+            "WITH claim, x, y, score ORDER BY score DESC",
+            "WITH claim, claim[0] AS room, collect(DISTINCT [x, y, score]) AS rivals",
+            "UNWIND [rival IN rivals[..room] WHERE size(rivals) <= room",
+            f"  OR rivals[room][2] < rival[2] - {cypher.number(TIE)}] AS fact",
+            f"WITH fact, count(*) AS won WHERE won = {needed}",
             _UNPACKED,
         ]
     return lines

@@ -58,7 +58,7 @@ def _query(graph: CypherGraph, target: ExportedRule, form: str) -> list[str]:
     lines.append(is_new.strip() if isinstance(target.body, Theory) else f"WITH x, y, score{is_new}")
     if allowed := allowed_by_stored(graph, name, asked):
         lines += ["  // The constraints", *(f"  AND {test}" for test in allowed)]
-    lines += without_rivals(graph, asked)
+    lines += without_rivals(graph, name, asked)
     if needs_all_heads:
         lines += [*graph.heads("start"), "WITH x, y, score WHERE x = start"]
     lines += (

@@ -11,7 +11,7 @@ from kg_lnn._rules.model import Learned
 from kg_lnn._rules.tree import ClassHead, Theory, ValueHead
 from . import text as sparql
 from .compiler import compile_rule
-from .constraints import allowed_by_stored, without_rivals
+from .constraints import allowed_by_stored, within_limits, without_rivals
 from .graph import START_NODE, SparqlGraph, select
 from .theory import best_values, stored
 from .values import ValueTests
@@ -40,10 +40,13 @@ def export_sparql(
 
 
 def _facts(graph: SparqlGraph, target: ExportedRule) -> list[str]:
-    own, asked = _new_pairs(graph, target), target.restrictions
-    everyone = _new_pairs(replace(graph, from_node=False), target) if asked.has_other_heads else own
+    name, asked = target.head.name, target.restrictions
+    own, everyone = (
+        within_limits(graph, name, _new_pairs(one, target), asked)
+        for one in (graph, replace(graph, from_node=False) if asked.has_other_heads else graph)
+    )
     relation = graph.term(sparql.RDF_TYPE if isinstance(target.head, ClassHead) else target.head.name)
-    return block("{", [*without_rivals(own, everyone, asked), f"BIND({relation} AS ?relation)"])
+    return block("{", [*without_rivals(graph, name, own, everyone, asked), f"BIND({relation} AS ?relation)"])
 
 
 def _new_pairs(graph: SparqlGraph, target: ExportedRule) -> list[str]:

@@ -1,9 +1,10 @@
-"""Constraints on the nodes at one end of a relation: that each has one fact, and which classes they have."""
+"""Constraints on the nodes at one end of a relation: how many facts each may have, and which classes they have."""
 
 import numpy as np
+from scipy.special import pdtrc
 
-from kg_lnn._base.arrays import Ints
-from kg_lnn._graph.adjacency import step_fans, step_sources
+from kg_lnn._base.arrays import Ints, is_among
+from kg_lnn._graph.adjacency import step_sources
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import is_backward, relation_of
 from kg_lnn._grounding.cpu.conditions import listed_conditions
@@ -14,29 +15,56 @@ from .chance import TOLERANCE, is_obeyed
 
 _NEARLY_ALL = 0.9
 _MOST_CLASSES, _LEAST_MEMBERS = 4, 3
+# A higher number that all nodes share, such as the size of their teams, is seldom a law.
+_HIGHEST_LIMIT = 3
 
 
-def one_valued(graph: IndexedGraph, step: int) -> dict[Constraint, Evidence]:
-    """By chance, the facts would fall at random on the smallest kind of node that nearly all their ends are of."""
-    nodes, fans = step_sources(graph.adjacency, step), step_fans(graph.adjacency, step)
-    violations = int(np.sum(fans > 1))
-    if not len(nodes) or violations > TOLERANCE * len(nodes):
-        return {}
+def limits(graph: IndexedGraph, step: int, *, is_undirected: bool) -> dict[Constraint, Evidence]:
+    """The limit on all of a node's facts, and the tighter ones on those with some class at the other end."""
+    nodes, others = graph.pairs(relation_of(step)).T[:: -1 if is_backward(step) else 1]
+    kind, name = ONE_HEAD if is_backward(step) else ONE_TAIL, graph.relations[relation_of(step)]
+    found, ceiling = {}, 1 if is_undirected else _HIGHEST_LIMIT
+    if limit := _limit(graph, step, nodes, ceiling):
+        found[Constraint(kind, (name,), limit[0])], ceiling = limit[1], limit[0] - 1
+    if not ceiling or is_undirected or not graph.types:
+        return found
+    table = graph.conditions
+    linked = np.bincount(table.by_node[others].indices, minlength=table.degree)[
+        table.first_type : table.degree
+    ]
+    linked[linked > _NEARLY_ALL * len(nodes)] = 0
+    for i in np.argsort(-linked, kind="stable")[: min(_MOST_CLASSES, np.count_nonzero(linked))]:
+        own = nodes[is_among(others, graph.members_of(graph.types[i]))]
+        if limit := _limit(graph, step, own, ceiling, of_class=True):
+            found[Constraint(kind, (name, graph.types[i]), limit[0])] = limit[1]
+    return found
+
+
+def _limit(
+    graph: IndexedGraph, step: int, ends: Ints, highest: int, *, of_class: bool = False
+) -> tuple[int, Evidence] | None:
+    """The commonest number of facts at a node, if next to none has more. `ends` has a node for each fact.
+
+    By chance, the facts would fall at random on the smallest kind of node that nearly all their ends are of. For the
+    facts `of_class`, the nodes that have the relation are such a kind.
+    """
+    nodes, fans = np.unique(ends, return_counts=True)
+    most = int(np.bincount(fans, minlength=1).argmax())
+    violations = int(np.sum(fans > most))
+    if not 0 < most <= highest or violations > TOLERANCE * len(nodes):
+        return None
     table = graph.conditions
     shares = np.bincount(
         listed_conditions(table, hiding_nothing(nodes))[1], minlength=table.degree + 1
     ) / len(nodes)
-    shares[step] = 0
+    if not of_class:
+        shares[step] = 0
     is_kind = shares >= _NEARLY_ALL
     population = np.min(np.diff(table.by_condition.indptr)[is_kind] / shares[is_kind])
-    rate = fans.sum() / population
-    expected = population * (1 - np.exp(-rate) * (1 + rate))
-    if not is_obeyed(len(nodes), violations, expected, table.first_type):
-        return {}
-    constraint = Constraint(
-        ONE_HEAD if is_backward(step) else ONE_TAIL, (graph.relations[relation_of(step)],)
-    )
-    return {constraint: Evidence(LEARNED, len(nodes), violations, round(float(expected), 1))}
+    expected = float(population * pdtrc(most, fans.sum() / population))
+    if not is_obeyed(len(nodes), violations, expected, table.first_type * _MOST_CLASSES**of_class):
+        return None
+    return most, Evidence(LEARNED, len(nodes), violations, round(expected, 1))
 
 
 def end_classes(graph: IndexedGraph, step: int) -> dict[Constraint, Evidence]:

@@ -12,7 +12,7 @@ from kg_lnn._rules.model import FROM_OWL, GIVEN, Evidence, undirected_in
 from kg_lnn._rules.switching import without_constraints
 from kg_lnn._rules.tree import ASYMMETRIC, CONSTRAINT_KINDS, UNDIRECTED, Constraint
 from .direction import Direction
-from .ends import end_classes, one_valued
+from .ends import end_classes, limits
 from .groups import disjoint_classes, exclusive_relations
 from .stated import given_constraints, owl_constraints
 
@@ -47,8 +47,9 @@ def find_constraints(
     both_ways = undirected_in(without_constraints(found, rules_off, source.vocabulary))
     graph = graph.undirected(both_ways)
     for i in relations:
-        for backwards in (False, True)[: 2 - (graph.relations[i] in both_ways)]:
-            found |= one_valued(graph, step_of(i, backwards)) | end_classes(graph, step_of(i, backwards))
+        is_undirected = graph.relations[i] in both_ways
+        for step in (step_of(i), step_of(i, True))[: 2 - is_undirected]:
+            found |= limits(graph, step, is_undirected=is_undirected) | end_classes(graph, step)
     if relations:
         found |= exclusive_relations(graph) | disjoint_classes(graph)
     found |= {
@@ -58,5 +59,5 @@ def find_constraints(
     kept -= {Constraint(ASYMMETRIC, (name,)) for name in both_ways}
     return {
         one: found[one]
-        for one in sorted(kept, key=lambda one: (CONSTRAINT_KINDS.index(one.kind), one.predicates))
+        for one in sorted(kept, key=lambda one: (CONSTRAINT_KINDS.index(one.kind), one.predicates, one.most))
     }, graph

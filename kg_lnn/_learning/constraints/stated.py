@@ -37,7 +37,7 @@ _CHARACTERISTICS = {
 _MOST_EXCEPTIONS = 0.1
 # Comments, and what `kg-lnn rules --constraints` prints around its constraints.
 _NO_CONSTRAINT = re.compile(
-    r"$|[#%]|cases\s+violations\s|(At most one|No|Every|A pair|A node|The direction) .*\.$"
+    r"$|[#%]|cases\s+violations\s|(At most|No|Every|A pair|A node|The direction) .*\.$"
 )
 _FIGURES = re.compile(r"(?:[\d.,-]++\s++){3}+(?:learned|owl|given)\s++")
 
