@@ -19,6 +19,11 @@ _LEAST_STARTS = 300
 FALSE_WEIGHT = 4.0
 
 
+def absent_weights(keys: Ints, false_keys: Ints) -> Floats:
+    """[pair]: how much each counts against a rule, if it is absent."""
+    return np.where(np.isin(keys, false_keys), FALSE_WEIGHT, 1.0)
+
+
 @dataclass(frozen=True)
 class Examples:
     """Arrays are [query, column]. Column 0 is the query's known fact, and the others are absent pairs."""

@@ -50,7 +50,10 @@ def backed_rules(context: Context, target: Target, rules: MinedRules, wide: Wide
         expected = expected_links(adjacency, target.relation, other_facts(adjacency, target.relation, pairs))
         known, total = int(np.sum(is_known & confident)), weight[confident].sum()
         chance = np.average(-np.expm1(-expected), weights=weight[confident])
-        if not _beats(outside_blocks(chance, known / total, known / is_known.sum()), known, total):
+        chance = outside_blocks(
+            chance, known / total, target, pairs.take(is_known[confident]), is_known.sum()
+        )
+        if not _beats(chance, known, total):
             curve = _below(curve, _CONFIDENT)
     return replace(rules, confidence=curve)
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from kg_lnn._base.arrays import Floats
 from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.bodies import condition_body, path_body
 from kg_lnn._grounding.constants import COUNT_FOR_CERTAINTY
 from kg_lnn._grounding.interface import WalkCounts
@@ -72,6 +73,14 @@ class Terms:
         weighed[len(paths) : len(paths) + len(self._damped), 0] = False
         off = context.job.switched_off.get(target.name)
         allowed = np.array([not off or body_of(graph, key) not in off for key in self.bodies], np.bool_)
+        if task == "fact":
+            # A hidden fact lowers these counts and an absent pair does not, so they would tell the two apart.
+            own = {
+                (end, i)
+                for end in ends
+                for i in (step_of(target.relation, end == TAIL), graph.conditions.degree)
+            }
+            allowed[[key in own for key in self.bodies]] = False
         labels = labels_of(examples, ranking=task != "fact")
         self.objective = Objective(
             design.matrix, labels, body, weighed, len(paths), mirrors, allowed, context.solve

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats
+from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.trie import Path
 from kg_lnn._inference.weights import Key, PredWeights, mean_of, pred_of
 from kg_lnn._learning.calibration import confidence_map
@@ -35,6 +36,7 @@ from .terms import Terms, body_of
 _GUESSED_PATHS = 20
 _LEAST_FOR_PILOT, _PILOT_FACTS = 20, 150
 _PILOT_PATHS = 80
+_MOST_FITS = 2
 
 
 class _Fitted(NamedTuple):
@@ -162,7 +164,21 @@ def learn_wide(
     examples = fact_examples(
         context.draw, target, proposal, context.budget.negatives, context.false_pairs(target.name), random
     )
-    fitted = _fit(context, target, "fact", examples, chosen, real[listed[kept], :-1])
+    real, own_steps = real[listed[kept], :-1], {step_of(target.relation), *target.mirrors}
+    for _ in range(_MOST_FITS):
+        fitted = _fit(context, target, "fact", examples, chosen, real)
+        # To weigh against a path that begins or ends as the fact does is to ask whether the fact is hidden.
+        denied = {
+            path
+            for path, row in fitted.model.paths.items()
+            if row.sum() < 0 and own_steps & {*path[:1], *path[-1:]}
+        }
+        if not denied:
+            break
+        real, chosen = (
+            real[[path not in denied for path in chosen]],
+            [path for path in chosen if path not in denied],
+        )
     return Wide(fitted, examples, confidence_map(examples, fitted.held_out))
 
 

@@ -32,10 +32,7 @@ def find_conditions(target: Target) -> Conditions:
     for end, other in ((HEAD, TAIL), (TAIL, HEAD)):
         facts = target.facts if end == HEAD else target.facts.turned()
         table = _Table(target, end, facts.start, facts.partner)
-        # The relation's own condition holds for no hidden fact of a one-valued relation, and its negation for all.
-        listed |= dict.fromkeys(
-            [*table.most_telling(), Condition(end, step_of(target.relation, end == TAIL))]
-        )
+        listed |= dict.fromkeys(table.most_telling())
         found, count = table.seeds(other)
         listed |= dict.fromkeys(condition for seed in found for condition in seed)
         seeds, tried = seeds + found, tried + count

@@ -12,23 +12,21 @@ from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._learning.conditions.likelihood import log_likelihood
 from kg_lnn._learning.degrees import LEAST_LIFT, outside_blocks
 from kg_lnn._learning.target import LEAST_SUPPORT
-from kg_lnn._rules.clauses import clause_problem, head_constants
+from kg_lnn._rules.clauses import clause_problem, constants_of, head_constants, match_of
 from kg_lnn._rules.formulas import atoms_in, comparisons_in
 from kg_lnn._rules.tree import Literals, Match, Not
-from .bits import Bits
-from .gaps import MISSING_FOR_KNOWN
+from .bits import Bits, unpacked
 from .literals import Table
 
 _NATS_FOR_ATOM = 1.5
 # Of two clauses that do nearly as well, the shorter wins.
 _DISCOUNT_FOR_ATOM = 0.9
-_NEGATION_COST, _GAP_COST = 0.5, 1.0  # in atoms
+_NEGATION_COST = 0.5  # in atoms
 _MOST_ADDED = 2
 _SEEDS_REFINED = 4
 _PRIOR_ABSENT = 1.0
 # A true rule also holds for the missing facts. Rewarding more confidence than this favours clauses that miss them.
 _FULL_CONFIDENCE = 0.85
-_ONE_VALUED = 0.8
 _MOST_BASE_RATE = 0.1
 # A clause must add this share of the relation's facts.
 _LEAST_SHARE = 0.01
@@ -39,7 +37,6 @@ _AS_CONFIDENT = 0.05
 class Found(NamedTuple):
     literals: Literals
     confidence: float  # among the pairs that no earlier clause covers
-    gap_errors: float = 0.0  # for each known fact
 
 
 class _Candidate(NamedTuple):
@@ -50,7 +47,6 @@ class _Candidate(NamedTuple):
     cost: float
     known: float
     absent: float
-    gap_errors: float = 0.0  # the part of `absent` that is such
 
 
 def cover(
@@ -68,9 +64,7 @@ def cover(
                 and is_allowed(literals)
                 and _pays(table, candidate, literals)
             ):
-                facts = table.pairs.counts(among[None], among)[0, 0]
-                found = Found(literals, confidence, candidate.gap_errors / MISSING_FOR_KNOWN / facts)
-                clauses[found] = _holding(table, candidate) & among
+                clauses[Found(literals, confidence)] = _holding(table, candidate) & among
                 left = left & ~candidate.covered
                 break
         else:
@@ -143,32 +137,7 @@ class _Search:
                     yield candidate
                 if len(candidate.added) == _MOST_ADDED:
                     break
-                yield from self._with_gap(candidate)
                 candidate = self._refined(candidate)
-
-    def _with_gap(self, clause: _Candidate) -> Iterator[_Candidate]:
-        """The clause for nodes that lack the relation, if nearly all its facts are their nodes' only ones."""
-        table = self._table
-        for row, (at_single_facts, weight) in table.gaps.items():
-            inside = clause.covered & ~table.bits[row]
-            (known, _), (absent, wrong) = table.pairs.counts(
-                np.array([inside, at_single_facts]), clause.covered
-            )
-            wrong /= weight
-            errors, cost = MISSING_FOR_KNOWN * wrong, clause.cost + _GAP_COST
-            is_precise = known > wrong and _confidence(known, absent + errors) > self._least_confidence
-            if is_precise and known >= _ONE_VALUED * clause.known:
-                value = float(self._values(known, absent + errors, cost))
-                yield _Candidate(
-                    value,
-                    clause.seed,
-                    (*clause.added, (True, row)),
-                    inside,
-                    cost,
-                    known,
-                    absent + errors,
-                    errors,
-                )
 
     def _refined(self, clause: _Candidate) -> _Candidate | None:
         """With the literal that raises its value most, of those whose split of its pairs is beyond chance."""
@@ -223,10 +192,15 @@ def _pays(table: Table, candidate: _Candidate, literals: Literals) -> bool:
         _confidence(known, absent),
         table.pairs.chance(candidate.covered, head_constants(literals)),
     )
-    chance = outside_blocks(chance, confidence, known / table.pairs.target.sampled)
+    known_pairs = table.pairs.queries.take(
+        np.flatnonzero(unpacked(candidate.covered[: table.pairs.known_words]))
+    )
+    chance = outside_blocks(chance, confidence, table.pairs.target, known_pairs, table.pairs.target.sampled)
     if confidence <= LEAST_LIFT * chance or known < _LEAST_SHARE * table.pairs.target.sampled:
         return False
     evidence = known * np.log(confidence / chance) + absent * np.log((1 - confidence) / (1 - chance))
+    # Any fact would have suggested some constant, so each constant uses up one fact.
+    evidence *= 1 - sum(len(constants_of(match_of(one))) for one in literals) / known
     # The facts of one cycle within the relation all vouch for each other, and are one piece of evidence.
     names = [atom.predicate for atom in atoms_in(literals[0])]
     if set(names) == {table.pairs.target.name} and not head_constants(literals):

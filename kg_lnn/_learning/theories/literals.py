@@ -17,13 +17,11 @@ from kg_lnn._grounding.cpu.matching import lottery
 from kg_lnn._grounding.queries import pairs_in_view
 from kg_lnn._grounding.trie import Path
 from kg_lnn._learning.context import Context
-from kg_lnn._learning.examples import FALSE_WEIGHT
 from kg_lnn._learning.target import LEAST_SUPPORT, Target
-from kg_lnn._rules.clauses import ENDS, path_match, size_of
+from kg_lnn._rules.clauses import path_match, size_of
 from kg_lnn._rules.tree import EQUALS, HEAD, TAIL, Compare, Literals, Match
 from .bits import WORD, Bits, member_bits, packed
 from .conditions import find_conditions
-from .gaps import has_one_fact, limit_at
 from .pairs import Pairs, arrange
 from .value_tests import cost_of, find_cuts, find_joins, least_gain, threshold_seeds
 
@@ -51,8 +49,6 @@ class Table:
     seeds: list[tuple[int, ...]]
     seed_bits: Bits  # [seed, word]
     tried: Floats  # [seed]: how many like it there were to choose from
-    # By the row whose negation asks for a gap: the absent pairs at nodes with one fact, and the weight that each has.
-    gaps: dict[int, tuple[Bits, float]]
     least_gain: Floats  # [literal]: what its split of a clause's pairs must gain, if it tests values
 
     @cached_property
@@ -104,7 +100,7 @@ def mined_table(
         for path in paths
     ]
     cost = [own + _COUNT_COST * (least > 1) for least in _LEAST_COUNTS for own in path_costs]
-    # To deny a path that begins or ends as the fact does is to ask for a gap in a roundabout way.
+    # To deny a path that begins or ends as the fact does is to ask whether the fact is hidden.
     own_steps = {step_of(target.relation), *target.mirrors}
     is_deniable = {path: bool(path) and own_steps.isdisjoint((path[0], path[-1])) for path in paths}
     usable = [(bool(path), is_deniable[path] and least == 1) for least in _LEAST_COUNTS for path in paths]
@@ -133,11 +129,6 @@ def mined_table(
         *np.outer(_LEAST_COUNTS, tried(paths)).ravel()[path_rows],
         *[conditions.tried] * len(conditions.seeds),
     ]
-    is_absent, gaps = np.arange(len(pairs.fold)) >= WORD * pairs.known_words, {}
-    for end in ENDS:
-        row = row_of[Condition(end, step_of(target.relation, end == TAIL))]
-        at_single_facts = packed(is_absent & has_one_fact(target, end, *pairs.queries[:2]))
-        gaps[row] = at_single_facts, FALSE_WEIGHT if limit_at(target, end) == 1 else 1.0
     tried_values = len(graph.values.shared.sizes)
     least_gains = [least_gain(target, one.test, tried_values) if one.test else 0 for one in conditions.listed]
     table = Table(
@@ -149,7 +140,6 @@ def mined_table(
         seeds,
         seed_bits,
         np.array(seeds_tried),
-        gaps,
         np.append(np.zeros(first_condition), least_gains),
     )
     table = _with_tests(table, joins, join_keys, joins_tried)
@@ -211,7 +201,6 @@ def given_table(
         seeds=[(row,) for row in range(len(best))],
         seed_bits=bits,
         tried=np.full(len(best), len(clauses)),
-        gaps={},
         least_gain=np.zeros(len(best)),
     )
 

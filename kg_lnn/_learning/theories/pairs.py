@@ -10,10 +10,10 @@ from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.queries import Queries, hiding, joined
 from kg_lnn._learning.degrees import expected_links, other_facts
+from kg_lnn._learning.examples import absent_weights
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.tree import HEAD, TAIL
 from .bits import WORD, Bits, packed, unpacked, weighted_counts
-from .gaps import absent_weights
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def arrange(
     heads, tails = np.divmod(keys, size)
     stored = hiding(graph.adjacency, heads, tails, [step_of(target.relation), *target.mirrors])
     is_absent = (stored.hidden < 0).all(axis=1) & ((heads != tails) | target.self_loops)
-    weights = absent_weights(target, heads, tails, false_pairs) * target.sampled / target.size / shares
+    weights = absent_weights(keys, false_pairs @ np.array([size, 1])) * target.sampled / target.size / shares
     groups = [(1.0, np.arange(target.sampled))]
     groups += [
         (w, target.sampled + np.flatnonzero(is_absent & (weights == w)))

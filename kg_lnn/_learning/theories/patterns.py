@@ -12,12 +12,12 @@ from kg_lnn._grounding.bodies import path_steps
 from kg_lnn._grounding.clauses import GroundedClause, absent_pairs
 from kg_lnn._grounding.programs import node_id
 from kg_lnn._grounding.queries import hiding
+from kg_lnn._learning.examples import absent_weights
 from kg_lnn._learning.statistics import example_names
 from kg_lnn._learning.target import Target
-from kg_lnn._rules.clauses import ENDS, head_constants, path_match
+from kg_lnn._rules.clauses import head_constants, path_match
 from kg_lnn._rules.model import Statistics
-from kg_lnn._rules.tree import HEAD, Literals
-from .gaps import MISSING_FOR_KNOWN, absent_weights, gap_literal, has_one_fact
+from kg_lnn._rules.tree import HEAD, TAIL, Atom, Literals, Match, Not
 
 # Past these, the figures come from a sample of the starts, and of the facts.
 _MOST_WALKS, _MOST_FACTS = 20_000_000, 100_000
@@ -59,23 +59,23 @@ def count_patterns(
     (absent, absent_pca, against), is_sampled = _count_absent(target, clauses, grounded, false_pairs, random)
 
     within = np.arange(len(known))[:, None] & bit > 0
+    in_gaps = [_wrong_in_gaps(target, literals) for literals in clauses]
     statistics = [
         Statistics(
             support=round(fact_weight * np.count_nonzero(own)),
-            absent=round(absent @ codes),
-            absent_pca=round(absent_pca @ codes),
+            absent=round(absent @ codes) + wrong,
+            absent_pca=round(absent_pca @ codes) + wrong,
             count=1,
             estimated=is_sampled or len(facts) < target.size,
             examples=example_names(graph, facts[own][:: 1 + np.count_nonzero(own) // 4]),
         )
-        for own, codes in zip(holding, within.T, strict=True)
+        for own, codes, wrong in zip(holding, within.T, in_gaps, strict=True)
     ]
     alone = against @ within
     against[within[:, list(mirrors)].any(axis=1)] = 0
     for i in mirrors:
         known[bit[i]], against[bit[i]] = statistics[i].support, alone[i]
-    for i, literals in enumerate(clauses):
-        errors = MISSING_FOR_KNOWN * _wrong_in_gaps(target, literals)
+    for i, errors in enumerate(in_gaps):
         # They are shared out among the clause's patterns as its facts are.
         against += errors * known * within[:, i] / max(1, known @ within[:, i])
         alone[i] += errors
@@ -95,14 +95,18 @@ def as_patterns(known: Floats, against: Floats, supports: Floats, alone: Floats)
 
 
 def _wrong_in_gaps(target: Target, literals: Literals) -> int:
-    """The absent pairs that the clause would hold for if their node's only fact were hidden."""
+    """The absent pairs that the clause would hold for if their node's only fact were hidden.
+
+    A given clause for r may have `not r(X,_)`. That holds for each hidden fact, and fails for its rivals, so without
+    these the clause would look certain even if it fitted every Y.
+    """
     graph, wrong = target.graph, 0
-    for end in ENDS:
-        rest = tuple(one for one in literals if one != gap_literal(target, end))
+    for is_tail, variables in enumerate([(HEAD, "_1"), ("_1", TAIL)]):
+        rest = tuple(one for one in literals if one != Not(Match((Atom(target.name, variables),))))
         if len(rest) < len(literals):
             starts = np.arange(len(graph.entities))
-            heads, tails, _ = absent_pairs(graph, target.relation, [GroundedClause(graph, rest)], starts)
-            wrong += int(has_one_fact(target, end, heads, tails).sum())
+            ends = absent_pairs(graph, target.relation, [GroundedClause(graph, rest)], starts)[:2]
+            wrong += int(np.sum(fans(graph.adjacency, ends[is_tail], step_of(target.relation, is_tail)) == 1))
     return wrong
 
 
@@ -136,7 +140,7 @@ def _count_absent(
             graph, target.relation, grounded, starts[first : first + _STARTS_AT_ONCE]
         )
         has_fact = fans(graph.adjacency, heads, step_of(target.relation)) > 0
-        weights = absent_weights(target, heads, tails, false_pairs)
+        weights = absent_weights(heads * len(chance) + tails, false_pairs @ np.array([len(chance), 1]))
         counts += [
             np.bincount(bit @ held, kind / chance[heads], counts.shape[1])
             for kind in (True, has_fact, weights)
