@@ -17,18 +17,19 @@ from ._options import (
     if_given,
     job_options,
     json_option,
-    min_confidence_option,
     no_constraints_option,
     output_option,
     passes_option,
     precision_option,
     rdf_output_options,
     review_option,
+    selection_options,
     source_arguments,
     target_option,
     threads_option,
 )
-from ._output import counted, mrr_text, print_json, print_line, print_table, support_text
+from ._output import counted, print_json, print_line, print_table, support_text
+from ._yields import Yields, total_text, yield_lines
 
 if TYPE_CHECKING:
     from kg_lnn.connectors._enrich.job import EnrichJob
@@ -43,9 +44,9 @@ _FOR_DATABASES = (
     "allow_mass_retraction",
     "forget_decisions",
 )
+_MOST_RELATIONS = 10
 _SKIPPED = {
     "unfit": "the types or labels of their ends are not those seen for the relation",
-    "constraint": "they would break a constraint",
     "over_cap": "they are over a cap",
     "missing_key": "a node has no key",
     "duplicate_key": "a node's key is not unique",
@@ -62,7 +63,7 @@ _SKIPPED = {
 @click.option("--model", "model_path", metavar="MODEL", type=click.Path(), help="Default: learn one now.")
 @job_options
 @target_option
-@min_confidence_option
+@selection_options
 @review_option
 @precision_option
 @click.option(
@@ -110,10 +111,9 @@ def enrich(source: Source, model_path: str | None, write: bool, as_json: bool, *
     limits = ("precision", "min_mrr", "max_per_node", "max_total", "threads", "show", "passes", "device")
     job = EnrichJob(
         targets=given["targets"] or None,
-        min_confidence=if_given("min_confidence"),
         review=read_review(given["review"]),
         constraints=not given["no_constraints"],
-        **{name: given[name] for name in limits},
+        **{name: given[name] for name in (*limits, "min_probability", "min_confidence", "missing")},
     )
     if not any(map(is_store, source.paths)):
         _refuse(_FOR_DATABASES, "a database")
@@ -184,14 +184,21 @@ def _enrich_files(
     if as_json:
         click.echo(json.dumps(summary, indent=2, ensure_ascii=False).encode(), err=output == "-")
         return
-    for line in [f"Inferred {counted(len(wanted.facts), 'new fact')}.", *_notes(summary)]:
-        click.echo(line, err=True)
+    for line in _notes(summary):
+        print_line(line, err=True)
+    if summary["skipped"].keys() - {"constraint"}:
+        print_line(f"Wrote {counted(len(wanted.facts), 'fact')}.", err=True)
 
 
 def _notes(summary: dict[str, Any]) -> list[str]:
-    notes = [f"Skipped {counted(n, 'fact')}: {_SKIPPED[why]}." for why, n in summary["skipped"].items()]
-    if summary["held_out_mrr"] is not None:
-        notes.append(mrr_text(summary["held_out_mrr"], summary["baseline_mrr"]))
+    shown = Vocabulary().short_names(summary["inference"])
+    yields: Yields = {shown[name]: one for name, one in summary["inference"].items()}
+    notes = [f"Inferred {total_text(yields)}.", *yield_lines(yields)]
+    notes += [
+        f"Skipped {counted(n, 'fact')}: {_SKIPPED[why]}."
+        for why, n in summary["skipped"].items()
+        if why != "constraint"
+    ]
     if summary["support"]:
         notes.append(support_text(summary["support"]))
     if summary.get("decisions"):
@@ -205,21 +212,22 @@ def _print_changes(summary: dict[str, Any]) -> None:
     shown = Vocabulary().short_names(summary["by_relation"])
     changes = list(summary["examples"])
     if shown:
+        most = sorted(summary["by_relation"].items(), key=lambda one: -sum(one[1].values()))[:_MOST_RELATIONS]
         print_table(
             [*changes, "relation"],
-            (
-                [*(f"{counts[change]:,}" for change in changes), shown[name]]
-                for name, counts in summary["by_relation"].items()
-            ),
+            ([*(f"{counts[change]:,}" for change in changes), shown[name]] for name, counts in most),
         )
+        if len(shown) > len(most):
+            print_line(f"--json has the other {counted(len(shown) - len(most), 'relation')}.")
         print_line()
     for change, facts in summary["examples"].items():
         if facts:
-            print_line(f"The most confident {change if summary['written'] else f'to be {change}'}:")
+            print_line(f"The most probable {change if summary['written'] else f'to be {change}'}:")
             print_table(
-                ["confidence", "head", "relation", "tail", "rule"],
+                ["probability", "confidence", "head", "relation", "tail", "rule"],
                 (
                     [
+                        f"{f['probability']:.2f}" if isinstance(f["probability"], float) else "-",
                         f"{f['confidence']:.2f}",
                         f["head_label"],
                         shown[f["relation"]],
@@ -241,4 +249,4 @@ def _print_changes(summary: dict[str, Any]) -> None:
     elif summary["unchanged"]:
         print_line(f"Up to date: {counts}.")
     else:
-        print_line("There is nothing to add. A lower --min-confidence may find some facts.")
+        print_line("There is nothing to add.")

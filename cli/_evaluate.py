@@ -63,17 +63,18 @@ def evaluate(
         ),
     )
     print_line()
+    cutoffs = [(f"probability {result['default']['min_probability']} (the default)", result["default"])]
+    cutoffs += [(f"confidence {row['min_confidence']}", row) for row in result["by_confidence"]]
     print_line("New facts of those relations alone (a true fact that is in no file counts as wrong):")
     print_table(
-        ["min confidence", "inferred", "precision", "recall"],
+        ["inferred", "precision", "recall", "cut-off"],
         (
             [
-                str(row["min_confidence"]),
                 f"{row['inferred']:,}",
                 figure(row["precision"]),
                 figure(row["recall"]),
+                cutoff,
             ]
-            for row in result["by_confidence"]
+            for cutoff, row in cutoffs
         ),
-        text_columns=0,
     )

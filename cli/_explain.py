@@ -60,7 +60,11 @@ def _print_explanation(why: Explanation, top: int) -> None:
     print_line(path_text(((why.head, why.relation, why.tail),), why._labels))
     print_line(
         f"Score {why.score:.2f}, confidence {why.confidence:.2f}."
-        + " The graph holds it, so it was hidden." * why.known
+        + (
+            " The graph holds it, so it was hidden."
+            if why.known
+            else f" It is true with a probability of {why.probability:.2f}."
+        )
     )
     print_line(f"Its truth is within [{why.bounds[0]:.2f}, {why.bounds[1]:.2f}]: {_verdict(why)}.")
     for objection in why.objections:

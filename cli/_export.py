@@ -5,9 +5,9 @@ import click
 import kg_lnn
 from kg_lnn._base.files import replacing
 from kg_lnn._export import FORMATS, FORMS
+from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE
 from ._options import (
     check_output,
-    min_confidence_option,
     model_argument,
     no_constraints_option,
     target_option,
@@ -21,7 +21,12 @@ from ._options import (
 )
 @target_option
 @click.option("--form", type=click.Choice(FORMS), help="What a query does with the facts. Default: select.")
-@min_confidence_option
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    metavar="C",
+    help=f"Leave out facts below this. Default: {DEFAULT_MIN_CONFIDENCE}, but an update needs it to be given.",
+)
 @click.option(
     "--rule",
     type=click.IntRange(min=1),
@@ -49,7 +54,7 @@ def export(
     language: str,
     targets: tuple[str, ...],
     form: str | None,
-    min_confidence: float,
+    min_confidence: float | None,
     rule: int | None,
     from_node: bool,
     no_constraints: bool,

@@ -11,8 +11,6 @@ from ._options import (
     check_output,
     device_option,
     explain_option,
-    if_given,
-    min_confidence_option,
     model_argument,
     no_constraints_option,
     output_option,
@@ -21,18 +19,20 @@ from ._options import (
     ray_option,
     rdf_output_options,
     review_option,
+    selection_options,
     source_arguments,
     target_option,
     threads_option,
 )
-from ._output import counted, support_text
+from ._output import print_line, support_text
+from ._yields import total_text, yield_lines
 
 
 @click.command()
 @model_argument
 @source_arguments
 @target_option
-@min_confidence_option
+@selection_options
 @explain_option
 @review_option
 @precision_option
@@ -47,7 +47,9 @@ def infer(
     model_path: str,
     source: Source,
     targets: tuple[str, ...],
-    min_confidence: float,
+    min_probability: float | None,
+    min_confidence: float | None,
+    missing: dict[str, float],
     explain: bool,
     review: str | None,
     precision: float | None,
@@ -61,11 +63,11 @@ def infer(
     device: str,
     ray: str | None,
 ) -> None:
-    """Write the new facts that the rules support.
+    """Write the new facts that are probably true.
 
     \b
     Example:
-      kg-lnn infer rules.json family.tsv --min-confidence 0.7 -o new.tsv
+      kg-lnn infer rules.json family.tsv --min-probability 0.8 -o new.tsv
     """
     from kg_lnn.connectors._write import output_syntax, write
 
@@ -77,7 +79,9 @@ def infer(
     facts = model.infer(
         graph,
         targets=targets or None,
-        min_confidence=if_given("min_confidence"),
+        min_probability=min_probability,
+        min_confidence=min_confidence,
+        missing=missing,
         explain=explain or provenance,
         review=review,
         threads=threads,
@@ -88,7 +92,7 @@ def infer(
         device=device,
     )
     with hidden_if_printing(output == "-"):
-        count = write(
+        write(
             facts,
             output,
             format=output_format,
@@ -96,14 +100,7 @@ def infer(
             graph=output_graph,
             provenance=provenance,
         )
-    if facts.support:
-        min_confidence = round(facts.support.min_confidence, 4)
-        click.echo(support_text(asdict(facts.support)), err=True)
-    click.echo(
-        f"Inferred {counted(count, 'new fact')} with a confidence of at least {min_confidence}.", err=True
-    )
-    if facts.withheld:
-        click.echo(
-            f"Withheld {counted(facts.withheld, 'other')} that would break a constraint; `kg-lnn explain` says which.",
-            err=True,
-        )
+    yields = {model._learned.shown[name]: asdict(one) for name, one in facts.by_relation.items()}
+    lines = [f"Inferred {total_text(yields)}.", *yield_lines(yields)]
+    for line in [*([support_text(asdict(facts.support))] if facts.support else ()), *lines]:
+        print_line(line, err=True)

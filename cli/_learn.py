@@ -1,7 +1,9 @@
 """`kg-lnn learn`"""
 
 import re
+from collections import deque
 from contextlib import nullcontext
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,6 @@ import click
 import kg_lnn
 from kg_lnn._base.processes import can_fork, meanwhile
 from kg_lnn._base.threads import thread_count
-from kg_lnn._rules.listing import mean_mrr
 from kg_lnn._rules.model import EFFORTS, LONGEST_PATH, RULE_SETS
 from ._options import (
     Source,
@@ -22,10 +23,11 @@ from ._options import (
     target_option,
     threads_option,
 )
-from ._output import ESTIMATE_NOTE, counted, figure, mrr_text, print_line, print_table, rule_row
+from ._output import counted, print_line, print_table
 from ._quantities import Gigabytes, Seconds
+from ._yields import notes, total_text
 
-_RELATIONS_SUMMARISED = 15
+_MOST_ROWS, _MOST_NAMED = 10, 3
 _INTERRUPTED = 130
 
 
@@ -131,7 +133,7 @@ def learn(
     try:
         with meanwhile(_rehearse) if can_fork() and thread_count(given["threads"]) > 1 else nullcontext():
             model = kg_lnn.learn(
-                source.graph(),
+                graph := source.graph(),
                 targets=targets or None,
                 negatives=source.facts(negatives, keep_false=True),
                 resume=earlier,
@@ -145,7 +147,7 @@ def learn(
             raise click.exceptions.Exit(_INTERRUPTED) from None
         raise
     model.save(output)
-    _print_summary(model, output)
+    _print_summary(model, graph, output, given["threads"])
 
 
 def _rehearse() -> None:
@@ -163,89 +165,67 @@ def _save_unfinished(model: kg_lnn.Model, output: str, is_resumed: bool) -> None
     click.echo(f"Stopped. {output} has rules for {done}; go on with -o {output} --resume.", err=True)
 
 
-def _print_summary(model: kg_lnn.Model, output: str) -> None:
-    summary = model.summary()
-    ruled = sorted(
-        (name for name in summary if not summary[name]["no_rule"]), key=lambda name: -summary[name]["facts"]
-    )
+def _print_summary(model: kg_lnn.Model, graph: "kg_lnn.Graph", output: str, threads: int | None) -> None:
+    summary, shown = model.summary(), model._learned.shown
+    ruled = [name for name in summary if not summary[name]["no_rule"]]
     noun = "relation" if all(entry["kind"] == "relation" for entry in summary.values()) else "target"
     print_line(
         f"Learned rules for {len(ruled):,} of {counted(len(summary), noun)} and saved them in {output}."
     )
-    short = [len(model.rules(name)) for name in ruled if summary[name]["rule_set"] == "short"]
-    if short:
+    if short := [len(model.rules(name)) for name in ruled if summary[name]["rule_set"] == "short"]:
         print_line(
             f"Short theories decide {counted(len(short), noun)}, with {counted(sum(short), 'clause')} in all."
         )
-    if model.constraints():
+    if wide := [shown[name] for name in ruled if summary[name]["held_out_f1"]]:
         print_line(
-            f"Inference will obey {counted(len(model.constraints()), 'constraint')}; see `kg-lnn rules --constraints`."
+            f"A wide sum found held-out facts clearly better for {_some(wide)}; --rule-set short avoids it."
         )
-    for name in model._learned.undirected:
-        print_line(f"{model._learned.shown[name]} is taken to be undirected, so rules walk it both ways.")
-    mrr, baseline = mean_mrr(summary.values())
-    if mrr is not None:
-        print_line(mrr_text(mrr, baseline))
-        if (measured := sum(summary[name]["held_out_mrr"] is not None for name in ruled)) < len(ruled):
-            print_line(f"That is measured on {counted(measured, noun)}, and says nothing of the others.")
-    for name in ruled:
-        if accuracy := summary[name]["held_out_accuracy"]:
-            print_line(
-                f"Of {accuracy['nodes']:,} held-out nodes, the most common {model._learned.shown[name]} is right for "
-                f"{accuracy['most_common']:.1%}, and with the clauses before it {accuracy['theory']:.1%} are right."
-            )
-    if ruled:
-        best = [(summary[name], model.rules(name)) for name in ruled[:_RELATIONS_SUMMARISED]]
-        print_line()
-        print_table(
-            [
-                "facts",
-                *["MRR", "no rules"] * (mrr is not None),
-                "rules",
-                "support",
-                "confidence",
-                "best rule",
-            ],
-            (
-                [
-                    f"{entry['facts']:,}",
-                    *[figure(entry["held_out_mrr"]), figure(entry["baseline_mrr"])] * (mrr is not None),
-                    f"{len(rules):,}",
-                    *rule_row(rules[0])[2:4],
-                    rules[0].text,
-                ]
-                for entry, rules in best
-            ),
+    if constraints := model.constraints():
+        print_line(
+            f"Inference will obey {counted(len(constraints), 'constraint')}; see `kg-lnn rules --constraints`."
         )
-        if any(rules[0].estimated for _, rules in best):
-            print_line(ESTIMATE_NOTE)
-        if len(ruled) > len(best):
-            print_line(f"`kg-lnn rules` shows the other {counted(len(ruled) - len(best), noun)}.")
-    _print_wide(model, [name for name in ruled if summary[name]["held_out_f1"]])
-    if len(ruled) < len(summary):
-        print_line()
-    for name, entry in summary.items():
-        if entry["no_rule"]:
-            print_line(f"No rule for {model._learned.shown[name]}: {entry['no_rule']}.")
+    if undirected := [shown[name] for name in model._learned.undirected]:
+        print_line(f"Taken to be undirected, so that rules walk both ways: {_some(undirected)}.")
+    # Whoever set a time limit that ran out would not wait for this.
+    if ruled and not model._learned.pending:
+        _print_yields(model, graph, ruled, threads)
+    unruled = [name for name in summary if name not in ruled]
+    for name in sorted(unruled, key=lambda name: -summary[name]["facts"])[:_MOST_NAMED]:
+        print_line(f"No rule for {shown[name]}: {summary[name]['no_rule']}.")
+    if unruled[_MOST_NAMED:]:
+        print_line(
+            f"`kg-lnn rules` says why {counted(len(unruled) - _MOST_NAMED, 'other has', 'others have')} none."
+        )
 
 
-def _print_wide(model: kg_lnn.Model, relations: list[str]) -> None:
-    if not relations:
-        return
-    summary = model.summary()
+def _print_yields(model: kg_lnn.Model, graph: "kg_lnn.Graph", ruled: list[str], threads: int | None) -> None:
+    stream, shown, summary = model.infer(graph, threads=threads), model._learned.shown, model.summary()
+    deque(stream, maxlen=0)
+    yields = stream.by_relation
+    listed = sorted(ruled, key=lambda name: (-yields[name].inferred, -summary[name]["facts"]))[:_MOST_ROWS]
+    by_name = {shown[name]: asdict(one) for name, one in yields.items()}
+    print_line(f"On this graph they give {total_text(by_name)}.")
     print_line()
-    print_line(
-        f"A wide sum decides {counted(len(relations), 'relation')}, since it found held-out facts clearly better (F1):"
-    )
     print_table(
-        ["wide", "short", "rules", "relation"],
+        ["facts", "new", "should be true", "best rule"],
         (
             [
-                *(f"{summary[name]['held_out_f1'][kind]:.2f}" for kind in ("wide", "short")),
-                f"{len(model.rules(name)):,}",
-                model._learned.shown[name],
+                *(
+                    f"{n:,.0f}"
+                    for n in (summary[name]["facts"], yields[name].inferred, yields[name].expected_true)
+                ),
+                model.rules(name)[0].text,
             ]
-            for name in relations
+            for name in listed
         ),
     )
-    print_line("--rule-set short gives theories throughout.")
+    if len(ruled) > len(listed):
+        print_line(f"`kg-lnn rules` shows the other {len(ruled) - len(listed):,}.")
+    for line in notes(by_name):
+        print_line(line)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more" * (
+        len(names) > _MOST_NAMED
+    )

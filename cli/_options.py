@@ -15,7 +15,7 @@ from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.marks import DEFAULT_OWNER
 from kg_lnn._graph.names import Triple
 from kg_lnn._graph.origin import DEFAULT_TIMEOUT
-from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, count_passes
+from kg_lnn._rules.model import DEFAULT_MIN_PROBABILITY, count_passes
 from kg_lnn._rules.model_file import load_model
 from kg_lnn._tables.options import TableOptions
 
@@ -66,13 +66,51 @@ target_option = click.option(
     metavar="NAME",
     help="Only this relation, property or class. Repeatable.",
 )
-min_confidence_option = click.option(
-    "--min-confidence",
-    type=click.FloatRange(0, 1),
-    default=DEFAULT_MIN_CONFIDENCE,
-    metavar="C",
-    help=f"Leave out facts below this. Default: {DEFAULT_MIN_CONFIDENCE}.",
-)
+
+
+def _shares(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
+    shares = {}
+    for text in texts:
+        name, _equals, share = (part.strip() for part in text.rpartition("="))
+        try:
+            shares[name] = float(share.removesuffix("%")) / (100 if share.endswith("%") else 1)
+        except ValueError:
+            name = ""
+        if not name:
+            raise click.BadParameter(
+                f"write a relation and a share, as in parent=0.1 or parent=10%, not {text!r}"
+            )
+    return shares
+
+
+def selection_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Which new facts are wanted."""
+    share = click.FloatRange(0, 1)
+    for option in (
+        click.option(
+            "--missing",
+            multiple=True,
+            metavar="RELATION=SHARE",
+            callback=_shares,
+            help="The share of its true facts that the graph lacks, if you know it. Repeatable.",
+        ),
+        click.option(
+            "--min-confidence",
+            type=share,
+            metavar="C",
+            help="Select by confidence. Alone, it ignores the probability.",
+        ),
+        click.option(
+            "--min-probability",
+            type=share,
+            metavar="P",
+            help=f"Leave out facts that are less likely to be true. Default: {DEFAULT_MIN_PROBABILITY}.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
 review_option = click.option(
     "--review",
     metavar="FILE",

@@ -45,8 +45,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], *, text_c
         click.echo(" " + "  ".join(cells).rstrip())
 
 
-def print_line(text: str = "") -> None:
-    click.echo(_printable(text))
+def print_line(text: str = "", *, err: bool = False) -> None:
+    click.echo(_printable(text), err=err)
 
 
 def rule_row(rule: Rule) -> list[str]:
@@ -59,15 +59,6 @@ def rule_row(rule: Rule) -> list[str]:
         *shares,
         rule.text,
     ]
-
-
-def mrr_text(mrr: float, baseline: float | None) -> str:
-    if baseline is None:
-        return f"The rankings put hidden facts at a mean reciprocal rank (MRR) of about {mrr:.2f}."
-    return (
-        f"The rules infer hidden facts again with a mean reciprocal rank (MRR) of about {mrr:.2f}; "
-        f"popularity alone has {baseline:.2f}."
-    )
 
 
 def support_text(support: Mapping[str, float]) -> str:

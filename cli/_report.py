@@ -1,5 +1,7 @@
 """`kg-lnn report`"""
 
+from typing import Any
+
 import click
 
 import kg_lnn
@@ -7,9 +9,9 @@ from kg_lnn._api.model import FACTS_IN_REPORT
 from ._options import (
     Source,
     check_output,
-    min_confidence_option,
     model_argument,
     review_option,
+    selection_options,
     source_arguments,
     target_option,
     threads_option,
@@ -28,7 +30,7 @@ from ._options import (
     help="The page to write.",
 )
 @target_option
-@min_confidence_option
+@selection_options
 @click.option(
     "--top",
     type=click.IntRange(min=1),
@@ -50,11 +52,9 @@ def report(
     source: Source,
     output: str,
     targets: tuple[str, ...],
-    min_confidence: float,
-    top: int,
     test: tuple[str, ...],
     review: str | None,
-    threads: int | None,
+    **given: Any,
 ) -> None:
     """Write a page for reviewing rules and inferred facts.
 
@@ -67,10 +67,8 @@ def report(
         source.graph(),
         output,
         targets=targets or None,
-        min_confidence=min_confidence,
-        top=top,
         test=source.facts(test),
         review=review,
-        threads=threads,
+        **given,
     )
     click.echo(f"Open {output} in a browser. Give the decisions that it saves to --review.", err=True)

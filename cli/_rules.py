@@ -104,6 +104,11 @@ def _purpose(first: kg_lnn.Rule, entry: dict[str, Any]) -> str:
         return f" for ranking {first.ranks}s"
     if f1 := entry["held_out_f1"]:
         return f" of a wide sum, whose held-out F1 was {f1['wide']:.2f} to a theory's {f1['short']:.2f}"
+    if accuracy := entry["held_out_accuracy"]:
+        return (
+            f"; {accuracy['theory']:.1%} of {accuracy['nodes']:,} held-out nodes get the right value, "
+            f"and {accuracy['most_common']:.1%} from the most common alone"
+        )
     return " of a wide sum" if entry["rule_set"] == "wide" else ""
 
 

@@ -9,11 +9,11 @@ from kg_lnn._api.model import SAMPLE_SIZE
 from ._options import (
     Source,
     check_output,
-    min_confidence_option,
     model_argument,
     no_constraints_option,
     passes_option,
     review_option,
+    selection_options,
     source_arguments,
     target_option,
     threads_option,
@@ -47,7 +47,7 @@ from ._output import counted
     help="With the same seed, a larger sample begins with the smaller one.",
 )
 @target_option
-@min_confidence_option
+@selection_options
 @review_option
 @passes_option
 @no_constraints_option

@@ -14,6 +14,7 @@ from kg_lnn._graph.indexed import IndexedGraph
 _log = logging.getLogger("kg_lnn")
 _OWL = WELL_KNOWN_PREFIXES["owl"]
 _MANY_RELATIONS = 20
+_NULLS = ("NULL", "null", "\\N", "NaN", "nan", "N/A", "#N/A", "<NA>")
 _ROUNDED = re.compile(r"-?\d(\.\d+)?[eE]\+\d\d")
 
 
@@ -60,6 +61,18 @@ def warn_of_float_ids(graph: IndexedGraph, name: str) -> None:
                     node[:-2],
                 )
                 return
+
+
+def warn_of_nulls(graph: IndexedGraph, name: str) -> None:
+    """A few rows cannot show that a node stands for nobody, but an export's own word for an empty cell is known."""
+    for null in _NULLS:
+        if (
+            null in graph.entity_ids
+            and (uses := int(np.sum(graph.edges[:, 1:] == graph.entity_ids[null]))) > 1
+        ):
+            _log.warning(
+                "%s: %r was read as a node with %d links; if it means none, drop those rows", name, null, uses
+            )
 
 
 def warn_of_lookalikes(graph: IndexedGraph, name: str) -> None:

@@ -13,7 +13,7 @@ from kg_lnn._rules.tree import RelationHead, head_of
 
 
 def add_inferred(data: HeteroData, facts: Iterable[Fact]) -> int:
-    """Adds an edge type `inferred_R` for each relation R, with a `confidence` and a `score` for each edge.
+    """Adds an edge type `inferred_R` for each relation R, with each edge's `confidence`, `score` and `probability`.
 
     They replace those of an earlier write: of the same targets if the facts come straight from `infer`, or else all.
     """
@@ -29,13 +29,21 @@ def add_inferred(data: HeteroData, facts: Iterable[Fact]) -> int:
         if isinstance(edges.get("relation"), str)
     }
     stores = {*data.node_types, *(store for key in data.edge_types for store in key[::2])}
-    found: dict[tuple[str, str, str], list[tuple[int, int, float, float]]] = {}
+    found: dict[tuple[str, str, str], list[tuple[int, int, float, float, float]]] = {}
     for fact in facts:
         if not isinstance(head_of((fact.head, fact.relation, fact.tail)), RelationHead):
             raise KgLnnError(f"a HeteroData takes only links, not the class or value {fact.tail!r}")
         (source, head), (target, tail) = (_place(node, places, stores) for node in (fact.head, fact.tail))
         key = source, f"inferred_{edge_names.get(fact.relation, fact.relation)}", target
-        found.setdefault(key, []).append((head, tail, fact.confidence, fact.score))
+        found.setdefault(key, []).append(
+            (
+                head,
+                tail,
+                fact.confidence,
+                fact.score,
+                torch.nan if fact.probability is None else fact.probability,
+            )
+        )
     renewed = (
         {f"inferred_{edge_names.get(name, name)}" for name in facts._targets}
         if isinstance(facts, FactStream)
@@ -45,12 +53,13 @@ def add_inferred(data: HeteroData, facts: Iterable[Fact]) -> int:
         if edges.get("inferred") is True and (renewed is None or key[1] in renewed):
             del data[key]
     for key, rows in found.items():
-        heads, tails, confidences, scores = zip(*rows, strict=True)
+        heads, tails, confidences, scores, probabilities = zip(*rows, strict=True)
         data[key].update(
             {
                 "edge_index": torch.tensor([heads, tails]),
                 "confidence": torch.tensor(confidences),
                 "score": torch.tensor(scores),
+                "probability": torch.tensor(probabilities),
                 "inferred": True,
             }
         )

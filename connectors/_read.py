@@ -22,7 +22,13 @@ from kg_lnn._tables.facts import Row, true_facts
 from kg_lnn._tables.frames import FRAME, is_frame
 from kg_lnn._tables.options import TableOptions
 from ._databases import open_store
-from ._doubts import warn_of_float_ids, warn_of_lookalikes, warn_of_rdf, warn_of_swapped_columns
+from ._doubts import (
+    warn_of_float_ids,
+    warn_of_lookalikes,
+    warn_of_nulls,
+    warn_of_rdf,
+    warn_of_swapped_columns,
+)
 from ._files import format_of, links_in
 from ._rdf.reading import RdfReader
 from ._stores import Keys, Names, StoreOptions, is_store, store_options
@@ -194,6 +200,7 @@ class _Reader:
             warn_of_swapped_columns(graph, ", ".join(self._tables.guessed))
         if self._tables.has_tables:
             warn_of_float_ids(graph, name)
+            warn_of_nulls(graph, name)
             warn_of_lookalikes(graph, name)
         if self._is_rdf:
             warn_of_rdf(graph, name)

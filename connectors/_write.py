@@ -45,7 +45,7 @@ def write(
         format: A suffix such as "tsv" or "ttl". By default the file's own, or TSV.
         prefixes: For RDF, usually the source's `Graph.prefixes`.
         graph: For RDF, the IRI of a named graph to put everything in.
-        provenance: For RDF, also describe each fact: its confidence, score, rule and PROV-O activity.
+        provenance: For RDF, also describe each fact: its figures, its rule and its PROV-O activity.
 
     Raises:
         KgLnnError: The suffix is unknown, the file cannot be written, or RDF needs an IRI that a name is not.

@@ -1,7 +1,7 @@
 """Which inferred facts a run of `enrich` wants, and its summary."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from kg_lnn._api.model import Model
 from kg_lnn._base.device_names import means_gpu
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.names import Triple
-from kg_lnn._inference.results import Fact, Support
+from kg_lnn._inference.results import Fact, Support, Yield
 from kg_lnn._review.decisions import Review
 from kg_lnn._rules.listing import mean_mrr
 from kg_lnn._rules.model import count_passes
@@ -25,6 +25,7 @@ class Wanted(NamedTuple):
     facts: list[Fact]
     skipped: Counter[str]  # the inferred facts that are left out, by reason
     support: Support | None
+    yields: dict[str, Yield]
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,13 @@ class EnrichJob:
     passes: int | str = 1
     precision: float | None = None
     device: str = "auto"
+    min_probability: float | None = None
+    missing: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
         count_passes(self.passes)
         means_gpu(self.device)
-        for name in ("min_confidence", "min_mrr"):
+        for name in ("min_confidence", "min_probability", "min_mrr"):
             if not 0 <= (getattr(self, name) or 0) <= 1:
                 raise KgLnnError(f"{name} must be between 0 and 1, not {getattr(self, name)}")
         for name in ("max_per_node", "max_total"):
@@ -73,6 +76,8 @@ class EnrichJob:
             graph,
             targets=self.targets,
             min_confidence=self.min_confidence,
+            min_probability=self.min_probability,
+            missing=self.missing,
             explain=True,
             review=self.review,
             threads=self.threads,
@@ -93,7 +98,7 @@ class EnrichJob:
         skipped += Counter(
             constraint=inferred.withheld, unfit=len(others) - len(fit), over_cap=len(fit) - len(kept)
         )
-        return Wanted(accepted + kept, skipped, inferred.support)
+        return Wanted(accepted + kept, skipped, inferred.support, inferred.by_relation)
 
     def rejected(self, graph: Graph, model: Model) -> set[Triple]:
         return self._decided(graph, model, self.review.rejected)
@@ -111,12 +116,13 @@ class EnrichJob:
         for change, facts in changed.items():
             for relation, count in Counter(fact.relation for fact in facts).items():
                 by_relation.setdefault(relation, dict.fromkeys(CHANGES, 0))[change] = count
-        fields = ("head", "relation", "tail", "confidence", "score", "rule")
+        fields = ("head", "relation", "tail", "confidence", "score", "rule", "probability")
         return {
             **{change: len(facts) for change, facts in changed.items()},
             "unchanged": len(plan.unchanged),
             "skipped": dict(sorted(wanted.skipped.items())),
             "by_relation": dict(sorted(by_relation.items())),
+            "inference": {name: asdict(one) for name, one in wanted.yields.items()},
             "examples": {
                 change: [
                     {name: getattr(fact, name) for name in fields}
@@ -143,7 +149,7 @@ def check_quality(model: Model, min_mrr: float | None, targets: Iterable[str] | 
     if mrr is None:
         raise KgLnnError(
             f"an MRR of {min_mrr} is required, but the model has no such figure: "
-            "its rules inferred nothing when it was learned, or are templates, or rest on stored inverses"
+            "its rules inferred nothing when it was learned, or are templates"
         )
     if mrr < min_mrr:
         raise KgLnnError(

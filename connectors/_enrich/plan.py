@@ -60,16 +60,19 @@ def make_plan(
     return plan
 
 
-def _values(fact: Fact) -> tuple[float, float, str]:
-    return round(fact.confidence, DIGITS), round(fact.score, DIGITS), fact.rule or ""
+def _values(fact: Fact) -> tuple[float, float, str, float | None]:
+    return round(fact.confidence, DIGITS), round(fact.score, DIGITS), fact.rule or "", fact.probability
 
 
 def best_first(facts: Iterable[Fact]) -> list[Fact]:
     """Ties go by name, so that a cap picks the same facts in every run."""
 
     def rank(fact: Fact) -> tuple[object, ...]:
-        confidence, score, _ = _values(fact)
-        return -confidence, -score, fact.relation, node_order(fact.head), node_order(fact.tail)
+        confidence, score, *_ = _values(fact)
+        probability = (
+            fact.probability if isinstance(fact.probability, float) else 0.0
+        )  # A mark may have been edited.
+        return -probability, -confidence, -score, fact.relation, node_order(fact.head), node_order(fact.tail)
 
     return sorted(facts, key=rank)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import secrets
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
@@ -72,7 +73,9 @@ def enrich(
     write: bool = False,
     owner: str = DEFAULT_OWNER,
     targets: Names | None = None,
+    min_probability: float | None = None,
     min_confidence: float | None = None,
+    missing: Mapping[str, float] | None = None,
     review: PathLike | None = None,
     min_mrr: float | None = None,
     max_per_node: int | None = None,
@@ -101,8 +104,9 @@ def enrich(
 ) -> dict[str, Any]:
     """Makes a job's facts in a database equal to what follows from the database's own.
 
-    Returns a summary with the counts `added`, `updated` and `retracted`. The arguments that `read` has too mean
-    the same, and are by default as they were when the model was learned.
+    Returns a summary with the counts `added`, `updated` and `retracted`, and under `inference` what `Model.infer`
+    tells of each target. The arguments that `read` has too mean the same,
+    and are by default as they were when the model was learned.
 
     Args:
         store: A Neo4j URI or driver, or the URL of a SPARQL endpoint.
@@ -110,7 +114,9 @@ def enrich(
         write: Without it nothing changes, and the summary says what would.
         owner: The job's name. Jobs leave each other's facts alone.
         targets: Only these relations, properties and classes. The job's other facts stay.
-        min_confidence: Facts below this are left out. By default it is as in `Model.infer`.
+        min_probability: Facts that are less likely to be true are left out. If no cut-off is given, it is 0.6.
+        min_confidence: Facts below this are left out. Given alone, it selects whatever the probability.
+        missing: For some targets, the share of their true facts that the graph lacks, if you know it.
         review: A review file. Its rejected facts are left out, and its accepted ones always written. The job
             remembers its decisions for later runs.
         min_mrr: Fail if the model ranked hidden facts worse than this.
@@ -145,6 +151,8 @@ def enrich(
         passes,
         precision,
         device,
+        min_probability,
+        missing,
     )
     options = store_options(
         keys,

@@ -93,7 +93,8 @@ def take_snapshot(
     if owner is not None:
         query = f"""MATCH (h)-[r]->(t) WHERE r.{OWNER} = $owner
             RETURN elementId(h) AS head, type(r) AS type, elementId(t) AS tail, elementId(r) AS id,
-              r.confidence AS confidence, r.score AS score, r.rule AS rule, r.{RUN} AS run, r.{FORMAT} AS version"""
+              r.confidence AS confidence, r.score AS score, r.rule AS rule, r.probability AS probability,
+              r.{RUN} AS run, r.{FORMAT} AS version"""
         found.marked = list(transaction.run(query, owner=owner))
         found.slots = filled_slots(transaction, schema)
     return found

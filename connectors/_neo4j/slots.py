@@ -9,6 +9,7 @@ from kg_lnn._graph.marks import (
     CONFIDENCE,
     FORMAT,
     OWNER,
+    PROBABILITY,
     PROPERTY_PREFIX,
     RULE,
     RUN,
@@ -24,7 +25,7 @@ from kg_lnn.connectors._changes import Written, triple_of
 from .keys import Schema
 from .properties import property_value
 
-_MARKS = (OWNER, RUN, FORMAT, CONFIDENCE, SCORE, RULE)
+_MARKS = (OWNER, RUN, FORMAT, CONFIDENCE, SCORE, RULE, PROBABILITY)
 
 
 def slot_of(fact: Fact) -> str | None:
@@ -66,12 +67,12 @@ def as_written(node: Node, row: Record) -> Written:
             ValueName(property_value(thing) or Value(TEXT, "")),
         )
     confidence, score = (row[key] if isinstance(row[key], float) else 0.0 for key in (CONFIDENCE, SCORE))
-    fact = Fact(node, relation, tail, confidence, score, row[RULE])
+    fact = Fact(node, relation, tail, confidence, score, row[RULE], None, row[PROBABILITY])
     return Written(fact, str(row[RUN]), misplaced=not row["whole"], handle=[row["id"], row[RUN], row[SCORE]])
 
 
 def fill_query(slot: str, finding: str) -> str:
-    """For rows of (key, value, confidence, score, rule). `finding` binds h by the key."""
+    """For rows of (key, value, confidence, score, rule, probability). `finding` binds h by the key."""
     name, mark = cypher.name(slot), {key: f"h.{cypher.name(f'{key}_{slot}')}" for key in _MARKS}
     is_label = slot.startswith(TYPE_PREFIX)
     is_free = f"NOT h:{name}" if is_label else f"h.{name} IS NULL"
@@ -81,7 +82,8 @@ def fill_query(slot: str, finding: str) -> str:
         WITH h, row WHERE {mark[OWNER]} = $owner OR ({mark[OWNER]} IS NULL AND {is_free})
         SET {f"h:{name}" if is_label else f"h.{name} = row[1]"}, {mark[OWNER]} = $owner,
           {mark[RUN]} = coalesce({mark[RUN]}, $run), {mark[FORMAT]} = {VERSION},
-          {mark[CONFIDENCE]} = row[2], {mark[SCORE]} = row[3], {mark[RULE]} = row[4]
+          {mark[CONFIDENCE]} = row[2], {mark[SCORE]} = row[3], {mark[RULE]} = row[4],
+          {mark[PROBABILITY]} = row[5]
         RETURN count(*)"""
 
 

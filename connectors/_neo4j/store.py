@@ -68,7 +68,16 @@ class Neo4jStore:
                 edge[key] if isinstance(edge[key], float) else 0.0 for key in ("confidence", "score")
             )
             return Written(
-                Fact(node(edge["head"]), relation, node(edge["tail"]), confidence, score, edge["rule"]),
+                Fact(
+                    node(edge["head"]),
+                    relation,
+                    node(edge["tail"]),
+                    confidence,
+                    score,
+                    edge["rule"],
+                    None,
+                    edge["probability"],
+                ),
                 str(edge["run"]),
                 misplaced=kind != self._type_for(relation),
                 handle=[edge["id"], kind, edge["run"], edge["score"]],
@@ -212,7 +221,7 @@ class Neo4jStore:
         groups: dict[tuple[Key, str, Key], list[object]] = {}
         by_slot: dict[tuple[Key, str, str], list[object]] = {}
         for fact in facts:
-            figures = round(fact.confidence, DIGITS), round(fact.score, DIGITS), fact.rule
+            figures = round(fact.confidence, DIGITS), round(fact.score, DIGITS), fact.rule, fact.probability
             if slot := slots.slot_of(fact):
                 value = fact.tail.value.native() if isinstance(fact.tail, ValueName) else None
                 by_slot.setdefault((key_of[fact.head], fact.relation, slot), []).append(
@@ -230,7 +239,7 @@ class Neo4jStore:
                 {self._find("t", tail, "row[1]")}
                 MERGE (h)-[r:{cypher.name(self._type_for(relation))} {{{OWNER}: $owner}}]->(t)
                 ON CREATE SET r.{RUN} = $run, r.{FORMAT} = {VERSION}
-                SET r.confidence = row[2], r.score = row[3], r.rule = row[4]
+                SET r.confidence = row[2], r.score = row[3], r.rule = row[4], r.probability = row[5]
                 RETURN count(*)"""
             yield relation, query, rows
 

@@ -65,9 +65,10 @@ def describe_fact(triple: Triple, fact: Fact, graph: str, run: str) -> Iterator[
     yield Triple(statement, _TYPE, NamedNode(f"{_RDF}Statement"))
     for role, term in zip(("subject", "predicate", "object"), triple, strict=True):
         yield Triple(statement, NamedNode(_RDF + role), term)
-    for name, value in (("confidence", fact.confidence), ("score", fact.score)):
-        decimal = Literal(f"{value:.{DIGITS}f}", datatype=NamedNode(f"{_XSD}decimal"))
-        yield Triple(statement, NamedNode(VOCABULARY + name), decimal)
+    for name in ("confidence", "score", "probability"):
+        if (value := getattr(fact, name)) is not None:
+            decimal = Literal(f"{value:.{DIGITS}f}", datatype=NamedNode(f"{_XSD}decimal"))
+            yield Triple(statement, NamedNode(VOCABULARY + name), decimal)
     if fact.rule:
         yield Triple(statement, NamedNode(f"{VOCABULARY}rule"), Literal(fact.rule))
     yield Triple(statement, NamedNode(f"{_PROV}wasGeneratedBy"), NamedNode(RUN_IRI + run))

@@ -145,20 +145,27 @@ class SparqlStore:
               {_STATEMENT} ; <{VOCABULARY}confidence> ?confidence ; <{VOCABULARY}score> ?score ;
                 <{_PROV}wasGeneratedBy> ?run
               OPTIONAL {{ ?statement <{VOCABULARY}rule> ?reason }}
-            }} BIND(COALESCE(?reason, "") AS ?rule)"""
+              OPTIONAL {{ ?statement <{VOCABULARY}probability> ?measured }}
+            }} BIND(COALESCE(?reason, "") AS ?rule) BIND(COALESCE(STR(?measured), "") AS ?probability)"""
         term = ["s", "p", "text", "type", "tag"]
         rows = all_rows(
-            self._client, [*term, "confidence", "score", "rule", "run"], f"{described} {_PARTS_OF_OBJECT}"
+            self._client,
+            [*term, "confidence", "score", "probability", "rule", "run"],
+            f"{described} {_PARTS_OF_OBJECT}",
         )
         marked, written = {_triple(*row[:5]): row[5:] for row in rows}, []
         held = f"GRAPH {facts} {{ ?s ?p ?o }} FILTER(isIRI(?s) && !isBlank(?o)) {_PARTS_OF_OBJECT}"
         for row in all_rows(self._client, term, held):
-            confidence, score, rule, run = marked.get(_triple(*row), ("0", "0", "", ""))
-            written.append(
-                Written(
-                    Fact(*_triple(*row), float(confidence), float(score), rule), run.removeprefix(RUN_IRI)
-                )
+            confidence, score, probability, rule, run = marked.get(_triple(*row), ("0", "0", "", "", ""))
+            fact = Fact(
+                *_triple(*row),
+                float(confidence),
+                float(score),
+                rule,
+                None,
+                float(probability) if probability else None,
             )
+            written.append(Written(fact, run.removeprefix(RUN_IRI)))
         return written
 
     def _check_version(self, owner: str, part: str = "marks") -> None:

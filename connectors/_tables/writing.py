@@ -12,14 +12,17 @@ from kg_lnn._tables.facts import FACT_COLUMNS
 
 
 def write_table(facts: Iterable[Fact], file: IO[bytes], *, for_spreadsheet: bool) -> int:
-    """Facts that were explained get two more columns."""
+    """Facts that were explained get two more columns, and new facts one for their probability."""
     cell, delimiter = (delimited.for_spreadsheet, ",") if for_spreadsheet else (str, "\t")
     stream = iter(facts)
     first = list(itertools.islice(stream, 1))
     explained = bool(first) and first[0].rule is not None
+    measured = not first or first[0].probability is not None
     # Excel needs the byte-order mark to read UTF-8.
     text = codecs.getwriter("utf-8-sig" if for_spreadsheet else "utf-8")(file)
-    text.write(delimiter.join([*FACT_COLUMNS, *["rule", "path"] * explained]) + "\n")
+    text.write(
+        delimiter.join([*FACT_COLUMNS, *["rule", "path"] * explained, *["probability"] * measured]) + "\n"
+    )
     count = 0
     for fact in itertools.chain(first, stream):
         row = [
@@ -31,6 +34,8 @@ def write_table(facts: Iterable[Fact], file: IO[bytes], *, for_spreadsheet: bool
         ]
         if explained:
             row += [cell(fact.rule or ""), cell(path_text(fact.path or (), {}))]
+        if measured:
+            row.append("" if fact.probability is None else f"{fact.probability:.2f}")
         text.write(delimited.row_text(row, delimiter) + "\n")
         count += 1
     file.flush()

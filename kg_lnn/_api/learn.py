@@ -161,6 +161,7 @@ def learn(
         return Model(without_rules(learned, decisions.rules_off))
 
     from kg_lnn._base.devices import choose_device
+    from kg_lnn._learning.constraints.refuting import without_refuted
     from kg_lnn._learning.learner import learn_targets
 
     choose_device("cpu" if ray and device == "cuda" else device)
@@ -184,7 +185,8 @@ def learn(
         raise KgLnnError(f"no relation was finished within the time limit of {time_limit:g} s")
     if pending:
         _log.warning("%d relations are not finished; resume the model to finish them", len(pending))
-    return model()
+        return model()
+    return Model(without_refuted(model()._learned, source, job.graph))
 
 
 def _stages(

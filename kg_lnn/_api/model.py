@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike
 from kg_lnn._base.notebook import html_table
 from kg_lnn._base.threads import thread_count
+from kg_lnn._base.wording import command, option
 from kg_lnn._graph.names import TYPE_RELATIONS, Directory, Node, Triple, as_name, as_names
 from kg_lnn._inference.results import Answer, Explanation, Fact, Finding
 from kg_lnn._review.decisions import GivenReview, Review, read_review
@@ -22,7 +25,7 @@ from kg_lnn._rules.listing import (
     list_rules,
     summarise,
 )
-from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Learned, count_passes
+from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, CutOffs, Learned, count_passes
 from kg_lnn._rules.model_file import fingerprint, load_model, save_model
 from kg_lnn._rules.switching import unconstrained, warn_of_unknown_rules, without_rules
 from kg_lnn._rules.tree import ClassHead
@@ -32,7 +35,9 @@ if TYPE_CHECKING:
 
     from kg_lnn._inference.engine import Engine
     from kg_lnn._inference.explaining import Explainer
+    from kg_lnn._inference.gauge import Gauge
     from kg_lnn._inference.stream import FactStream
+    from kg_lnn._inference.workers import Workers
     from .graph import Graph
 
     AnyGraph: TypeAlias = Graph | HeteroData | Data
@@ -73,7 +78,7 @@ class Model:
     def summary(self) -> dict[str, dict[str, Any]]:
         """For each relation: its `facts`, its `held_out_mrr`, and under `no_rule` why it has none.
 
-        That MRR counts a hidden fact only if `infer` gives it again, and is None if the rules infer nothing.
+        That MRR estimates what `evaluate` gives for facts held out at random, and is None if the rules infer nothing.
         `baseline_mrr` is that of a ranking by popularity.
 
         `rule_set` is "short", "wide", "template" or None. If "auto" chose the wide sum, `held_out_f1` has the F1 of
@@ -111,7 +116,9 @@ class Model:
         graph: AnyGraph,
         *,
         targets: str | Iterable[str] | None = None,
+        min_probability: float | None = None,
         min_confidence: float | None = None,
+        missing: Mapping[str, float] | None = None,
         explain: bool = False,
         review: GivenReview = None,
         threads: int | None = None,
@@ -123,13 +130,18 @@ class Model:
     ) -> FactStream:
         """Streams the new facts, by relation, then head, then falling score.
 
-        Once it is read, the stream's `withheld` is the number of others that the constraints kept out.
+        Once it is read, the stream's `by_relation` has for each target how many were `inferred`, the `expected_true`
+        among them, its rules' `exceptions`, whether it `looks_complete`, and what each constraint `withheld`. The
+        stream's own `withheld` is their total.
 
         Args:
-            min_confidence: By default 0.6, or with `precision` what the sample was drawn with.
+            min_probability: The least probability of being true, as measured on this graph. If no cut-off is given
+                it is 0.6, or with `precision` both are what the sample was drawn with.
+            min_confidence: The least confidence. Given alone, it selects whatever the probability.
+            missing: For some targets, the share of their true facts that the graph lacks, if you know it.
             explain: Give each fact its best rule and one path.
             review: A review file. Its rejected facts are left out, its accepted ones are given whatever
-                their confidence, and its switched-off rules are not used.
+                the cut-offs, and its switched-off rules are not used. A judged sample in it informs the probabilities.
             ray: The address of a Ray cluster to spread the relations over.
             constraints: If False, no fact is withheld.
             passes: How often to apply the rules, each time also to the facts inferred so far, or "all".
@@ -142,21 +154,27 @@ class Model:
         """
         from kg_lnn._inference.proposing import Proposer
         from kg_lnn._inference.stream import FactStream
+        from kg_lnn._inference.workers import Workers
         from kg_lnn._review.precision import precise_stream
 
-        least = DEFAULT_MIN_CONFIDENCE if min_confidence is None else min_confidence
-        _check_confidence(least)
+        least = CutOffs.given(min_confidence, min_probability)
         most, names, workers = count_passes(passes), self._targets(targets), thread_count(threads)
-        engine, decisions = self._reviewed(graph, review, constraints=constraints)
-        engine = engine if ray else engine.on(device)
+        engine, decisions = self._reviewed(graph, review)
+        engine, cluster = (engine, Workers(ray, device)) if ray else (engine.on(device), None)
+        # A precision holds for the facts that the sample was drawn from, so its verdicts must not change those.
+        gauge = self._gauge(engine, workers, missing, decisions if precision is None else Review(), cluster)
+        engine = engine if constraints else _unconstrained(engine)
 
-        def stream(least: float, decided: Review, explain: bool) -> FactStream:
-            proposer = Proposer(engine, least, workers, decided.accepted, decided.rejected)
-            return FactStream(proposer, names, most, explain, ray, device)
+        def stream(least: CutOffs, decided: Review, explain: bool) -> FactStream:
+            proposer = Proposer(engine, gauge, least, workers, decided.accepted, decided.rejected)
+            return FactStream(
+                proposer, names, most, explain, cluster.scored(proposer, names) if cluster else None
+            )
 
         if precision is None:
             return stream(least, decisions, explain)
-        return precise_stream(engine, stream, decisions, precision, min_confidence, explain)
+        asked = CutOffs(min_confidence or 0, min_probability or 0)
+        return precise_stream(engine, stream, decisions, precision, asked, explain)
 
     def score(
         self,
@@ -217,17 +235,19 @@ class Model:
         path: PathLike,
         *,
         targets: str | Iterable[str] | None = None,
-        min_confidence: float = DEFAULT_MIN_CONFIDENCE,
+        min_probability: float | None = None,
+        min_confidence: float | None = None,
+        missing: Mapping[str, float] | None = None,
         top: int = FACTS_IN_REPORT,
         test: Iterable[Triple | Fact] = (),
         review: PathLike | None = None,
         threads: int | None = None,
         device: str = "auto",
     ) -> None:
-        """Writes one HTML page for reviewing the rules and the inferred facts.
+        """Writes one HTML page for reviewing the rules and the facts that `infer` gives with the same arguments.
 
         Args:
-            top: The most facts to show. Each relation gives its most confident ones in turn.
+            top: The most facts to show. Each relation gives its most probable ones in turn.
             test: True facts that the graph lacks, to measure precision and recall on.
             review: A review file whose decisions the page starts with.
         """
@@ -235,15 +255,16 @@ class Model:
         from kg_lnn._review.survey import survey
         from .graph import given_facts
 
-        _check_confidence(min_confidence)
+        least = CutOffs.given(min_confidence, min_probability)
         if top < 1:
             raise KgLnnError(f"top must be at least 1, not {top}")
         engine, decisions = self._reviewed(graph, review)
         engine, names, workers = engine.on(device), self._targets(targets), thread_count(threads)
+        gauge = self._gauge(engine, workers, missing, decisions)
         surveyed = survey(
-            engine, names, min_confidence, top, list(given_facts(test, graph)), decisions, workers
+            engine, gauge, names, least, top, list(given_facts(test, graph)), decisions, workers
         )
-        write_report(path, self._learned, engine, names, min_confidence, surveyed, decisions, workers)
+        write_report(path, self._learned, engine, names, least, surveyed, decisions, workers)
 
     def sample(
         self,
@@ -252,7 +273,9 @@ class Model:
         *,
         size: int = SAMPLE_SIZE,
         targets: str | Iterable[str] | None = None,
-        min_confidence: float = DEFAULT_MIN_CONFIDENCE,
+        min_probability: float | None = None,
+        min_confidence: float | None = None,
+        missing: Mapping[str, float] | None = None,
         seed: int = 0,
         review: PathLike | None = None,
         threads: int | None = None,
@@ -273,17 +296,17 @@ class Model:
         from kg_lnn._review.sampling import check_request, draw_sample, write_sample
         from kg_lnn._review.survey import survey
 
-        _check_confidence(min_confidence)
+        least = CutOffs.given(min_confidence, min_probability)
         is_page, most = check_request(path, size, seed), count_passes(passes)
-        engine, decisions = self._reviewed(graph, review, constraints=constraints)
+        engine, decisions = self._reviewed(graph, review)
         engine, names, workers = engine.on(device), self._targets(targets), thread_count(threads)
-        inferred = FactStream(Proposer(engine, min_confidence, workers), names, most, most > 1, None)
-        sample = draw_sample(engine, inferred, Draw(fingerprint(engine.learned), seed, min_confidence), size)
+        gauge = self._gauge(engine, workers, missing, Review())
+        engine = engine if constraints else _unconstrained(engine)
+        inferred = FactStream(Proposer(engine, gauge, least, workers), names, most, most > 1)
+        sample = draw_sample(engine, inferred, Draw(fingerprint(engine.learned), seed, least), size)
         if is_page:
-            surveyed = survey(engine, names, min_confidence, 0, (), decisions, workers)
-            write_report(
-                path, self._learned, engine, names, min_confidence, surveyed, decisions, workers, sample
-            )
+            surveyed = survey(engine, gauge, names, least, 0, (), decisions, workers)
+            write_report(path, self._learned, engine, names, least, surveyed, decisions, workers, sample)
         else:
             write_sample(engine, sample, decisions, path)
         return sample.facts
@@ -313,7 +336,7 @@ class Model:
         *,
         targets: str | Iterable[str] | None = None,
         form: str | None = None,
-        min_confidence: float = DEFAULT_MIN_CONFIDENCE,
+        min_confidence: float | None = None,
         rule: int | None = None,
         from_node: bool = False,
         constraints: bool = True,
@@ -325,7 +348,7 @@ class Model:
             format: "cypher", "sparql", "shacl", "datalog" or "anyburl".
             targets: The relations to export. By default, all.
             form: For a query, "select" (the default), "construct" or "update".
-            min_confidence: A query leaves out the facts below this.
+            min_confidence: A query leaves out the facts below this, by default 0.6. An update needs it to be given.
             rule: Only this rule of the one target, counted from 1 in the order of `rules`.
             from_node: The query starts from one head, which is given when it is run.
             constraints: If False, a query withholds no fact.
@@ -333,14 +356,19 @@ class Model:
         """
         from kg_lnn._export.dispatch import export
 
-        _check_confidence(min_confidence)
+        if min_confidence is None and form == "update":
+            raise KgLnnError(
+                f"an update needs {option('min_confidence')}. A query cannot measure whether a fact is true, and on a "
+                f"nearly whole graph most confident ones are not; {command('enrich')} writes only the probable ones"
+            )
+        least = CutOffs.given(DEFAULT_MIN_CONFIDENCE if min_confidence is None else min_confidence)
         learned = self._learned if constraints else unconstrained(self._learned)
         return export(
             learned,
             format,
             self._targets(targets),
             form,
-            min_confidence,
+            least.confidence,
             rule,
             from_node,
             count_passes(passes),
@@ -361,23 +389,45 @@ class Model:
             [
                 self._learned.shown[name],
                 entry["facts"],
-                entry["held_out_mrr"],
                 entry["no_rule"] or self.rules(name)[0].text,
             ]
             for name, entry in self.summary().items()
         )
-        return html_table("kg-lnn model", ["relation", "facts", "held-out MRR", "best rule"], rows)
+        return html_table("kg-lnn model", ["relation", "facts", "best rule"], rows)
 
-    def _reviewed(
-        self, graph: AnyGraph, review: GivenReview, *, constraints: bool = True
-    ) -> tuple[Engine, Review]:
+    def _gauge(
+        self,
+        engine: Engine,
+        threads: int,
+        missing: Mapping[str, float] | None,
+        review: Review,
+        cluster: Workers | None = None,
+    ) -> Gauge:
+        from kg_lnn._inference.gauge import Gauge
+        from kg_lnn._review.precision import verdicts
+
+        if not isinstance(missing, Mapping | None):
+            raise KgLnnError("missing must map targets to shares, as in {'parent': 0.1}")
+        for name, share in (missing or {}).items():
+            if not (isinstance(share, Real) and 0 <= float(share) < 1):
+                raise KgLnnError(
+                    f"the missing share of {name!r} must be at least 0 and below 1, not {share!r}"
+                )
+        stated = {target: share for name, share in (missing or {}).items() for target in self._meant(name)}
+        return Gauge(
+            engine,
+            threads,
+            stated,
+            verdicts(engine, review),
+            partial(cluster.censuses, engine) if cluster else None,
+        )
+
+    def _reviewed(self, graph: AnyGraph, review: GivenReview) -> tuple[Engine, Review]:
         from kg_lnn._inference.engine import Engine
 
         decisions, engine = read_review(review), self._engine(graph)
         warn_of_unknown_rules(self._learned, decisions.rules_off)
-        learned = without_rules(
-            self._learned if constraints else unconstrained(self._learned), decisions.rules_off
-        )
+        learned = without_rules(self._learned, decisions.rules_off)
         if learned is not self._learned:
             engine = Engine(
                 learned,
@@ -418,9 +468,8 @@ class Model:
         return engine
 
 
-def _check_confidence(value: float) -> None:
-    if not 0 <= value <= 1:
-        raise KgLnnError(f"min_confidence must be between 0 and 1, not {value}")
+def _unconstrained(engine: Engine) -> Engine:
+    return type(engine)(unconstrained(engine.learned), engine.source, engine.graph)
 
 
 def load(path: PathLike) -> Model:

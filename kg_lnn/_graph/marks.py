@@ -15,6 +15,7 @@ JOB_LABEL, JOB, DECISIONS = "_KgLnnJob", "kg_lnn_job", "kg_lnn_decisions"
 # An inferred label or property is a *slot*. Each of its marks is a property of the node: the mark, "_" and the slot.
 PROPERTY_PREFIX, OWN_PROPERTIES = "inferred_", "kg_lnn_"
 CONFIDENCE, SCORE, RULE = "kg_lnn_confidence", "kg_lnn_score", "kg_lnn_rule"
+PROBABILITY = "kg_lnn_probability"
 
 # In RDF (docs/rdf.md)
 OWN_IRI = "urn:kg-lnn:"

@@ -27,6 +27,17 @@ from kg_lnn._rules.tree import (
 )
 from .bodies import known_pairs
 
+# The share of its cases that may break a constraint which the graph obeys.
+TOLERANCE = 0.02
+# A higher number that all nodes share, such as the size of their teams, is seldom a law.
+_HIGHEST_LIMIT = 3
+
+
+def usual_limit(fans: Ints, tolerance: float = TOLERANCE) -> int:
+    """The commonest of these nodes' numbers of facts, if next to none has more. Otherwise 0."""
+    most = int(np.bincount(fans, minlength=1).argmax())
+    return most if most <= _HIGHEST_LIMIT and np.sum(fans > most) <= tolerance * len(fans) else 0
+
 
 class _Stored(NamedTuple):
     """The graph's facts under one constraint, sorted by claim."""
@@ -64,10 +75,10 @@ class Claims:
             self.constraint.most - np.searchsorted(stored, claims, "right") + np.searchsorted(stored, claims)
         )
 
-    def bars(self, heads: Ints, tails: Ints) -> Bools:
-        """[fact]: whether adding it alone would break the constraint. The graph must lack it."""
+    def bars(self, heads: Ints, tails: Ints, *, are_known: bool = False) -> Bools:
+        """[fact]: whether it breaks the constraint with the other stored facts. The graph holds all, or none."""
         if self.has_rivals:
-            return self.covers(heads, tails) & (self.room(self.of(heads, tails)) <= 0)
+            return self.covers(heads, tails) & (self.room(self.of(heads, tails)) + are_known <= 0)
         if self._kind == IRREFLEXIVE:
             return np.asarray(heads == tails)
         return np.asarray(~self._is_admitted[self.of(heads, tails)])

@@ -5,8 +5,8 @@ import numpy as np
 from kg_lnn._base.arrays import is_among, sorted_set
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
-from kg_lnn._grounding.cpu.conditions import listed_conditions
-from kg_lnn._grounding.queries import hiding, hiding_nothing
+from .cpu.conditions import listed_conditions
+from .queries import hiding, hiding_nothing
 
 _MIRROR_CONFIDENCE = 0.8
 _MIRROR_COVERAGE = 0.5
@@ -35,6 +35,7 @@ def find_mirrors(graph: IndexedGraph, relation: int) -> list[int]:
     steps = steps[(hiding(graph.adjacency, few[:, 0], few[:, 1], steps.tolist()).hidden >= 0).any(axis=0)]
     shared = hiding(graph.adjacency, sample[:, 0], sample[:, 1], steps.tolist()).hidden >= 0
     implies = shared.mean(axis=0) * len(pairs) >= _MIRROR_CONFIDENCE * sizes[steps]
+    implies &= shared.sum(axis=0) > 1  # One pair with two links is no rule.
     if shared[:, implies].any(axis=1).mean() < _MIRROR_COVERAGE:
         return []
     return [int(step) for step in steps[implies]]

@@ -1,6 +1,6 @@
 """What the theories of relations, classes and properties share once they are bound to a graph."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -33,8 +33,8 @@ class ClauseSums:
         self._confidences = np.array([counts.confidence for counts in rules.clauses])
         self._simplest_first = np.lexsort((-self._confidences, np.array(list(map(size_of, clauses)))))
 
-    def scores(self, heads: Ints, tails: Ints) -> Floats:
-        return self._summed(self._holding(self._hiding(heads, tails)))
+    def scores(self, heads: Ints, tails: Ints, mirrors: Sequence[int] = ()) -> Floats:
+        return self._summed(self._holding(self._hiding(heads, tails, mirrors)))
 
     def answer_scores(self, start: int, answers: Ints, *, from_tail: bool) -> Floats:
         starts = np.full_like(answers, start)
@@ -100,7 +100,7 @@ class ClauseSums:
             scores += weight * holds
         return scores
 
-    def _hiding(self, heads: Ints, tails: Ints) -> Queries:
+    def _hiding(self, heads: Ints, tails: Ints, mirrors: Sequence[int] = ()) -> Queries:
         return pairs_in_view(heads, tails)
 
     def _other_reasons(self, heads: Ints, tails: Ints, task: Task) -> list[Reason | None]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
+from kg_lnn._graph.name_orders import as_text, stored_order
 from kg_lnn._grounding.claims import Claims
 from kg_lnn._rules.model import TIE
 from kg_lnn._rules.tree import Constraint
@@ -27,6 +28,7 @@ class Proposals(NamedTuple):
     tails: Ints
     scores: Floats
     confidences: Floats
+    probabilities: Floats
     strengths: Floats
 
     def take(self, chosen: Ints | Bools | slice) -> "Proposals":
@@ -37,29 +39,37 @@ class Proposals(NamedTuple):
 
 
 def concatenated(batches: Iterable[Proposals]) -> Proposals:
-    empty = Proposals(*np.zeros((2, 0), np.int64), *np.zeros((3, 0)))
+    empty = Proposals(*np.zeros((2, 0), np.int64), *np.zeros((4, 0)))
     return Proposals(*map(np.concatenate, zip(empty, *batches, strict=True)))
 
 
 class Contest:
     def __init__(
-        self, engine: Engine, targets: Collection[str], propose: Callable[[str], Iterable[Proposals]]
+        self,
+        engine: Engine,
+        targets: Collection[str],
+        propose: Callable[[str], Iterable[Proposals]],
+        min_probability: float,
     ) -> None:
-        """Only the `targets` compete. Each one's facts are proposed when they are first needed."""
+        """Only the `targets` compete. Each one's facts are proposed when they are first needed.
+
+        An improbable fact is a rival like any other, but it is neither given nor counted as withheld.
+        """
+        self._min_probability = min_probability
         self._engine, self._targets, self._propose = engine, targets, propose
         self._entrants: dict[str, Proposals] = {}
         self._losers: dict[Claims, dict[str, Bools]] = {}
         # By target, as keys: what the stored facts rule out, and what lost to a rival.
         self.barred: dict[str, Ints] = {}
         self.beaten: dict[str, Ints] = {}
-        # The same, by the constraints that they break.
+        # The probable ones of those, by the constraints that they break.
         self.causes: dict[str, dict[Constraint, list[Ints]]] = {}
 
     def allowed(self, target: str) -> Iterator[Proposals]:
         """In batches, and in the order proposed."""
         contested = [claims for claims in self._engine.claims_on(target) if claims.has_rivals]
         if not contested and target not in self._engine.learned.undirected:
-            yield from self._unbarred(target, self._propose(target))
+            yield from map(self._probable, self._unbarred(target, self._propose(target)))
             return
         entrants = self._entered(target)
         lost = np.zeros(len(entrants.heads), np.bool_)
@@ -68,7 +78,7 @@ class Contest:
             self._blame(target, claims, entrants.take(own))
         lost &= entrants.strengths != ACCEPTED
         self.beaten[target] = entrants.take(lost).keys(self._engine.graph.width)
-        yield entrants.take(~lost)
+        yield self._probable(entrants.take(~lost))
 
     def best_rival(self, claims: Claims, target: str, pair: Ints) -> tuple[str, Proposals] | None:
         """The proposed fact that takes the last place for one of the pair's claims, if it is at least as good."""
@@ -102,8 +112,11 @@ class Contest:
             yield batch.take(~is_barred)
         self.barred[target] = np.concatenate(keys)
 
+    def _probable(self, facts: Proposals) -> Proposals:
+        return facts.take((facts.probabilities >= self._min_probability) | (facts.strengths == ACCEPTED))
+
     def _blame(self, target: str, claims: Claims, kept_out: Proposals) -> None:
-        if len(kept_out.heads):
+        if len((kept_out := self._probable(kept_out)).heads):
             own = self.causes.setdefault(target, {}).setdefault(claims.constraint, [])
             own.append(kept_out.keys(self._engine.graph.width))
 
@@ -111,7 +124,7 @@ class Contest:
         if target not in self._entrants:
             proposed = concatenated(self._propose(target))
             if target in self._engine.learned.undirected:
-                proposed = _once_for_each_pair(proposed, self._engine.graph.width)
+                proposed = _once_for_each_pair(self._engine, target, proposed)
             self._entrants[target] = concatenated(self._unbarred(target, [proposed]))
         return self._entrants[target]
 
@@ -144,8 +157,11 @@ class Contest:
         return self._losers[claims]
 
 
-def _once_for_each_pair(proposed: Proposals, width: int) -> Proposals:
-    """The stronger direction, or in a tie the one whose head comes first by name."""
+def _once_for_each_pair(engine: Engine, target: str, proposed: Proposals) -> Proposals:
+    """The stronger direction, or in a tie the one whose head comes first in the order that the stored facts keep."""
+    source, width = engine.source.with_names((), [target]), engine.graph.width
+    by_name = stored_order(source.entities, source.pairs(source.relation_ids[target])) or as_text
+    is_rising = by_name(engine.graph.entities, proposed.heads, proposed.tails)
     low, high = np.sort([proposed.heads, proposed.tails], axis=0)
-    order = np.lexsort((TIE * (proposed.heads == high) - proposed.strengths, high, low))
+    order = np.lexsort((-TIE * is_rising - proposed.strengths, high, low))
     return proposed.take(np.sort(order[first_of_runs((low * width + high)[order])]))

@@ -52,6 +52,7 @@ class Engine:
             graph = graph.undirected(learned.undirected)
         self.graph: IndexedGraph = graph
         self.predictor = lru_cache(maxsize=2 + _CACHED_SCORES // (6 * len(source.entities)))(self._bind)
+        self.censuses: dict[str, Any] = {}  # which gauges take and share
         self._on_gpu: Engine | None = None
 
     def on(self, device: str) -> Engine:
@@ -198,6 +199,7 @@ class Engine:
         scores: Floats,
         *,
         confidences: Floats | None = None,
+        probabilities: Floats | None = None,
         explain: bool = False,
         task: Task = "fact",
     ) -> list[Fact]:
@@ -210,12 +212,14 @@ class Engine:
             if explain and len(heads)
             else [None] * len(heads)
         )
-        unexplained: tuple[Any, ...] = ("", ()) if explain else ()
+        unexplained = ("", ()) if explain else (None, None)
         columns = (column.tolist() for column in (heads, tails, confidences, scores))
+        measured = [None] * len(heads) if probabilities is None else probabilities.tolist()
+        explained = (reason or unexplained for reason in reasons)
         return [
-            Fact(*as_fact(node(head), node(tail, relation)), confidence, score, *(reason or unexplained))
-            for reason, (head, tail, confidence, score) in zip(
-                reasons, zip(*columns, strict=True), strict=True
+            Fact(*as_fact(node(head), node(tail, relation)), confidence, score, rule, path, probability)
+            for (rule, path), probability, head, tail, confidence, score in zip(
+                explained, measured, *columns, strict=True
             )
         ]
 
@@ -257,9 +261,6 @@ class Engine:
         values = value_names(self.graph, relation)
         return node_id(self.graph, values[Directory("value", values, Vocabulary()).require(name)])
 
-    def new_pairs(
-        self, relation: str, min_confidence: float, threads: int
-    ) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Batches of heads, tails and scores."""
-        cutoff = self.learned.relations[relation].confidence.cutoff(min_confidence)
+    def new_pairs(self, relation: str, cutoff: float, threads: int) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Batches of heads, tails and scores, for the absent pairs that score at least `cutoff`."""
         return iter(()) if cutoff == math.inf else self.predictor(relation).new_pairs(cutoff, threads)

@@ -1,7 +1,7 @@
 """Measures a model on test facts: filtered ranks, and the precision and recall of inferred facts."""
 
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,11 @@ from kg_lnn._base.threads import map_in_threads
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import Triple
 from kg_lnn._grounding.bodies import known_pairs
+from kg_lnn._rules.model import CutOffs
 from kg_lnn._rules.tree import ClassHead, Head, ValueHead
 from .contest import Contest
 from .engine import Engine
+from .gauge import Gauge
 from .given import pairs_by_head
 from .proposing import Proposer
 from .ranking import filtered_ranks
@@ -28,28 +30,31 @@ CONFIDENCES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 def evaluate(
     engine: Engine, test: Iterable[Triple | Fact], known: Iterable[Triple | Fact], threads: int
 ) -> dict[str, Any]:
-    """Returns the ranking metrics over all test facts and `by_relation`, and precision and recall `by_confidence`."""
+    """Returns the ranking metrics over all test facts and `by_relation`, and precision and recall.
+
+    Those are for the `default` facts, and `by_confidence`.
+    """
     engine, asked, others = _test_pairs(engine, test, known)
-    metrics, counts = (
+    gauge, targets, default = Gauge(engine, threads), list(engine.learned.relations), CutOffs.given()
+    metrics, tested = (
         _ranking_metrics(engine, asked, others, threads),
-        np.zeros((2, len(CONFIDENCES)), np.int64),
+        [one for one in asked if one.name in targets],
     )
-    contest = Proposer(engine, CONFIDENCES[0], threads).first_pass(list(engine.learned.relations))
-    with track("Inferring", len(asked)) as advance:
-        for head in asked:
-            if head.name in engine.learned.relations:
-                counts += _inferred_counts(engine, contest, head.name, asked[head], others[head])
-            advance(1)
+    gauge.prepare(head.name for head in tested)
+
+    def measured(least: CutOffs, confidences: Sequence[float]) -> Iterator[dict[str, Any]]:
+        contest = Proposer(engine, gauge, least, threads).first_pass(targets)
+        counts = np.zeros((2, len(confidences)), np.int64)
+        for head in tested:
+            counts += _inferred_counts(engine, contest, head.name, asked[head], others[head], confidences)
+        for inferred, right in counts.T.tolist():
+            precision, recall = right / inferred if inferred else None, right / sum(map(len, asked.values()))
+            yield {"inferred": inferred, "precision": precision, "recall": recall}
+
+    rows = zip(CONFIDENCES, measured(CutOffs(CONFIDENCES[0]), CONFIDENCES), strict=True)
     return metrics | {
-        "by_confidence": [
-            {
-                "min_confidence": confidence,
-                "inferred": inferred,
-                "precision": right / inferred if inferred else None,
-                "recall": right / sum(map(len, asked.values())),
-            }
-            for confidence, inferred, right in zip(CONFIDENCES, *counts.tolist(), strict=True)
-        ],
+        "default": {"min_probability": default.probability, **next(measured(default, [0]))},
+        "by_confidence": [{"min_confidence": confidence, **row} for confidence, row in rows],
     }
 
 
@@ -139,14 +144,16 @@ def _ranks(engine: Engine, head: Head, asked: Ints, true: Ints) -> Floats:
     return np.concatenate([ranks(asked, true, False), ranks(asked[:, ::-1], true[:, ::-1], True)])
 
 
-def _inferred_counts(engine: Engine, contest: Contest, relation: str, asked: Ints, others: Ints) -> Ints:
+def _inferred_counts(
+    engine: Engine, contest: Contest, relation: str, asked: Ints, others: Ints, confidences: Sequence[float]
+) -> Ints:
     """[inferred or right, confidence]. A fact that is only in `others` counts neither way."""
     size = engine.graph.width
     test_keys, other_keys = (
         np.column_stack(engine.orientations(relation, *pairs.T)[1:]) @ np.array([size, 1])
         for pairs in (asked, others)
     )
-    cutoffs = np.array([engine.learned.relations[relation].confidence.cutoff(c) for c in CONFIDENCES])
+    cutoffs = np.array([engine.learned.relations[relation].confidence.cutoff(c) for c in confidences])
     counts = np.zeros((2, len(cutoffs)), dtype=np.int64)
     for heads, tails, scores, *_ in contest.allowed(relation):
         keys = heads.astype(np.int64) * size + tails

@@ -2,14 +2,17 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from kg_lnn._base.arrays import Ints
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.names import Triple
 from kg_lnn._grounding.bodies import known_pairs
-from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE
+from kg_lnn._rules.model import CutOffs
 from kg_lnn._rules.tree import Head, RelationHead, head_of
 from .bounds import objections
 from .engine import Engine
+from .gauge import Gauge
 from .given import pairs_by_head
 from .passes import Passes
 from .proposing import Proposer
@@ -52,6 +55,11 @@ class Explainer:
         (scored,) = engine.facts(head.name, heads, tails, predictor.scores(heads, tails))
         bias, rules, unmet = predictor.breakdown(int(pair[0]), int(pair[1]), most_paths)
         confidence = run.inferred.get(triple, scored).confidence
+        probability = run.inferred.get(triple, scored).probability
+        if probability is None and not is_known:
+            probability = float(
+                run.proposer.gauge.probabilities(head.name, heads, tails, np.array([scored.score]))[0]
+            )
         against = objections(engine, run.contest, head, pair, is_known)
         paths = [step for rule in rules for path in rule.paths for step in path]
         chain = run.chain(paths)
@@ -82,6 +90,7 @@ class Explainer:
             ),
             objections=tuple(against),
             chain=tuple(chain),
+            probability=probability,
         )
 
     def _matched(self, fact: Triple | Fact) -> Triple:
@@ -94,7 +103,8 @@ class Explainer:
         return triple
 
     def _run(self, engine: Engine) -> Passes:
-        return Passes(Proposer(engine, DEFAULT_MIN_CONFIDENCE, self._threads), list(engine.learned.relations))
+        proposer = Proposer(engine, Gauge(engine, self._threads), CutOffs.given(), self._threads)
+        return Passes(proposer, list(engine.learned.relations))
 
 
 def _locate(engine: Engine, triple: Triple) -> _Located:

@@ -28,7 +28,7 @@ class Feed:
         }
         self.engine = Engine(before.learned, before.source, self._grown(before))
 
-    def new_pairs(self, target: str, min_confidence: float, threads: int) -> Iterator[Scored]:
+    def new_pairs(self, target: str, cutoff: float, threads: int) -> Iterator[Scored]:
         """A relation's theory joins only the new links. Other rules are applied anew, if they use anything new."""
         engine, rules = self.engine, self.engine.learned.relations[target]
         used = premises_in(rules) & self._pairs.keys()
@@ -36,7 +36,7 @@ class Feed:
             clauses_in(rules)
             and all(isinstance(engine.learned.heads[name], RelationHead) for name in (target, *used))
         ):
-            yield from engine.new_pairs(target, min_confidence, threads) if used else ()
+            yield from engine.new_pairs(target, cutoff, threads) if used else ()
             return
         nodes = np.arange(len(engine.graph.entities))
         keys = [
@@ -45,16 +45,16 @@ class Feed:
             for variant in self._through_new_links(literals_of(clause))
         ]
         yield self.scored(
-            target, *np.divmod(sorted_set(np.concatenate([nodes[:0], *keys])), len(nodes)), min_confidence
+            target, *np.divmod(sorted_set(np.concatenate([nodes[:0], *keys])), len(nodes)), cutoff
         )
 
-    def scored(self, target: str, heads: Ints, tails: Ints, min_confidence: float) -> Scored:
-        """Those of the pairs that the graph lacks, and that are confident enough."""
+    def scored(self, target: str, heads: Ints, tails: Ints, cutoff: float) -> Scored:
+        """Those of the pairs that the graph lacks, and that score enough."""
         engine, key = self.engine, np.array([self.engine.graph.width, 1])
         is_new = ~np.isin(np.column_stack([heads, tails]) @ key, engine.known_pairs(target) @ key)
         heads, tails = heads[is_new], tails[is_new]
         scores = engine.predictor(target).scores(heads, tails) if len(heads) else np.zeros(0)
-        kept = scores >= engine.learned.relations[target].confidence.cutoff(min_confidence)
+        kept = scores >= cutoff
         return heads[kept], tails[kept], scores[kept]
 
     def _through_new_links(self, literals: Literals) -> Iterator[Literals]:

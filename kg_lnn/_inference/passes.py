@@ -13,6 +13,7 @@ from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.progress import track
 from kg_lnn._graph.names import Triple, node_order
 from kg_lnn._rules.model import ALL_PASSES
+from kg_lnn._rules.tree import Constraint
 from .clause_sums import ClauseSums
 from .contest import Contest, Proposals, concatenated
 from .feeding import Feed
@@ -29,10 +30,11 @@ class Passes:
     def __init__(
         self, proposer: Proposer, targets: list[str], scored: Callable[[str], Iterable[Scored]] | None = None
     ) -> None:
-        self._proposer, self.targets = proposer, targets
+        self.proposer, self.targets = proposer, targets
         self.engine, self.contest = proposer.engine, proposer.first_pass(targets, scored)
         self.inferred: dict[Triple, Fact] = {}
         self._withheld: dict[str, Ints] = {}
+        self._causes: list[dict[str, dict[Constraint, list[Ints]]]] = []  # of the earlier passes
 
     def facts(self, passes: int, *, explain: bool) -> list[Fact]:
         """By target, then head, then falling score."""
@@ -60,10 +62,16 @@ class Passes:
             if count and (number == ALL_PASSES or later > _MOST_FOR_STORED * stored + _FACTS_TO_SPARE):
                 raise KgLnnError(
                     f"the rules still add facts in pass {number}, after {later:,} from inferred ones, which is "
-                    "past the limit; give fewer passes or a higher confidence, or switch off the rule that runs away"
+                    "past the limit; give fewer passes or a higher cut-off, or switch off the rule that runs away"
                 )
             found = {
-                target: self.engine.facts(target, *own[:3], confidences=own.confidences, explain=True)
+                target: self.engine.facts(
+                    target,
+                    *own[:3],
+                    confidences=own.confidences,
+                    probabilities=own.probabilities,
+                    explain=True,
+                )
                 for target, own in added.items()
             }
             self._remember(fact for facts in found.values() for fact in facts)
@@ -72,8 +80,16 @@ class Passes:
                 return
             self._begin_pass(added)
 
-    def withheld(self) -> int:
-        return sum(map(len, self._all_withheld().values()))
+    def withheld(self) -> dict[str, dict[Constraint, int]]:
+        """By target, how many facts each constraint kept out. A fact counts under the first that it broke."""
+        counts: dict[str, dict[Constraint, int]] = {}
+        for target, left in self._all_withheld().items():
+            for causes in [*self._causes, self.contest.causes]:
+                for constraint, keys in causes.get(target, {}).items():
+                    if (own := np.isin(left, np.concatenate(keys))).any():
+                        of_target, left = counts.setdefault(target, {}), left[~own]
+                        of_target[constraint] = of_target.get(constraint, 0) + int(own.sum())
+        return counts
 
     def chain(self, path: Sequence[Triple]) -> list[Fact]:
         """The inferred facts in the path, then those in their paths, and so on."""
@@ -106,48 +122,59 @@ class Passes:
         """What lost to a rival enters again, so that of two facts which tied neither wins by coming back alone."""
         feed, proposer, beaten, width = (
             Feed(self.engine, added),
-            self._proposer,
+            self.proposer,
             self.contest.beaten,
             self.engine.graph.width,
         )
 
         def propose(target: str) -> Iterator[Proposals]:
             again = beaten.get(target, np.zeros(0, np.int64))
+            cutoff = proposer.cutoff(target, later=True)
             batches = [
-                feed.scored(target, *np.divmod(again, width), proposer.min_confidence),
-                *feed.new_pairs(target, proposer.min_confidence, proposer.threads),
+                feed.scored(target, *np.divmod(again, width), cutoff),
+                *feed.new_pairs(target, cutoff, proposer.threads),
             ]
-            proposed = concatenated(proposer.reviewed(target, *batch) for batch in batches)
+            proposed = concatenated(proposer.reviewed(target, *batch, later=feed.engine) for batch in batches)
             keys, first = np.unique(proposed.keys(width), return_index=True)
             yield self._capped(target, proposed.take(first), np.isin(keys, again))
 
         withheld = self._all_withheld()
+        self._causes.append(self.contest.causes)
         self._withheld = {
             name: np.setdiff1d(withheld[name], np.append(beaten.get(name, ()), own.keys(width))).astype(
                 np.int64
             )
             for name, own in added.items()
         }
-        self.engine, self.contest = feed.engine, Contest(feed.engine, set(self.targets), propose)
+        self.engine, self.contest = (
+            feed.engine,
+            Contest(feed.engine, set(self.targets), propose, proposer.least.probability),
+        )
 
     def _capped(self, target: str, proposed: Proposals, is_old: Bools) -> Proposals:
-        """Each is no more confident than its weakest inferred premise. A new one must have such a premise."""
-        weakest = np.array(
-            [
-                min(
-                    (self.inferred[one].confidence for one in premises if one in self.inferred),
-                    default=np.inf,
-                )
-                for premises in self._premises(target, proposed.heads, proposed.tails)
-            ]
-        )
+        """Each is no more confident than its weakest inferred premise, and is true only if its least probable one is.
+
+        A new one must have such a premise.
+        """
+        inferred = [
+            [self.inferred[one] for one in premises if one in self.inferred]
+            for premises in self._premises(target, proposed.heads, proposed.tails)
+        ]
+        weakest = np.array([min((one.confidence for one in own), default=np.inf) for own in inferred])
+        probabilities = proposed.probabilities * [
+            min((one.probability or 0 for one in own), default=1) for own in inferred
+        ]
         curve, is_capped = self.engine.learned.relations[target].confidence, weakest < proposed.confidences
         strengths = proposed.strengths.copy()
         strengths[is_capped] = [
             max(curve.cutoff(one), curve.scores[0]) for one in weakest[is_capped].tolist()
         ]
-        capped = proposed._replace(confidences=np.minimum(weakest, proposed.confidences), strengths=strengths)
-        return capped.take(((weakest < np.inf) | is_old) & (weakest >= self._proposer.min_confidence))
+        capped = proposed._replace(
+            confidences=np.minimum(weakest, proposed.confidences),
+            probabilities=probabilities.round(2),
+            strengths=strengths,
+        )
+        return capped.take(((weakest < np.inf) | is_old) & (weakest >= self.proposer.least.confidence))
 
     def _premises(self, target: str, heads: Ints, tails: Ints) -> list[list[Triple]]:
         predictor = self.engine.predictor(target)

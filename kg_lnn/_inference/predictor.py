@@ -1,6 +1,6 @@
 """What theories, wide sums and templates all offer once they are bound to a graph."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 from kg_lnn._base.arrays import Floats, Ints
@@ -27,7 +27,9 @@ class Predictor(Protocol):
         """[start, node]: scores that order each start's answers. The starts are distinct and sorted."""
         ...
 
-    def scores(self, heads: Ints, tails: Ints) -> Floats: ...
+    def scores(self, heads: Ints, tails: Ints, mirrors: Sequence[int] = ()) -> Floats:
+        """The pair's links by the steps `mirrors` are hidden too, unless the rules are a template."""
+        ...
 
     def tie_breaks(self, heads: Ints, tails: Ints) -> Floats:
         """Orders pairs that have the same score, the least plausible first."""

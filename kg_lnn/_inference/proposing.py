@@ -7,24 +7,37 @@ import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._graph.names import Triple
+from kg_lnn._rules.model import CutOffs
 from .contest import ACCEPTED, Contest, Proposals
 from .engine import Engine
+from .gauge import Gauge
 from .given import pairs_by_head
 
 Scored: TypeAlias = tuple[Ints, Ints, Floats]  # heads, tails and scores
+# Facts of other targets compete with a probable one from this probability on.
+_LEAST_RIVAL = 0.01
 
 
 class Proposer:
     def __init__(
         self,
         engine: Engine,
-        min_confidence: float,
+        gauge: Gauge,
+        least: CutOffs,
         threads: int,
         accepted: Iterable[Triple] = (),
         rejected: Iterable[Triple] = (),
     ) -> None:
-        self.engine, self.min_confidence, self.threads = engine, min_confidence, threads
+        self.engine, self.gauge, self.least, self.threads = engine, gauge, least, threads
         self._accepted, self._rejected = self._keys(accepted), self._keys(rejected)
+
+    def cutoff(self, target: str, *, later: bool = False) -> float:
+        """No pair with a lower score is proposed in the first pass, or in a `later` one."""
+        by_confidence = self.engine.learned.relations[target].confidence.cutoff(self.least.confidence)
+        probability = self.least.probability
+        if any(claims.constraint.heads[1:] for claims in self.engine.claims_on(target)):
+            probability = min(probability, _LEAST_RIVAL)
+        return max(by_confidence, self.gauge.least_score(target, probability, later=later))
 
     def first_pass(
         self, targets: list[str], scored: Callable[[str], Iterable[Scored]] | None = None
@@ -35,7 +48,7 @@ class Proposer:
             """Accepted facts that the rules no longer give come last."""
             width, wanted = self.engine.graph.width, self._accepted.get(target, np.arange(0))
             for batch in (
-                scored(target) if scored else self.engine.new_pairs(target, self.min_confidence, self.threads)
+                scored(target) if scored else self.engine.new_pairs(target, self.cutoff(target), self.threads)
             ):
                 proposed = self.reviewed(target, *batch)
                 wanted = np.setdiff1d(wanted, proposed.keys(width)) if len(wanted) else wanted
@@ -48,16 +61,23 @@ class Proposer:
                     scores = self.engine.predictor(target).scores(heads, tails)
                     yield self.reviewed(target, heads, tails, scores, least=0.0)
 
-        return Contest(self.engine, set(targets), propose)
+        return Contest(self.engine, set(targets), propose, self.least.probability)
 
     def reviewed(
-        self, target: str, heads: Ints, tails: Ints, scores: Floats, least: float | None = None
+        self,
+        target: str,
+        heads: Ints,
+        tails: Ints,
+        scores: Floats,
+        least: float | None = None,
+        later: Engine | None = None,
     ) -> Proposals:
         """Without the rejected pairs. Rounding takes no confidence below `least`, by default the run's."""
         confidences = np.maximum(
-            self.engine.confidences(target, scores), self.min_confidence if least is None else least
+            self.engine.confidences(target, scores), self.least.confidence if least is None else least
         )
-        proposed = Proposals(heads, tails, scores, confidences, scores)
+        probabilities = self.gauge.probabilities(target, heads, tails, scores, later)
+        proposed = Proposals(heads, tails, scores, confidences, probabilities, scores)
         if target not in self._accepted and target not in self._rejected:
             return proposed
         keys = proposed.keys(self.engine.graph.width)

@@ -12,9 +12,9 @@ from kg_lnn._graph.values import ValueName
 class Fact:
     """A scored fact.
 
-    `score` is the weighted sum of the rules. `confidence` is the share of pairs scoring like it that
-    the graph already held, which is not the probability that the fact is true. With `explain=True`,
-    `rule` is the simplest strong rule that holds and `path` the facts of one of its groundings.
+    `score` is the weighted sum of the rules, and `confidence` the share of pairs scoring like it that the graph held
+    at learning. A new fact also has the `probability` that it is true. With `explain=True`, `rule` is the simplest
+    strong rule that holds and `path` the facts of one of its groundings.
     """
 
     head: Node
@@ -24,6 +24,18 @@ class Fact:
     score: float
     rule: str | None = None
     path: tuple[Triple, ...] | None = None
+    probability: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Yield:
+    """What a run gives for one target."""
+
+    inferred: int
+    expected_true: float  # the sum of their probabilities
+    exceptions: int  # absent pairs with the default confidence that are taken to be false
+    looks_complete: bool  # no fact comes, and most of those pairs are exceptions
+    withheld: dict[str, int]  # by the text of a constraint
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +114,7 @@ class Explanation:
     )  # on its truth; if the lower is the higher, that is a contradiction
     objections: tuple[Objection, ...] = ()
     chain: tuple[Fact, ...] = ()  # the inferred facts that it rests on, each with its reason
+    probability: float | None = None  # unless it is known
 
     def _repr_html_(self) -> str:
         rows: list[list[str | float]] = [

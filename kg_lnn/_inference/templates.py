@@ -1,6 +1,6 @@
 """A learned template, bound to a graph."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -34,7 +34,7 @@ class TemplatePredictor:
             rows[query, ends] = scores
         return rows
 
-    def scores(self, heads: Ints, tails: Ints) -> Floats:
+    def scores(self, heads: Ints, tails: Ints, mirrors: Sequence[int] = ()) -> Floats:
         return self._scores(self._rules.formula, heads, tails, self._floor)
 
     def tie_breaks(self, heads: Ints, tails: Ints) -> Floats:

@@ -1,6 +1,6 @@
 """Applies a relation's theory to a graph. Its rankings are wide sums, to which the clauses add."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -77,8 +77,8 @@ class TheoryPredictor(ClauseSums):
     def _turned(self) -> list[GroundedClause]:
         return [GroundedClause(self._graph, turned(literals)) for literals in self._literals]
 
-    def _hiding(self, heads: Ints, tails: Ints) -> Queries:
-        return hiding(self._graph.adjacency, heads, tails, [step_of(self._relation)])
+    def _hiding(self, heads: Ints, tails: Ints, mirrors: Sequence[int] = ()) -> Queries:
+        return hiding(self._graph.adjacency, heads, tails, [step_of(self._relation), *mirrors])
 
     def _other_reasons(self, heads: Ints, tails: Ints, task: Task) -> list[Reason | None]:
         return self._wide.reasons(heads, tails, task)

@@ -1,6 +1,6 @@
 """Applies a relation's wide sums to a graph: scores, rankings and explanations."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -48,8 +48,8 @@ class PathPredictor:
     def rankings(self, starts: Ints, *, from_tail: bool) -> Floats:
         return self._scorer("head" if from_tail else "tail", from_tail).rows(hiding_nothing(starts))
 
-    def scores(self, heads: Ints, tails: Ints) -> Floats:
-        return self._scorer("fact").pairs(self._hiding(heads, tails))
+    def scores(self, heads: Ints, tails: Ints, mirrors: Sequence[int] = ()) -> Floats:
+        return self._scorer("fact").pairs(self._hiding(heads, tails, mirrors))
 
     def tie_breaks(self, heads: Ints, tails: Ints) -> Floats:
         """What the two rankings give each pair, added up."""
@@ -223,5 +223,5 @@ class PathPredictor:
             )
         return self._scorers[task, from_tail]
 
-    def _hiding(self, heads: Ints, tails: Ints) -> Queries:
-        return hiding(self._graph.adjacency, heads, tails, [self._step])
+    def _hiding(self, heads: Ints, tails: Ints, mirrors: Sequence[int] = ()) -> Queries:
+        return hiding(self._graph.adjacency, heads, tails, [self._step, *mirrors])

@@ -70,4 +70,5 @@ def learn_relation(
     # The restating paths give way where there is no room, since they infer next to nothing.
     if stated or restated:
         rules = with_theory(rules, context, target, stated, for_theory, restated[: most - len(stated)])
-    return with_quality(rules, target, *rankings.ranks)
+    # The rankings were measured without the edges that restate the facts, and would do far better with them.
+    return rules if found else with_quality(rules, target, *rankings.ranks)

@@ -10,10 +10,10 @@ from kg_lnn._base.arrays import Bools, Ints
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.constants import ConstantRules
+from kg_lnn._grounding.mirrors import find_mirrors
 from kg_lnn._grounding.queries import Queries, hiding
 from kg_lnn._grounding.trie import Path
 from .budget import Budget
-from .mirrors import find_mirrors
 
 LEAST_SUPPORT = 2
 # With fewer facts than this, one fold is too small to judge by and every fold is held out in turn.

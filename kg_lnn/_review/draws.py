@@ -11,15 +11,18 @@ import re
 from typing import NamedTuple
 
 from kg_lnn._graph.names import Triple, node_text
+from kg_lnn._rules.model import CutOffs
 
-_MARK = re.compile(r"draw:([0-9a-f]{12}):([0-9]{1,10}):([01]\.[0-9]+):([0-9a-f]{12})", re.IGNORECASE)
+_MARK = re.compile(
+    r"draw:([0-9a-f]{12}):([0-9]{1,10}):([01]\.[0-9]+):([0-9a-f]{12})(?::([01]\.[0-9]+))?", re.IGNORECASE
+)
 _POSITION_BYTES = 6
 
 
 class Draw(NamedTuple):
     model: str  # the fingerprint of the rules and constraints that were on
     seed: int
-    min_confidence: float
+    least: CutOffs
     last: int = 256**_POSITION_BYTES - 1  # the highest position that was drawn
 
     def position(self, fact: Triple) -> int:
@@ -28,10 +31,14 @@ class Draw(NamedTuple):
 
     @property
     def mark(self) -> str:
-        least = f"{self.min_confidence:.12f}".rstrip("0").ljust(3, "0")
-        return f"draw:{self.model}:{self.seed}:{least}:{self.last:012x}"
+        confidence, probability = (f"{one:.12f}".rstrip("0").ljust(3, "0") for one in self.least)
+        mark = f"draw:{self.model}:{self.seed}:{confidence}:{self.last:012x}"
+        return f"{mark}:{probability}" if self.least.probability else mark
 
 
 def parse_mark(text: str) -> Draw | None:
-    found = _MARK.fullmatch(text)
-    return Draw(found[1].lower(), int(found[2]), float(found[3]), int(found[4], 16)) if found else None
+    if found := _MARK.fullmatch(text):
+        return Draw(
+            found[1].lower(), int(found[2]), CutOffs(float(found[3]), float(found[5] or 0)), int(found[4], 16)
+        )
+    return None

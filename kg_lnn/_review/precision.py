@@ -12,6 +12,7 @@ from kg_lnn._graph.names import Triple
 from kg_lnn._inference.engine import Engine
 from kg_lnn._inference.results import Fact, Support
 from kg_lnn._inference.stream import FactStream
+from kg_lnn._rules.model import CutOffs
 from kg_lnn._rules.model_file import fingerprint
 from .binomial import lower_bound, lowest_cutoff, size_needed, supported_precision
 from .decisions import Review
@@ -22,24 +23,34 @@ _log = logging.getLogger("kg_lnn")
 
 def precise_stream(
     engine: Engine,
-    stream: Callable[[float, Review, bool], FactStream],
+    stream: Callable[[CutOffs, Review, bool], FactStream],
     review: Review,
     precision: float,
-    min_confidence: float | None,
+    asked: CutOffs,
     explain: bool,
 ) -> FactStream:
-    """`stream` infers from a least confidence, under a review, with reasons or without.
+    """`stream` infers from some cut-offs, under a review, with reasons or without.
 
     A rejection may free a rival. That one had no chance to be drawn, so it stays out.
     """
     if not 0 < precision < 1:
         raise KgLnnError(f"precision must be above 0 and below 1, not {precision}")
     draw = _own_draw(engine, review)
-    least = max(draw.min_confidence, min_confidence or 0)
+    least = CutOffs(*map(max, draw.least, asked))
     facts, support = _supported(engine, stream(least, Review(), False), review, draw, precision)
     reviewed = stream(least, review, explain)
     reviewed._restrict(facts, support)
     return reviewed
+
+
+def verdicts(engine: Engine, review: Review) -> tuple[list[Triple], list[Triple]]:
+    """The accepted and the rejected facts that were drawn at random. Those that a reviewer chose measure nothing."""
+
+    def drawn(facts: Iterable[Triple]) -> list[Triple]:
+        matched = engine.matched(facts if review.draws else (), entities=False, relations=False)
+        return [fact for fact in matched if any(draw.position(fact) <= draw.last for draw in review.draws)]
+
+    return drawn(review.accepted), drawn(review.rejected)
 
 
 def _own_draw(engine: Engine, review: Review) -> Draw:
@@ -56,10 +67,8 @@ def _own_draw(engine: Engine, review: Review) -> Draw:
             "the sample was drawn from another model, or with other rules or constraints switched off; "
             f"draw a new one by {command('sample')} with {option('review')}, which keeps your decisions"
         )
-    if len({(draw.seed, draw.min_confidence) for draw in own}) > 1:
-        raise KgLnnError(
-            "the review file holds samples of different seeds or confidences; keep the mark of one"
-        )
+    if len({(draw.seed, draw.least) for draw in own}) > 1:
+        raise KgLnnError("the review file holds samples of different seeds or cut-offs; keep the mark of one")
     return max(own)
 
 

@@ -44,6 +44,7 @@ def _entry(engine: Engine, target: str, fact: Fact, head: int, tail: int) -> dic
         "key": [node_text(name) for name in (fact.head, fact.relation, fact.tail)],
         "ends": [shown(fact.head), shown(fact.tail)],
         "confidence": round(fact.confidence, 3),
+        "probability": fact.probability,
         "score": round(fact.score, 3),
         "rules": [
             {

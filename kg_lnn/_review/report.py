@@ -15,7 +15,7 @@ from kg_lnn._inference.checking import check
 from kg_lnn._inference.engine import Engine
 from kg_lnn._inference.results import path_text
 from kg_lnn._rules.listing import list_rules
-from kg_lnn._rules.model import Learned
+from kg_lnn._rules.model import CutOffs, Learned
 from kg_lnn._rules.switching import without_rules
 from .decisions import Review
 from .reasons import with_reasons
@@ -31,7 +31,7 @@ def write_report(
     whole: Learned,
     engine: Engine,
     targets: list[str],
-    min_confidence: float,
+    least: CutOffs,
     surveyed: Survey,
     review: Review,
     threads: int,
@@ -40,7 +40,8 @@ def write_report(
     """`whole` is the model before the `review` switched rules off, and `engine` has it after."""
     findings = check(engine, threads)
     data = {
-        "minConfidence": min_confidence,
+        "minConfidence": least.confidence,
+        "cutOffs": str(least),
         "confidences": surveyed.confidences,
         "warnings": surveyed.warnings,
         "relations": surveyed.targets,

@@ -18,7 +18,18 @@ from kg_lnn._inference.results import Fact, path_text
 from .decisions import Review, read_review
 from .draws import Draw
 
-_COLUMNS = ("decision", "head", "relation", "tail", "fact", "confidence", "rule", "path", "sample")
+_COLUMNS = (
+    "decision",
+    "head",
+    "relation",
+    "tail",
+    "fact",
+    "confidence",
+    "rule",
+    "path",
+    "sample",
+    "probability",
+)
 
 
 class Sample(NamedTuple):
@@ -37,7 +48,10 @@ def draw_sample(engine: Engine, inferred: Iterable[Fact], draw: Draw, size: int)
 
     facts = heapq.nsmallest(size, iter(inferred), key=position)
     if not facts:
-        raise KgLnnError(f"there is no new fact with a confidence of at least {draw.min_confidence} to draw")
+        raise KgLnnError(
+            f"there is no new fact with {draw.least} to draw; "
+            f"{option('min_confidence')} draws among the rules' exceptions too"
+        )
     if len(facts) < among:
         draw = draw._replace(last=draw.position(_triple(facts[-1])))
     for head, (positions, pairs) in pairs_by_head(engine.graph, list(map(_triple, facts))).items():
@@ -78,11 +92,12 @@ def write_sample(engine: Engine, sample: Sample, review: Review, path: PathLike)
             fact.rule or "",
             path_text(fact.path or (), engine.labels),
             sample.draw.mark,
+            f"{fact.probability:.2f}",
         ]
         for fact in sample.facts
     ]
-    rows += [[decision, *map(node_text, fact), *[""] * 5] for fact, decision in decisions.items()]
-    rows += [["off", *[""] * 5, text, "", ""] for text in review.rules_off]
+    rows += [[decision, *map(node_text, fact), *[""] * 6] for fact, decision in decisions.items()]
+    rows += [["off", *[""] * 5, text, "", "", ""] for text in review.rules_off]
     is_tabbed = Path(path).suffix.lower() == ".tsv"
     with replacing(path) as file:
         lines = (row_text(map(for_spreadsheet, row), "\t" if is_tabbed else ",") for row in [_COLUMNS, *rows])

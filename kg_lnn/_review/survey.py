@@ -14,10 +14,12 @@ from kg_lnn._graph.names import Triple
 from kg_lnn._inference.contest import ACCEPTED, Contest, Proposals, concatenated
 from kg_lnn._inference.engine import Engine
 from kg_lnn._inference.evaluation import CONFIDENCES, mrr_by_target
+from kg_lnn._inference.gauge import Gauge
 from kg_lnn._inference.given import pairs_by_head
 from kg_lnn._inference.proposing import Proposer
 from kg_lnn._inference.results import Fact
 from kg_lnn._rules.listing import summarise
+from kg_lnn._rules.model import CutOffs
 from kg_lnn._rules.tree import head_of
 from .decisions import Review
 
@@ -29,20 +31,22 @@ _MOST_WARNINGS = 100
 class Survey(NamedTuple):
     confidences: list[float]
     targets: list[dict[str, Any]]  # each one's figures, with its counts in the order of `confidences`
-    best: list[Fact]  # the most confident of each target in turn
+    best: list[Fact]  # the most probable of each target in turn
     warnings: list[str]  # about the test facts
 
 
 def survey(
     engine: Engine,
+    gauge: Gauge,
     targets: list[str],
-    min_confidence: float,
+    least: CutOffs,
     top: int,
     test: Sequence[Triple | Fact],
     review: Review,
     threads: int,
 ) -> Survey:
-    confidences = sorted({*CONFIDENCES, min_confidence})
+    confidences = sorted({*CONFIDENCES, least.confidence})
+    gauge.prepare(targets)
     with _logged_warnings() as warnings:
         triples = engine.matched(test)
         mrr = mrr_by_target(engine, triples, targets, threads) if test else {}
@@ -54,12 +58,13 @@ def survey(
     by_target: dict[str, list[Triple]] = {}
     for triple in dict.fromkeys(triples):
         by_target.setdefault(head_of(triple).name, []).append(triple)
-    contest = Proposer(engine, confidences[0], threads, review.accepted, review.rejected).first_pass(targets)
+    lowest = least._replace(confidence=confidences[0])
+    contest = Proposer(engine, gauge, lowest, threads, review.accepted, review.rejected).first_pass(targets)
     figures, best = [], {}
     with track("Inferring", len(targets)) as advance:
         for name in targets:
             rules, own_test = engine.learned.relations[name], by_target.get(name, [])
-            counts, best[name] = _counts(engine, contest, name, confidences, min_confidence, top, own_test)
+            counts, best[name] = _counts(engine, contest, name, confidences, least.confidence, top, own_test)
             summary = summarise(rules)
             figures.append(
                 counts
@@ -75,7 +80,9 @@ def survey(
     facts = [
         fact
         for name, count in zip(targets, taken, strict=True)
-        for fact in engine.facts(name, *best[name].take(slice(count))[:3])
+        for fact in engine.facts(
+            name, *best[name].take(slice(count))[:3], probabilities=best[name].probabilities[:count]
+        )
     ]
     return Survey(confidences, figures, facts, list(dict.fromkeys(warnings)))
 
@@ -99,7 +106,7 @@ def _counts(
         inferred += passes.sum(axis=0)
         right += passes[np.isin(batch.keys(width), test_keys)].sum(axis=0)
         best = concatenated([best, batch.take(passes[:, confidences.index(min_confidence)])])
-        best = best.take(np.argsort(-best.scores, kind="stable")[:top])
+        best = best.take(np.lexsort((-best.scores, -best.probabilities))[:top])
     if len(known) and np.isfinite(cutoffs).any():
         scores = engine.predictor(target).scores(*known[:: 1 + len(known) // _KNOWN_FACTS_SCORED].T)
         reaching = ((scores[:, None] >= cutoffs).mean(axis=0) * len(known)).round()

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.names import Vocabulary
@@ -32,7 +32,7 @@ from .tree import (
 Task: TypeAlias = Literal["fact", "tail", "head"]
 TASKS: tuple[Task, ...] = ("fact", "tail", "head")
 LONGEST_PATH = 6
-DEFAULT_MIN_CONFIDENCE = 0.6
+DEFAULT_MIN_CONFIDENCE = DEFAULT_MIN_PROBABILITY = 0.6
 RESTATING_SHARE = 0.95  # of a path's pairs that are facts, if it restates the relation
 MOST_PASSES = 100
 ALL_PASSES = MOST_PASSES + 1  # the last may add nothing
@@ -79,9 +79,9 @@ class ConfidenceMap:
 
 @dataclass(frozen=True)
 class Quality:
-    """The mean reciprocal rank of a sample of hidden facts, with 0 for each that the rules do not infer again.
+    """The mean reciprocal rank of a sample of hidden facts.
 
-    `baseline` is that of a ranking by popularity. Format 1 has none, and counts every fact.
+    `baseline` is that of a ranking by popularity. Format 1 has none.
     """
 
     queries: int
@@ -214,6 +214,27 @@ class Learned:
     def shown(self) -> dict[str, str]:
         """The display name of each predicate."""
         return self.vocabulary.short_names(names_in(self.relations, self.constraints))
+
+
+class CutOffs(NamedTuple):
+    """The least confidence and the least probability that a new fact must have."""
+
+    confidence: float = 0.0
+    probability: float = 0.0
+
+    @classmethod
+    def given(cls, min_confidence: float | None = None, min_probability: float | None = None) -> "CutOffs":
+        """The default probability applies only if neither is given."""
+        for name, value in (("min_confidence", min_confidence), ("min_probability", min_probability)):
+            if not 0 <= (value or 0) <= 1:
+                raise KgLnnError(f"{name} must be between 0 and 1, not {value}")
+        if min_confidence is None and min_probability is None:
+            return cls(probability=DEFAULT_MIN_PROBABILITY)
+        return cls(min_confidence or 0.0, min_probability or 0.0)
+
+    def __str__(self) -> str:
+        named = [f"a {name} of at least {least:.4g}" for name, least in self._asdict().items() if least]
+        return " and ".join(named) or "any confidence"
 
 
 def count_passes(passes: int | str) -> int:

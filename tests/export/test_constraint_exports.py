@@ -79,8 +79,8 @@ def test_sparql_withholds_what_the_engine_does(engine, tmp_path):
 
     @settings(max_examples=12 if is_slow else 100)
     @given(
-        sparse_facts, some_types, st.permutations(_DENSE).map(theory_model) if is_slow else any_models, exportable_texts,
-        st.sampled_from([None, None, f"{EX}b"]), st.sampled_from([None, None, "one"]),
+        sparse_facts, some_types, st.permutations(_DENSE).map(theory_model) if is_slow else any_models,
+        exportable_texts, st.sampled_from([None, None, f"{EX}b"]), st.sampled_from([None, None, "one"]),
     )  # fmt: skip
     def check(facts, types, model, texts, start, named):
         text = nquads(facts, types, named) + f'<{EX}a> <{EX}p> "text" .\n<{EX}b> <{EX}q> "text" .\n'

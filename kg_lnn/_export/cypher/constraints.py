@@ -60,7 +60,8 @@ def without_rivals(graph: CypherGraph, relation: str, asked: Restrictions) -> li
     if claims:
         needed = "CASE WHEN fact[0] = fact[1] THEN 1 ELSE 2 END" if asked.undirected else len(claims)
         lines += [
-            "// Of facts that cannot hold together the best win, and a tie gives neither. A claim begins with its room.",
+            "// Of facts that cannot hold together the best win, and a tie gives neither.",
+            "// A claim begins with the room that the stored facts leave.",
             f"UNWIND [{', '.join(claims)}] AS claim",
             "WITH claim, x, y, score ORDER BY score DESC",
             "WITH claim, claim[0] AS room, collect(DISTINCT [x, y, score]) AS rivals",

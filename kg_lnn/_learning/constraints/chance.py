@@ -4,8 +4,10 @@ from typing import Any
 
 from scipy.special import pdtr
 
-# The share of its cases that may break a constraint, and of the violations that chance would make.
-TOLERANCE, MOST_OF_EXPECTED = 0.02, 0.25
+from kg_lnn._grounding.claims import TOLERANCE
+
+# The share of the violations that chance would make which a constraint may have.
+MOST_OF_EXPECTED = 0.25
 # For each of the five tests that a graph gets, whatever the number of its relations and classes.
 _SIGNIFICANCE = 0.002
 

@@ -1,22 +1,22 @@
 """What a relation's lack of reversed links and self-loops means: chance, a constraint, or that it is undirected."""
 
-import re
 from functools import cached_property
 
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints, is_among, sorted_set, spans
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._graph.names import node_text
+from kg_lnn._graph.name_orders import stored_order
 from kg_lnn._graph.steps import is_backward, relation_of
+from kg_lnn._grounding.claims import TOLERANCE
 from kg_lnn._grounding.queries import hiding
 from kg_lnn._learning.conditions.scales import commonest, scales_of
 from kg_lnn._rules.model import LEARNED, Evidence
 from kg_lnn._rules.tree import ASYMMETRIC, IRREFLEXIVE, UNDIRECTED, Constraint
-from .chance import TOLERANCE, is_obeyed
+from .chance import is_obeyed
 
 _FACTS_WALKED, _MOST_DEGREE, _STEPS_COUNTED, _FACTS_COMPARED = 100, 500, 3, 1000
-_LEAST_OVERLAP, _NEARLY_ALL = 0.1, 0.99
+_LEAST_OVERLAP = 0.1
 # Hubs alone can make a thinner density, which would foretell too many self-loops at the other nodes.
 _LEAST_DENSITY = 0.15
 _STANDARD_ERRORS, _AS_MANY = 4, 1.4
@@ -108,12 +108,8 @@ class Direction:
         return bool(is_even and not self._ends_differ and not self._is_told())
 
     def _follows_names(self) -> bool:
-        names = [[node_text(self._graph.entities[i]) for i in end] for end in self._sample(_FACTS_COMPARED)]
-        for order in (str, _numbers_padded):
-            rising = np.mean([order(head) < order(tail) for head, tail in zip(*names, strict=True)])
-            if max(rising, 1 - rising) >= _NEARLY_ALL:
-                return True
-        return False
+        """Whether the head's name comes first. The reverse is how a newer thing points to an older one."""
+        return stored_order(self._graph.entities, self._graph.pairs(self._relation)) is not None
 
     @cached_property
     def _ends_differ(self) -> bool:
@@ -155,7 +151,3 @@ class Direction:
     def _sample(self, most: int) -> Ints:
         """[head or tail, fact]"""
         return np.array([self._heads, self._tails])[:, :: 1 + len(self._heads) // most]
-
-
-def _numbers_padded(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

@@ -7,23 +7,22 @@ from kg_lnn._base.arrays import Ints, is_among
 from kg_lnn._graph.adjacency import step_sources
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import is_backward, relation_of
+from kg_lnn._grounding.claims import TOLERANCE, usual_limit
 from kg_lnn._grounding.cpu.conditions import listed_conditions
 from kg_lnn._grounding.queries import hiding_nothing
 from kg_lnn._rules.model import LEARNED, Evidence
 from kg_lnn._rules.tree import DOMAIN, ONE_HEAD, ONE_TAIL, RANGE, Constraint
-from .chance import TOLERANCE, is_obeyed
+from .chance import is_obeyed
 
 _NEARLY_ALL = 0.9
 _MOST_CLASSES, _LEAST_MEMBERS = 4, 3
-# A higher number that all nodes share, such as the size of their teams, is seldom a law.
-_HIGHEST_LIMIT = 3
 
 
 def limits(graph: IndexedGraph, step: int, *, is_undirected: bool) -> dict[Constraint, Evidence]:
     """The limit on all of a node's facts, and the tighter ones on those with some class at the other end."""
     nodes, others = graph.pairs(relation_of(step)).T[:: -1 if is_backward(step) else 1]
     kind, name = ONE_HEAD if is_backward(step) else ONE_TAIL, graph.relations[relation_of(step)]
-    found, ceiling = {}, 1 if is_undirected else _HIGHEST_LIMIT
+    found, ceiling = {}, 1 if is_undirected else len(nodes)
     if limit := _limit(graph, step, nodes, ceiling):
         found[Constraint(kind, (name,), limit[0])], ceiling = limit[1], limit[0] - 1
     if not ceiling or is_undirected or not graph.types:
@@ -43,15 +42,15 @@ def limits(graph: IndexedGraph, step: int, *, is_undirected: bool) -> dict[Const
 def _limit(
     graph: IndexedGraph, step: int, ends: Ints, highest: int, *, of_class: bool = False
 ) -> tuple[int, Evidence] | None:
-    """The commonest number of facts at a node, if next to none has more. `ends` has a node for each fact.
+    """The usual limit, if it is beyond chance. `ends` has a node for each fact.
 
     By chance, the facts would fall at random on the smallest kind of node that nearly all their ends are of. For the
     facts `of_class`, the nodes that have the relation are such a kind.
     """
     nodes, fans = np.unique(ends, return_counts=True)
-    most = int(np.bincount(fans, minlength=1).argmax())
+    most = usual_limit(fans)
     violations = int(np.sum(fans > most))
-    if not 0 < most <= highest or violations > TOLERANCE * len(nodes):
+    if not 0 < most <= highest:
         return None
     table = graph.conditions
     shares = np.bincount(

@@ -8,10 +8,10 @@ from scipy import sparse
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
-from kg_lnn._grounding.claims import Claims
+from kg_lnn._grounding.claims import TOLERANCE, Claims
 from kg_lnn._rules.model import LEARNED, Evidence
 from kg_lnn._rules.tree import DISJOINT, EXCLUSIVE, Constraint
-from .chance import TOLERANCE, is_obeyed
+from .chance import is_obeyed
 
 _MOST_COMPARED, _MOST_FACTS = 400, 1000
 

@@ -1,4 +1,4 @@
-"""Measures how well a relation's rules find hidden facts again, beside a ranking that has no rules."""
+"""Measures how well a relation's rules rank hidden facts, beside a ranking that has no rules."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,10 +12,11 @@ from kg_lnn._grounding.clauses import GroundedClause
 from kg_lnn._grounding.queries import Queries, joined
 from kg_lnn._inference.ranking import batches, rank_among
 from kg_lnn._inference.scorer import Scorer
-from kg_lnn._inference.weights import PredWeights, weights_of
+from kg_lnn._inference.weights import PredWeights
 from kg_lnn._learning.target import Target, isolates_partner
 from kg_lnn._rules.clauses import literals_of
-from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, MinedRules, Quality
+from kg_lnn._rules.formulas import comparisons_in
+from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, MinedRules, Quality, clauses_in
 
 _LEAST_QUERIES = 12
 _FACTS_FOR_QUERY = 30
@@ -23,7 +24,7 @@ _LEAST_CONFIDENCE = 0.5  # of a clause that may infer something, with others
 
 
 class HeldOut(NamedTuple):
-    facts: Queries  # from head to tail, each hidden with its mirrors
+    facts: Queries  # from head to tail, each hiding itself
     reciprocal_ranks: Floats  # [fact, by the rules or by popularity]
 
 
@@ -32,7 +33,7 @@ def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeigh
     graph = target.graph
     scorer = Scorer(graph, without_first_fold, from_tail=bool(direction), constants=target.constants)
     most = min(most, max(_LEAST_QUERIES, target.size // _FACTS_FOR_QUERY))
-    facts = target.facts.turned() if direction else target.facts
+    facts = target.facts_with_mirrors.turned() if direction else target.facts_with_mirrors
     held = np.flatnonzero((target.fold(direction) == 0) & ~isolates_partner(graph, facts))[:most]
     popularity = np.bincount(graph.pairs(target.relation)[:, 1 - direction], minlength=len(graph.entities))
     as_popular, ranks = np.bincount(popularity), []
@@ -45,7 +46,7 @@ def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeigh
             barred, own = known if target.self_loops else np.append(known, start), row[answer]
             row[barred] = np.nan
             ranks += [rank_among(row, own), _rank_by_popularity(popularity, as_popular, answer, barred)]
-    return HeldOut(target.facts.take(held), 1 / np.array(ranks).reshape(-1, 2))
+    return HeldOut(target.facts_with_mirrors.take(held), 1 / np.array(ranks).reshape(-1, 2))
 
 
 def _rank_by_popularity(popularity: Ints, as_popular: Ints, answer: int, barred: Ints) -> float:
@@ -60,27 +61,17 @@ def _rank_by_popularity(popularity: Ints, as_popular: Ints, answer: int, barred:
 
 
 def with_quality(rules: MinedRules, target: Target, tails: HeldOut, heads: HeldOut) -> MinedRules:
-    """A hidden fact that `infer` would not give again counts as 0. Rules that infer nothing have no figure."""
+    """Rules that infer nothing have no figure."""
     cutoff, ranks = rules.confidence.cutoff(DEFAULT_MIN_CONFIDENCE), np.vstack([tails[1], heads[1]])
     is_idle = rules.theory and not any(
         one.absent and one.confidence > _LEAST_CONFIDENCE for one in rules.clauses
     )
     if rules.no_rule or cutoff == np.inf or is_idle or not len(ranks) or target.size < target.folds:
         return rules
-    ranks[_fact_scores(rules, target, joined(tails.facts, heads.facts)) < cutoff, 0] = 0
-    mrr, baseline = ranks.mean(axis=0).round(4).tolist()
-    # The mirror was hidden, so a low figure says nothing of the facts that it gives.
-    return (
-        rules
-        if target.mirrors and mrr <= baseline
-        else replace(rules, quality=Quality(len(ranks), mrr, baseline))
-    )
-
-
-def _fact_scores(rules: MinedRules, target: Target, facts: Queries) -> Floats:
-    if not rules.theory:
-        return Scorer(target.graph, weights_of(target.graph, rules.preds["fact"])).pairs(facts)
-    holding = [
-        GroundedClause(target.graph, literals_of(clause)).holds(facts) for clause in rules.theory.clauses
-    ]
-    return np.asarray(np.array(rules.theory.weights) @ holding + 1 - rules.theory.beta)
+    facts = joined(tails.facts, heads.facts)
+    for clause, counts in zip(clauses_in(rules), rules.clauses, strict=True):
+        # The paths do not see a test on values, so a ranking puts the answers of such a clause first.
+        if any(comparisons_in(clause)) and counts.confidence >= DEFAULT_MIN_CONFIDENCE:
+            holds = GroundedClause(target.graph, literals_of(clause)).holds(facts)
+            ranks[holds, 0] = ranks[holds, 0].clip(counts.confidence)
+    return replace(rules, quality=Quality(len(ranks), *ranks.mean(axis=0).round(4).tolist()))

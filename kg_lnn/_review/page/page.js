@@ -55,8 +55,9 @@ const facts = new Table("fact-table", [
   { title: "relation", value: (fact) => relationName(fact.relation) },
   { title: "tail", value: (fact) => fact.ends[1] },
   figure("confidence", (fact) => fact.confidence),
+  figure("probability", (fact) => fact.probability),
   { title: "decision", value: (fact) => onFacts.get(keyOf(fact)) ?? "", show: decisionButtons, figure: true },
-], { sortedBy: data.sample ? null : 3, onDraw: () => select(facts.rows.includes(selected) ? selected : facts.rows[0]) });
+], { sortedBy: data.sample ? null : 4, onDraw: () => select(facts.rows.includes(selected) ? selected : facts.rows[0]) });
 
 const listedRules = data.rules.map(([relation, text, weight, importance, support, confidence, estimated, examples, adjustment]) =>
   ({ relation, text, weight, importance, support, confidence, estimated, adjustment,
@@ -102,8 +103,8 @@ const views = {
     const held = data.facts.filter((fact) => isChosen(fact.relation)).length;
     byId("facts-note").textContent = data.sample
       ? `${whole(data.facts.length)} drawn at random from ${counted(data.sample.among, "new fact")}.`
-      : `${counted(inferred, "new fact")} at a confidence of ${data.minConfidence}.` +
-        (held < inferred ? ` These are the ${whole(held)} most confident, of each relation in turn.` : "");
+      : `${counted(inferred, "new fact")} with ${data.cutOffs}.` +
+        (held < inferred ? ` These are the ${whole(held)} most probable, of each relation in turn.` : "");
     facts.draw(found(data.facts.filter(wanted), (fact) => [...fact.ends, relationName(fact.relation)].join(" ")));
   },
   rules() {

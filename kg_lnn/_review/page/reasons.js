@@ -33,7 +33,8 @@ function explain(fact) {
   const rest = fact.score - sum(fact.rules, (rule) => rule.adds);
   byId("why").replaceChildren(
     html("h2", {}, `${relationName(fact.relation)}(${fact.ends.join(", ")})`),
-    note(`Confidence ${fixed(fact.confidence)}: the graph already holds that share of the pairs that score like this. ` +
+    note(`It is true with a probability of ${fixed(fact.probability)}. ` +
+      `Confidence ${fixed(fact.confidence)}: the graph already holds that share of the pairs that score like this. ` +
       `Its score is ${fixed(fact.score)}:`),
     ...reasons,
     Math.abs(rest) < 0.01 ? "" : html("div", { class: "reason" }, adds(rest), "the bias and all other rules"));
