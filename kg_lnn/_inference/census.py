@@ -70,7 +70,7 @@ class Cells:
         self._limits = [
             usual_limit(fans[fans > 0], _MOST_OVER_LIMIT) if counted == 2 else 1 for fans in self._fans
         ]
-        self.most_facts = max((int(fans.max()) for fans in self._fans[:1]), default=1)
+        self.most_facts = int(np.bincount(ends[0]).max(initial=0)) or engine.graph.width
 
     def of(self, heads: Ints, tails: Ints, *, are_known: bool = False) -> tuple[Ints, Ints, Floats]:
         """[pair]: its cell, that which it would have if a fact in its way were missing, and how many such facts."""
@@ -116,7 +116,7 @@ def take_census(engine: Engine, target: str, threads: int = 1) -> Census:
     for own_heads, own_tails, own_scores in batches:
         levels, (cell, freed, in_way) = census.levels(own_heads, own_scores), cells.of(own_heads, own_tails)
         is_free = census.is_free[cell]
-        _mark_crowded(crowded, own_heads[is_free], levels[is_free], _CROWD * max(1, cells.most_facts))
+        _mark_crowded(crowded, own_heads[is_free], levels[is_free], _CROWD * cells.most_facts)
         is_crowd = levels <= crowded[own_heads]
         add(census.absent, levels * ~is_crowd, cell, 1.0)
         add(census.displaced, levels * ~is_crowd, freed, in_way)
@@ -143,14 +143,20 @@ def _surplus(
     # Clauses tell more digits than the highest confidence does.
     top_odds = max((one.absent / one.support for one in clauses if one.confidence >= _FIRM[-1]), default=None)
     confidences = engine.confidences(target, np.array(known_scores))
-    odds = 1 / (confidences - _ROUNDING).clip(_ROUNDING) - 1
-    if top_odds is not None:
-        odds[confidences >= _FIRM[-1]] = top_odds
+    by_level = engine.confidences(target, np.append(-np.inf, census.edges + TIE))
+    if not confidences.size:
+        return by_level  # The graph has no fact of the relation, so it lacks them all.
+
+    def odds(confidences: Floats) -> Floats:
+        rounded = 1 / (confidences - _ROUNDING).clip(_ROUNDING) - 1
+        return rounded if top_odds is None else np.where(confidences >= _FIRM[-1], top_odds, rounded)
+
     for least in _FIRM:
-        band = slice(np.searchsorted(census.edges, rules.confidence.cutoff(least)) + 1, None)
-        foreseen = weight * (odds * (confidences >= least)).sum(axis=1).max()
-        share = 1 - (foreseen + 2 * np.sqrt(foreseen) + 0.25) / max(0.25, census.absent[band].sum())
-        surplus[band] = surplus[band].clip(share)
+        band, absent = by_level >= least, census.absent.sum(axis=1)
+        foreseen = weight * (odds(confidences) * (confidences >= least)).sum(axis=1).max()
+        excess = 1 - (foreseen + 2 * np.sqrt(foreseen) + 0.25) / max(0.25, absent[band].sum())
+        # The further pairs have their exceptions too.
+        surplus[band] = surplus[band].clip(excess / (1 + odds(by_level[band])))
     return surplus
 
 

@@ -33,14 +33,13 @@ def _with_exceptions(none: tuple[float, float], power: float) -> Floats:
 
 # The priors.
 _KINDS = np.array([0.6, 0.4])
-_WHOLE, _USUAL_ODDS = 0.3, 0.15
-_ODDS_PRIOR = _WHOLE * (ODDS[0] == ODDS) + (1 - _WHOLE) * _normalised(
-    ODDS * np.exp(-((ODDS / _USUAL_ODDS) ** 2))
-)
+_ODDS_PRIOR = 0.7 * _normalised(ODDS * np.exp(-((ODDS / 0.15) ** 2)))
+# The two lowest values both mean that nothing is missing. As a graph's common ω, the first binds no relation.
+_ODDS_PRIOR[:2] += 0.28, 0.02
+_LIKE_ITS_GRAPH, _LIKE_ITS_LEVEL = 0.8 * (ODDS[0] < ODDS), 0.97
 _FLOORS, _RATIOS = _with_exceptions((0.95, 0.3), 1), _with_exceptions((0.5, 0.05), 0.25)
 # A fit sets the known facts apart from the missing ones too, so its best levels may have a ratio below the floor.
 _FITTED_RATIOS = 0.8 * _RATIOS + 0.2 * _normalised(np.tril(np.tile(ODDS, (len(ODDS), 1))))
-_LIKE_ITS_GRAPH, _LIKE_ITS_LEVEL = 0.7, 0.97
 # Facts do not go missing quite evenly, so no group tells its ratio better than one of this size.
 _MOST_TELLING = 30
 _IMAGINED_FACTS = 0.5  # in each group
@@ -54,9 +53,11 @@ class Evidence:
 
     def __init__(self, census: Census, known: Floats) -> None:
         exposed = known + census.displaced
-        of_level = known.sum(axis=1, keepdims=True) / (_TINY + exposed.sum(axis=1, keepdims=True))
+        of_level = (_TINY + known.sum(axis=1, keepdims=True)) / (_TINY + exposed.sum(axis=1, keepdims=True))
         self.accuracy = (known + of_level) / (exposed + 1)
-        self._counted = (known > 0) | ((census.absent > 0) & census.is_free & (of_level > 0))
+        self._counted = (known > 0) | (
+            (census.absent > 0) & census.is_free & known.any(axis=1, keepdims=True)
+        )
         by_ratio = _negative_binomial(census.absent[self._counted], exposed[self._counted] + _IMAGINED_FACTS)
         level = np.nonzero(self._counted)[0]
         shares, logs = np.zeros((len(level), *_FLOORS.shape[:2])), np.zeros(_FLOORS.shape[:2])
@@ -112,7 +113,7 @@ def prior_among(others: Iterable[Floats]) -> Floats:
     for one in others:
         common = common * (_LIKE_ITS_GRAPH * one + (1 - _LIKE_ITS_GRAPH) * (one @ _ODDS_PRIOR)[:, None])
         common /= common.sum()
-    return _LIKE_ITS_GRAPH * common + (1 - _LIKE_ITS_GRAPH) * on_its_own(common)
+    return _LIKE_ITS_GRAPH * common + on_its_own((1 - _LIKE_ITS_GRAPH) * common)
 
 
 def on_its_own(belief: Floats) -> Floats:

@@ -31,7 +31,7 @@ def test_stats_counts_what_was_read(cli):
 
 def test_infer_prints_only_facts_on_standard_output(cli, family_files, family_model, family_graph):
     header, *rows = cli("infer", "rules.json", "family.tsv", "--target", "aunt").stdout.splitlines()
-    assert header == "head\trelation\ttail\tconfidence\tscore"
+    assert header == "head\trelation\ttail\tconfidence\tscore\tprobability"
     expected = [[f.head, f.relation, f.tail] for f in family_model.infer(family_graph, targets="aunt")]
     assert [row.split("\t")[:3] for row in rows] == expected != []
 

@@ -58,7 +58,7 @@ def test_a_full_disk_ends_in_one_line_and_keeps_the_earlier_file(family_files):
 
 def test_a_closed_pipe_ends_quietly(family_files):
     done = run("infer rules.json family.tsv --min-confidence 0 | head -n 1")
-    assert (done.stdout.split(), done.stderr) == (["head", "relation", "tail", "confidence", "score"], "")
+    assert (done.stdout.split()[:3], done.stderr) == (["head", "relation", "tail"], "")
 
 
 def test_redirected_output_is_utf_8_whatever_the_locale(tmp_path, monkeypatch):

@@ -114,10 +114,12 @@ def test_marks_written_in_format_1_are_still_known(endpoint):
     sample = ox.parse(path=SAMPLES / "marks-1.trig")
     endpoint.add(ox.serialize(sample, format=ox.RdfFormat.N_QUADS).decode())
     as_sampled = endpoint.contents()
-    assert enrich(endpoint.url, MODEL)["unchanged"] == 1
+    assert [enrich(endpoint.url, MODEL, write=True)["updated"] for _ in range(2)] == [1, 0]
     undo(endpoint.url, write=True)
     run = enrich(endpoint.url, MODEL, write=True)["run"]
-    assert sorted(line.replace(run, "20260101T020000Z-0a1b2c") for line in endpoint.contents()) == as_sampled
+    written = {line.replace(run, "20260101T020000Z-0a1b2c") for line in endpoint.contents()}
+    (added,) = written.symmetric_difference(as_sampled)
+    assert "urn:kg-lnn:vocabulary:probability" in added
     marks = "<urn:kg-lnn:job:default:marks>"
     endpoint.update(f"INSERT DATA {{ GRAPH {marks} {{ {marks} <urn:kg-lnn:vocabulary:format> 2 }} }}")
     with pytest.raises(KgLnnError, match="needs a newer kg-lnn"):

@@ -70,9 +70,11 @@ def test_edges_written_in_format_1_are_still_known(driver):
     run(driver, (SAMPLES / "marks-1.cypher").read_text())
     sample = run(driver, "MATCH ()-[r:INFERRED_p]->() RETURN properties(r)")[0][0]
     summary = enrich(driver, copying_model(), keys="name", write=True)
-    assert (summary["added"], summary["updated"], summary["retracted"], summary["unchanged"]) == (1, 0, 0, 1)
+    assert (summary["added"], summary["updated"], summary["retracted"], summary["unchanged"]) == (1, 1, 0, 0)
     new = run(driver, "MATCH ({name: 'a1'})-[r:INFERRED_p]->() RETURN properties(r)")[0][0]
-    assert new == {**sample, "kg_lnn_run": summary["run"]}
+    (fact, _) = copying_model().infer(read(driver, keys="name"))
+    assert new == {**sample, "kg_lnn_run": summary["run"], "probability": fact.probability}
+    assert enrich(driver, copying_model(), keys="name")["unchanged"] == 2
     run(driver, "MATCH ()-[r:INFERRED_p]->() SET r.kg_lnn_format = 2")
     for call in (lambda: enrich(driver, copying_model(), keys="name"), lambda: undo(driver, write=True)):
         with pytest.raises(KgLnnError, match="needs a newer kg-lnn"):

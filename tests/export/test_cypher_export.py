@@ -147,7 +147,7 @@ def test_an_update_writes_what_infer_gives_and_can_be_undone(driver, family_grap
     expected = {(f.head[1], f"INFERRED_{f.relation}", f.tail[1]): f.confidence for f in model.infer(graph)}
     enrich(driver, model, same_type=True, write=True)
     for _ in range(2):
-        counts = run(driver, model.export("cypher", form="update"))
+        counts = run(driver, model.export("cypher", form="update", min_confidence=0.6))
         assert sum(row["written"] for row in counts) == len(expected) > 0
     written = run(
         driver, "MATCH (h)-[r {kg_lnn_owner: 'export'}]->(t) RETURN h.name, type(r), t.name, r.confidence"
@@ -171,7 +171,7 @@ def test_a_query_keeps_to_the_labels_and_types_that_were_read(driver, family_gra
 @pytest.mark.parametrize("form", ["select", "update"])
 def test_a_model_that_infers_nothing_gives_a_valid_query(driver, form):
     model = model_of({Grade(chain_of([("q", False)]), None): -1.0})
-    assert run(driver, model.export("cypher", form=form)) == []
+    assert run(driver, model.export("cypher", form=form, min_confidence=0.6)) == []
 
 
 @pytest.mark.parametrize(

@@ -164,7 +164,7 @@ def test_an_update_does_not_feed_on_itself_and_can_be_undone(request, store, fam
     )
     before = endpoint.contents()
     for _ in range(2):
-        endpoint.update(model.export("sparql", form="update"))
+        endpoint.update(model.export("sparql", form="update", min_confidence=0.6))
         written = "CONSTRUCT { ?s ?p ?o } WHERE { GRAPH <urn:kg-lnn:job:export:facts> { ?s ?p ?o } }"
         assert endpoint.construct(written) == inferred(model, graph)
     assert assert_same_scores(scored(endpoint, model), model, graph)
@@ -218,7 +218,7 @@ def test_queries_give_the_engines_scores_on_public_graphs(data, endpoint, name, 
 @pytest.mark.parametrize(("name", "target"), list(zip(PUBLIC_GRAPHS, ["broader", "birthPlace"], strict=True)))
 def test_a_wide_model_runs_from_given_nodes(data, endpoint, name, target):
     graph = read(data / name)
-    model = kg_lnn.learn(graph, targets=target, rule_set="wide")
+    model = kg_lnn.learn(graph, targets=target, rule_set="wide", constraints=False)
     heads = random.Random(0).sample(sorted({fact.head for fact in model.infer(graph, min_confidence=0.1)}), 3)
     for engine in (endpoint, Oxigraph()):
         rows = scored(loaded(engine, turtle_as_nquads(data / name)), model, heads, min_confidence=0.1)

@@ -59,10 +59,15 @@ def test_no_inferred_fact_breaks_a_constraint(facts, types, model, texts, passes
     model, stored = constrained(model, texts), {*facts, *((node, "rdf:type", name) for node, name in types)}
     constraints = model._learned.constraints
     inferred = triples(model.infer(graph_of(facts, types), min_confidence=0.3, passes=passes))
+    undirected = [one for one in constraints if one.kind == "undirected"]
     for i, fact in enumerate(inferred):
         others = {*stored, *inferred[:i], *inferred[i + 1 :]}
         assert fact not in both_ways(others, constraints)
-        assert not conflicts(constraints, fact, others)
+        # A limit for one class goes by the classes that are stored when the fact is inferred.
+        counted = {other for other in others if other in stored or other[1] != "rdf:type"}
+        assert not any(
+            conflicts([*undirected, one], fact, counted if one.is_counting else others) for one in constraints
+        )
 
 
 @settings(max_examples=150)

@@ -150,7 +150,8 @@ def test_a_lack_of_memory_changes_nothing_until_one_query_does_not_fit(kind, req
     test = [fact for fact in family.known_and_missing()[1] if fact[1] == "uncle"]
 
     def inferred(device):
-        return list(model.infer(family_graph, targets="uncle", explain=True, threads=2, device=device))
+        fresh = kg_lnn.Model(model._learned)  # A model keeps what it has measured.
+        return list(fresh.infer(family_graph, targets="uncle", explain=True, threads=2, device=device))
 
     expected, figures = inferred("cpu"), model.evaluate(family_graph, test)
     with only_on_gpu() as roomy:

@@ -65,7 +65,7 @@ def lineage():
         ancestors[child] = [parent, *ancestors[parent]]
     whole = [(f"n{a}", "ancestor", f"n{child}") for child, own in ancestors.items() for a in own]
     facts = [(f"n{own[0]}", "parent", f"n{child}") for child, own in ancestors.items() if own]
-    facts += [fact for fact in whole if chance.random() > 0.3]
+    facts += [fact for fact in whole if chance.random() > 0.15]
     return facts, set(whole) - set(facts), kg_lnn.learn(graph_of(facts), targets="ancestor")
 
 

@@ -80,8 +80,11 @@ def test_auto_keeps_the_wide_sum_where_many_weak_rules_add_up(tmp_path, cli):
     entry = kg_lnn.load(tmp_path / "auto.json").summary()["t"]
     assert entry["rule_set"] == "wide"
     assert entry["held_out_f1"]["wide"] > entry["held_out_f1"]["short"] + 0.05
-    assert "A wide sum decides 1 relation" in printed
-    assert "{wide:.2f}   {short:.2f}".format(**entry["held_out_f1"]) in printed
+    assert "A wide sum found held-out facts clearly better for t;" in printed
+    assert (
+        "{wide:.2f} to a theory's {short:.2f}".format(**entry["held_out_f1"])
+        in cli("rules", tmp_path / "auto.json").stdout
+    )
     assert kg_lnn.learn(read(facts), targets="t", rule_set="short").summary()["t"]["rule_set"] != "wide"
 
 

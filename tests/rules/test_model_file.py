@@ -39,7 +39,7 @@ def test_a_model_of_each_released_format_infers_what_it_did(sample):
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: "", "damaged"),
         (lambda text: "[]", "not a kg-lnn model"),
-        (lambda text: text.replace('"version": 2', '"version": 99'), "needs a newer kg-lnn"),
+        (lambda text: text.replace('"version": 3', '"version": 99'), "needs a newer kg-lnn"),
         (lambda text: text.replace('"beta"', '"b"'), "'beta' is missing"),
         (lambda text: text.replace('"holds": ', '"holds": -'), "not a number in range"),
         (

@@ -1,10 +1,13 @@
 """Constraints on the nodes at one end of a relation: how many facts each may have, and which classes they have."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
-from scipy.special import pdtrc
+from scipy.special import bdtrc, pdtrc
 
 from kg_lnn._base.arrays import Ints, is_among
-from kg_lnn._graph.adjacency import step_sources
+from kg_lnn._graph.adjacency import step_fans, step_sources
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import is_backward, relation_of
 from kg_lnn._grounding.claims import TOLERANCE, usual_limit
@@ -23,7 +26,7 @@ def limits(graph: IndexedGraph, step: int, *, is_undirected: bool) -> dict[Const
     nodes, others = graph.pairs(relation_of(step)).T[:: -1 if is_backward(step) else 1]
     kind, name = ONE_HEAD if is_backward(step) else ONE_TAIL, graph.relations[relation_of(step)]
     found, ceiling = {}, 1 if is_undirected else len(nodes)
-    if limit := _limit(graph, step, nodes, ceiling):
+    if limit := _limit(graph, nodes, ceiling, partial(_over_by_chance, graph, step)):
         found[Constraint(kind, (name,), limit[0])], ceiling = limit[1], limit[0] - 1
     if not ceiling or is_undirected or not graph.types:
         return found
@@ -34,36 +37,41 @@ def limits(graph: IndexedGraph, step: int, *, is_undirected: bool) -> dict[Const
     linked[linked > _NEARLY_ALL * len(nodes)] = 0
     for i in np.argsort(-linked, kind="stable")[: min(_MOST_CLASSES, np.count_nonzero(linked))]:
         own = nodes[is_among(others, graph.members_of(graph.types[i]))]
-        if limit := _limit(graph, step, own, ceiling, of_class=True):
+        # By chance, each fact would have the class at its other end as often as any.
+        by_chance = partial(_over_in_class, step_fans(graph.adjacency, step), len(own) / len(nodes))
+        if limit := _limit(graph, own, ceiling, by_chance, _MOST_CLASSES):
             found[Constraint(kind, (name, graph.types[i]), limit[0])] = limit[1]
     return found
 
 
 def _limit(
-    graph: IndexedGraph, step: int, ends: Ints, highest: int, *, of_class: bool = False
+    graph: IndexedGraph, ends: Ints, highest: int, by_chance: Callable[[int], float], tried: int = 1
 ) -> tuple[int, Evidence] | None:
-    """The usual limit, if it is beyond chance. `ends` has a node for each fact.
-
-    By chance, the facts would fall at random on the smallest kind of node that nearly all their ends are of. For the
-    facts `of_class`, the nodes that have the relation are such a kind.
-    """
-    nodes, fans = np.unique(ends, return_counts=True)
+    """The usual limit, if far fewer nodes are over it than would be `by_chance`. `ends` has a node for each fact."""
+    fans = np.unique(ends, return_counts=True)[1]
     most = usual_limit(fans)
-    violations = int(np.sum(fans > most))
     if not 0 < most <= highest:
         return None
-    table = graph.conditions
+    violations, expected = int(np.sum(fans > most)), by_chance(most)
+    if not is_obeyed(len(fans), violations, expected, graph.conditions.first_type * tried):
+        return None
+    return most, Evidence(LEARNED, len(fans), violations, round(expected, 1))
+
+
+def _over_by_chance(graph: IndexedGraph, step: int, most: int) -> float:
+    """If the facts fell at random on the smallest kind of node that nearly all their ends are of."""
+    nodes, table = step_sources(graph.adjacency, step), graph.conditions
     shares = np.bincount(
         listed_conditions(table, hiding_nothing(nodes))[1], minlength=table.degree + 1
     ) / len(nodes)
-    if not of_class:
-        shares[step] = 0
+    shares[step] = 0
     is_kind = shares >= _NEARLY_ALL
     population = np.min(np.diff(table.by_condition.indptr)[is_kind] / shares[is_kind])
-    expected = float(population * pdtrc(most, fans.sum() / population))
-    if not is_obeyed(len(nodes), violations, expected, table.first_type * _MOST_CLASSES**of_class):
-        return None
-    return most, Evidence(LEARNED, len(nodes), violations, round(expected, 1))
+    return float(population * pdtrc(most, len(graph.pairs(relation_of(step))) / population))
+
+
+def _over_in_class(fans: Ints, share: float, most: int) -> float:
+    return float(bdtrc(most, fans[fans > most], share).sum())
 
 
 def end_classes(graph: IndexedGraph, step: int) -> dict[Constraint, Evidence]:
