@@ -86,6 +86,49 @@ def test_a_relation_that_is_stored_once_for_a_pair_is_noticed_and_inferred_once(
     assert (measured["precision"], measured["recall"]) == (1, 1)
 
 
+@pytest.mark.parametrize("step", [1, -1], ids=["to newer", "to older"])
+def test_with_ids_in_time_order_no_link_is_written_backwards(step):
+    facts, _ = clubs(0, lambda pair, _: pair[::step])
+    inferred = list(kg_lnn.learn(graph_of(facts), targets="knows").infer(graph_of(facts), min_confidence=0.6))
+    assert len(inferred) > 30
+    assert all(step * (int(fact.tail[1:]) - int(fact.head[1:])) > 0 for fact in inferred)
+
+
+def test_a_limit_counts_and_may_be_for_one_class():
+    chance = random.Random(0)
+    facts = [
+        (f"{kind}{chance.randrange(9)}", "contains", f"a{i}") for i in range(200) for kind in ("land", "zone")
+    ]
+    types = [(f"{kind}{i}", kind.title()) for kind in ("land", "zone") for i in range(9)]
+    graph = graph_of(facts, [*types, *((f"a{i}", "Airport") for i in range(200))])
+    assert {one.text: one.words for one in kg_lnn.learn(graph).constraints() if one.kind == "one head"} == {
+        "false <- at least 3 (contains(A,Y))": "At most 2 contains links enter a node.",
+        "false <- at least 2 (contains(A,Y), Land(A))": "At most one contains link enters a node from a Land.",
+        "false <- at least 2 (contains(A,Y), Zone(A))": "At most one contains link enters a node from a Zone.",
+    }
+
+
+@pytest.mark.parametrize("with_badge", [True, False])
+def test_a_limit_gives_way_only_if_the_rules_foretell_its_violations(with_badge, cli, tmp_path):
+    """Of 1,500 people, 20 have a second job. Five more have a second badge, and no such job yet."""
+    facts = [
+        (f"p{i}", name, f"f{i % 40}")
+        for i in range(1500)
+        for name in ("badge", "works_at")[: 1 + (i % 10 < 9)]
+    ]
+    facts += [
+        (f"p{10 * i}", name, "f1") for i in range(20) for name in ("works_at", "badge")[: 1 + with_badge]
+    ]
+    facts += [(f"p{10 * i}", "badge", "f1") for i in range(20, 25)]
+    (tmp_path / "g.tsv").write_text("".join("\t".join(fact) + "\n" for fact in facts))
+    cli("learn", tmp_path / "g.tsv", "--target", "works_at", "-o", tmp_path / "m.json")
+    result = cli("infer", tmp_path / "m.json", tmp_path / "g.tsv", "--min-confidence", 0.6)
+    assert ("p200\tworks_at\tf1" in result.stdout) == with_badge
+    assert (
+        "5 facts of works_at that would break false <- works_at(X,Y), works_at(X,A)" in result.stderr
+    ) != with_badge
+
+
 def test_a_direction_that_something_tells_is_kept_unless_the_user_says_otherwise():
     facts, _ = clubs(1, lambda pair, _: pair)
     facts += [(a, "older", b) for a, r, b in facts[::2] if r == "knows"]
@@ -155,6 +198,8 @@ def test_what_rules_prints_can_be_edited_and_given_back_and_a_review_switches_on
         ("false <- parnet(X,X)", "constraints:1: unknown relation 'parnet'; nearest: 'parent'"),
         ("false <- parent(X,A), parent(A,Y)", "no kind of constraint"),
         ('false <- parent(X,"Ada Costa"), parent(X,Y)', "no kind of constraint"),
+        ("false <- at least 3 (parent(A,B))", "no kind of constraint"),
+        ("false <- at least 3 (parent(X,A), spouse(X,A))", "no kind of constraint"),
         ("false <- not parent(X,Y)", "no kind of constraint"),
         ("parent(X,Y) <- spouse(X,Y)", "constraints:1"),
     ],

@@ -1,5 +1,6 @@
 """Graphs on which a confidence or a quality figure could mislead."""
 
+import itertools
 import random
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from support.guides import SAMPLES
 from support.judges import triple
 from support.random_graphs import random_facts, random_relations
+from support.whole_graphs import shared_hubs, without
 
 import kg_lnn
 from kg_lnn.connectors import read
@@ -38,6 +40,55 @@ def test_a_model_that_infers_nothing_claims_no_mrr(cli, tmp_path, rule_set):
     printed = cli("learn", SAMPLES / "lists.tsv", "-o", tmp_path / "m.json", "--rule-set", rule_set).output
     assert "MRR of" not in printed
     assert {one["held_out_mrr"] for one in kg_lnn.load(tmp_path / "m.json").summary().values()} == {None}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_relations_that_share_their_hubs_give_no_facts(seed):
+    graph = read(shared_hubs(seed))
+    assert not list(kg_lnn.learn(graph).infer(graph, min_confidence=0.6))
+
+
+@pytest.mark.parametrize("rule_set", RULE_SETS)
+@pytest.mark.parametrize("name", ["blood.tsv", "chance_one_valued.tsv", "taxonomy.ttl"])
+def test_no_rule_sees_that_its_fact_is_hidden(name, rule_set):
+    graph = read(SAMPLES / "wild" / name)
+    assert not list(kg_lnn.learn(graph, rule_set=rule_set).infer(graph, min_confidence=0.6))
+
+
+def test_a_given_clause_that_asks_for_a_gap_counts_the_nodes_that_it_would_get_wrong():
+    facts = [(f"p{i}", "by", "jury") for i in range(16)] + [
+        (f"p{i}", "field", "ab"[i > 10]) for i in range(16)
+    ]
+    (rule,) = kg_lnn.learn(read(facts), rules=['field(X,"a") <- by(X,"jury"), not field(X,_)']).rules()
+    assert (rule.support, rule.confidence) == (11, 11 / 16)
+
+
+def test_no_rule_rests_on_one_fact_nor_a_constant_on_three():
+    chance = random.Random(0)
+    facts = [(f"p{i}", "acted_in", f"m{chance.randrange(40)}") for i in range(100) for _ in range(2)]
+    facts += [(f"p{i}", "born", f"y{chance.randrange(50)}") for i in range(100)]
+    facts += [fact for i in range(3) for fact in ((f"q{i}", "born", "1930"), (f"q{i}", "acted_in", "m0"))]
+    facts += [("a", "bought", "b"), ("a", "acquired", "b")]
+    assert not [rule.text for rule in kg_lnn.learn(read(facts)).rules() if rule.support <= 3]
+
+
+def test_the_held_out_mrr_is_what_evaluate_gives():
+    pairs = [
+        (f"p{a}", f"p{b}") for i in range(0, 900, 6) for a, b in itertools.combinations(range(i, i + 6), 2)
+    ]
+    kept, _ = without([(a, "knows", b) for a, b in pairs], 0.5)
+    facts, test = without(
+        [*kept, *(fact[::-1] for fact in kept), *((b, "saw", a) for a, _, b in kept[::3])], 0.1
+    )
+    model = kg_lnn.learn(read(facts))
+    for name, measured in model.evaluate(read(facts), test)["by_relation"].items():
+        assert model.summary()[name]["held_out_mrr"] in (None, pytest.approx(measured["mrr"], abs=0.12))
+    assert model.summary()["knows"]["held_out_mrr"]
+
+
+def test_an_exports_word_for_an_empty_cell_is_pointed_out(caplog):
+    read(SAMPLES / "wild/null_tails.csv")
+    assert "'NULL' was read as a node with 16 links" in caplog.text
 
 
 def test_the_mrr_stands_beside_that_of_no_rules(family_model):
