@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,9 @@ def test_relations_that_share_their_hubs_give_no_facts(seed):
 @pytest.mark.parametrize("name", ["blood.tsv", "chance_one_valued.tsv", "taxonomy.ttl"])
 def test_no_rule_sees_that_its_fact_is_hidden(name, rule_set):
     graph = read(SAMPLES / "wild" / name)
-    assert not list(kg_lnn.learn(graph, rule_set=rule_set).infer(graph, min_confidence=0.6))
+    model = kg_lnn.learn(graph, rule_set=rule_set)
+    assert not list(model.infer(graph, min_confidence=None if rule_set == "wide" else 0.6))
+    assert not [rule for rule in model.rules() if re.search(r"^(\w+)\(.* \1\((X,_|_,Y)\)", rule.text)]
 
 
 def test_a_given_clause_that_asks_for_a_gap_counts_the_nodes_that_it_would_get_wrong():
