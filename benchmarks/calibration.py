@@ -74,9 +74,7 @@ def main(path: str) -> None:
             ]
             stated, true, size = np.array(points).reshape(-1, 3).T
             axes.scatter(stated, true, 4 * np.sqrt(size), alpha=0.6, label=f"{share:.0%} removed")
-        axes.set(
-            title=f"From {source}, learned on the {learned_on} graph", xlim=(0, 1.03), ylim=(-0.03, 1.03)
-        )
+        axes.set(title=f"Gaps in {source}, learned {learned_on}", xlim=(0, 1.03), ylim=(-0.03, 1.03))
         axes.set(xlabel="stated probability", ylabel="share that is true")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=len(SHARES))
     figure.savefig(path, dpi=90)

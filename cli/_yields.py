@@ -1,11 +1,12 @@
 """Sums up a run's new facts for people, on one screen however many relations there are."""
 
 from collections.abc import Iterator, Mapping
+from textwrap import shorten
 from typing import Any
 
 from ._output import counted
 
-_MOST_ROWS, _MOST_NAMED = 10, 3
+_MOST_ROWS, _MOST_NAMED, _MOST_LETTERS = 10, 3, 120
 
 # By display name, a `Yield` as a dictionary.
 Yields = Mapping[str, Mapping[str, Any]]
@@ -51,7 +52,7 @@ def notes(yields: Yields) -> Iterator[str]:
         reverse=True,
     )
     for count, name, text in withheld[:_MOST_NAMED]:
-        yield f"Withheld {counted(count, 'fact')} of {name} that would break {text}"
+        yield f"Withheld {counted(count, 'fact')} of {name} that would break {shorten(text, _MOST_LETTERS)}"
     if others := withheld[_MOST_NAMED:]:
         yield f"Withheld {sum(row[0] for row in others):,} more under other constraints; `kg-lnn explain` says which."
 

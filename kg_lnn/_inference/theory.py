@@ -19,8 +19,8 @@ from .clause_sums import STARTS_AT_ONCE, ClauseSums
 from .predictor import Reason
 from .wide import PathPredictor
 
-# What a clause adds to a ranking for each unit of its weight: beside the paths, and where they cannot see what it sees.
-_RANKING_SCALE, _UNSEEN_SCALE = 1.5, 100
+# What a clause adds to a ranking for each unit of its weight, where the paths cannot see what it sees.
+_UNSEEN_SCALE = 100
 
 
 class TheoryPredictor(ClauseSums):
@@ -42,7 +42,8 @@ class TheoryPredictor(ClauseSums):
             )
             for clause, confidence in zip(clauses_in(rules), self._confidences, strict=True)
         ]
-        self._ranking_weights = np.where(is_unseen, _UNSEEN_SCALE, _RANKING_SCALE) * self._weights
+        scales = np.where(is_unseen, _UNSEEN_SCALE, [counts.ranking for counts in rules.clauses])
+        self._ranking_weights = scales * self._weights
 
     def rankings(self, starts: Ints, *, from_tail: bool) -> Floats:
         """The wide sum's scores, and the clauses' on top."""

@@ -54,6 +54,7 @@ class Statistics:
     estimated: bool
     importance: float = 0.0  # its share of the gap in score between known facts and absent pairs
     examples: tuple[tuple[str, ...], ...] = ()  # the display names of some supporting facts' ends
+    ranking: float = 1.5  # what a theory's clause adds to a ranking for each unit of its weight
 
     @property
     def confidence(self) -> float:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -201,7 +201,12 @@ def _encode_rules(rules: Rules) -> dict[str, Any]:
 
 def _encode_theory(theory: Theory, statistics: tuple[Statistics, ...]) -> dict[str, Any]:
     clauses = [
-        {"weight": weight, "body": encode_formula(clause), **_encode_statistics(counts)}
+        {
+            "weight": weight,
+            "ranking": counts.ranking,
+            "body": encode_formula(clause),
+            **_encode_statistics(counts),
+        }
         for weight, clause, counts in zip(theory.weights, theory.clauses, statistics, strict=True)
     ]
     return {"beta": theory.beta, "clauses": clauses}
@@ -222,7 +227,10 @@ def _decode_theory(entry: dict[str, Any]) -> dict[str, Any]:
         weights = tuple(number(clause["weight"], least=0) for clause in clauses)
         bodies = tuple(decode_clause(clause["body"], kind) for clause in clauses)
         fields["theory"] = Theory(number(entry["theory"]["beta"]), weights, bodies)
-        fields["clauses"] = tuple(map(_decode_statistics, clauses))
+        fields["clauses"] = tuple(
+            replace(_decode_statistics(one), ranking=number(one.get("ranking", Statistics.ranking), least=0))
+            for one in clauses
+        )
     return fields
 
 

@@ -142,7 +142,8 @@ def test_a_sample_of_another_model_is_refused():
         precise()
 
 
-def test_a_stored_sample_still_belongs_to_its_model():
-    model, graph = kg_lnn.load(SAMPLES / "model-2-theories.json"), read(SAMPLES / "graph.tsv")
-    support = model.infer(graph, review=SAMPLES / "review-2.csv", precision=0.5).support
+@pytest.mark.parametrize(("name", "review"), [("2-theories", "review-2.csv"), ("3-limits", "review-3.csv")])
+def test_a_stored_sample_still_belongs_to_its_model(name, review):
+    model, graph = kg_lnn.load(SAMPLES / f"model-{name}.json"), read(SAMPLES / "graph.tsv")
+    support = model.infer(graph, review=SAMPLES / review, precision=0.5).support
     assert (support.drawn, support.right) == (8, 8)

@@ -129,7 +129,9 @@ def decided_by(
         rules,
         theory=theory,
         clauses=tuple(
-            replace(counts, importance=share) for counts, share in zip(statistics, shares, strict=True)
+            # The paths already rank by what a loose clause knows, and more finely.
+            replace(counts, importance=share, ranking=round(2 * counts.confidence**3, 4))
+            for counts, share in zip(statistics, shares, strict=True)
         ),
         confidence=confidence_steps(theory, patterns),
         no_rule=None,
