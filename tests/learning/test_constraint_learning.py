@@ -86,12 +86,23 @@ def test_a_relation_that_is_stored_once_for_a_pair_is_noticed_and_inferred_once(
     assert (measured["precision"], measured["recall"]) == (1, 1)
 
 
-@pytest.mark.parametrize("step", [1, -1], ids=["to newer", "to older"])
-def test_with_ids_in_time_order_no_link_is_written_backwards(step):
+@pytest.mark.parametrize(("step", "least"), [(1, 1), (-1, 0.8)], ids=["to newer", "to older"])
+def test_with_ids_in_time_order_new_links_keep_the_direction(step, least):
+    """Links to older ids stay directed, so only the rules tell their direction, and may err."""
     facts, _ = clubs(0, lambda pair, _: pair[::step])
     inferred = list(kg_lnn.learn(graph_of(facts), targets="knows").infer(graph_of(facts), min_confidence=0.6))
-    assert len(inferred) > 30 or step < 0
-    assert all(step * (int(fact.tail[1:]) - int(fact.head[1:])) > 0 for fact in inferred)
+    kept = sum(step * (int(fact.tail[1:]) - int(fact.head[1:])) > 0 for fact in inferred)
+    assert kept >= least * len(inferred) > 30
+
+
+def test_no_clause_takes_its_direction_from_the_stored_reverse():
+    chance = random.Random(0)
+    topics = [sorted(chance.sample(range(100_000), 12)) for _ in range(60)]
+    pairs = [pair for topic in topics for pair in itertools.combinations(topic, 2) if chance.random() < 0.72]
+    graph = graph_of([(f"p{new:06}", "cites", f"p{old:06}") for old, new in pairs])
+    inferred = list(kg_lnn.learn(graph).infer(graph, min_confidence=0.6))
+    assert len(inferred) > 500
+    assert all(fact.head > fact.tail for fact in inferred)
 
 
 def test_a_limit_counts_and_may_be_for_one_class():

@@ -103,6 +103,8 @@ def mined_table(
     # To deny a path that begins or ends as the fact does is to ask whether the fact is hidden.
     own_steps = {step_of(target.relation), *target.mirrors}
     is_deniable = {path: bool(path) and own_steps.isdisjoint((path[0], path[-1])) for path in paths}
+    # So is to deny its reverse: were the fact missing, such a clause would give both directions.
+    is_deniable[(inverse(step_of(target.relation)),)] = False
     usable = [(bool(path), is_deniable[path] and least == 1) for least in _LEAST_COUNTS for path in paths]
     for one in conditions.listed:
         is_own = one.step >= 0 and relation_of(one.step) == target.relation
