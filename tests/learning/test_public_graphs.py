@@ -17,7 +17,7 @@ def test_umls_is_ranked_and_completed(data):
     facts = list(model.infer(graph))
     found, missing = set(map(triple, facts)), {*valid, *test}
     assert len(found & missing) >= 0.93 * len(found)
-    assert len(found.intersection(valid)) >= 0.8 * len(valid)
+    assert len(found & missing) >= 0.78 * len(missing)
     assert statistics.median(len(model.rules(name)) for name in model.summary()) <= 4
     confidences, is_true = np.array([[f.confidence, triple(f) in missing] for f in facts]).T
     written, right = simulated_reviews(confidences, is_true > 0, 200, 0.9).T
