@@ -13,7 +13,7 @@ from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.claims import usual_limit
 from kg_lnn._grounding.mirrors import find_mirrors
-from kg_lnn._rules.model import TIE, MinedRules, clauses_in
+from kg_lnn._rules.model import TIE, MinedRules, Rules, clauses_in
 from kg_lnn._rules.tree import LIMITS, ONE_TAIL, ClassHead, RelationHead
 from .engine import Engine
 from .node_theory import NodePredictor
@@ -127,6 +127,11 @@ def take_census(engine: Engine, target: str, threads: int = 1) -> Census:
     return census._replace(surplus=_surplus(engine, target, census, scores, weight))
 
 
+def has_labels(rules: Rules) -> bool:
+    """Whether the rules' exceptions were stated negatives, so that none of those is a gap."""
+    return isinstance(rules, MinedRules) and rules.is_labelled
+
+
 def _blank(edges: Floats, *, is_fitted: bool) -> Census:
     known, unmirrored, absent, displaced = np.zeros((4, len(edges) + 1, _CELLS))
     return Census(
@@ -151,10 +156,13 @@ def _surplus(
         rounded = 1 / (confidences - _ROUNDING).clip(_ROUNDING) - 1
         return rounded if top_odds is None else np.where(confidences >= _FIRM[-1], top_odds, rounded)
 
-    for least in _FIRM:
+    is_labelled = has_labels(rules)  # Then any further node is unlabelled, however loose the rule.
+    for least in _CONFIDENCES[:1] if is_labelled else _FIRM:
         band, absent = by_level >= least, census.absent.sum(axis=1)
         foreseen = weight * (odds(confidences) * (confidences >= least)).sum(axis=1).max()
-        excess = 1 - (foreseen + 2 * np.sqrt(foreseen) + 0.25) / max(0.25, absent[band].sum())
+        excess = 1 - (foreseen + 2 * np.sqrt(foreseen) * (not is_labelled) + 0.25) / max(
+            0.25, absent[band].sum()
+        )
         # The further pairs have their exceptions too.
         surplus[band] = surplus[band].clip(excess / (1 + odds(by_level[band])))
     return surplus

@@ -139,6 +139,7 @@ class MinedRules:
     kind: HeadKind = RelationHead
     baseline: Baseline | None = None
     tag: str = ""  # how RDF spells a property's texts, as in `ValueName`
+    is_labelled: bool = False  # whether only stated negatives counted against a class's clauses
 
 
 @dataclass(frozen=True)

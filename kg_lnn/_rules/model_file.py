@@ -189,6 +189,7 @@ def _encode_rules(rules: Rules) -> dict[str, Any]:
         and {key: value for key, value in vars(rules.quality).items() if value is not None},
         **({"head": KIND_NAMES[rules.kind]} if rules.kind is not RelationHead else {}),
         **({"tag": rules.tag} if rules.tag else {}),
+        **({"labelled": True} if rules.is_labelled else {}),
         **({"baseline": asdict(rules.baseline)} if rules.baseline else {}),
         **({"comparison": asdict(rules.comparison)} if rules.comparison else {}),
         **({"theory": _encode_theory(rules.theory, rules.clauses)} if rules.theory else {}),
@@ -213,9 +214,10 @@ def _encode_theory(theory: Theory, statistics: tuple[Statistics, ...]) -> dict[s
 
 
 def _decode_theory(entry: dict[str, Any]) -> dict[str, Any]:
-    """The fields of `MinedRules` that version 2 added."""
+    """The fields of `MinedRules` that version 1 lacks."""
     kind = {name: kind for kind, name in KIND_NAMES.items()}[entry.get("head", "relation")]
     fields: dict[str, Any] = {"kind": kind, "tag": typed(entry.get("tag", ""), str)}
+    fields["is_labelled"] = typed(entry.get("labelled", False), bool)
     if baseline := entry.get("baseline"):
         fields["baseline"] = Baseline(
             count(baseline["nodes"]), number(baseline["most_common"]), number(baseline["theory"])

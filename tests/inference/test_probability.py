@@ -179,6 +179,21 @@ def test_a_guess_at_a_random_value_is_as_probable_as_it_is_right(name, target):
     assert max(fact.probability for fact in guesses) <= model.rules()[0].confidence + 0.05 < 0.6
 
 
+@pytest.mark.parametrize("unlabelled", [0, 200])
+def test_noisy_labels_classify_the_unlabelled_nodes_only(tmp_path, unlabelled):
+    """A node with a fever is ill, but every seventh label is wrong."""
+    nodes = range(210 + unlabelled)
+    is_ill = {i: (i % 2 == 0) != (i % 7 == 0) for i in range(210)}
+    facts = [(f"n{i}", ("fever", "mood")[i % 2], f"d{i}") for i in nodes]
+    graph = graph_of(
+        facts, [*((f"n{i}", "Person") for i in nodes), *((f"n{i}", "Ill") for i in is_ill if is_ill[i])]
+    )
+    negatives = [(f"n{i}", "rdf:type", "Ill") for i in is_ill if not is_ill[i]]
+    kg_lnn.learn(graph, targets="Ill", negatives=negatives).save(tmp_path / "m.json")
+    members = {fact.head for fact in kg_lnn.load(tmp_path / "m.json").infer(graph)}
+    assert members == {f"n{i}" for i in nodes[::2] if unlabelled and not is_ill.get(i)}
+
+
 def homes(path, strangers):
     """The two to six people of a home share a phone. The strangers share a text that means none."""
     chance, lines = random.Random(0), ["@prefix : <urn:x:> ."]

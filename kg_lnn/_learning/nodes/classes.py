@@ -1,5 +1,7 @@
 """Learns which nodes have a class."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kg_lnn._base.arrays import Ints
@@ -40,9 +42,8 @@ def learn_class(context: Context, head: ClassHead, random: np.random.Generator) 
         clauses = _from_members_alone(context, head, members, false, random)
     if not clauses:
         return without_theory(context, head, "no short clause tells its members from other nodes")
-    return fit_theory(
-        context, head, clauses, nodes, np.where(np.isin(nodes, false) & (not is_labelled), FALSE_WEIGHT, 1.0)
-    )
+    against = np.where(np.isin(nodes, false) & (not is_labelled), FALSE_WEIGHT, 1.0)
+    return replace(fit_theory(context, head, clauses, nodes, against), is_labelled=is_labelled)
 
 
 def _from_members_alone(
