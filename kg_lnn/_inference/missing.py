@@ -113,7 +113,7 @@ def prior_among(others: Iterable[Floats]) -> Floats:
     for one in others:
         common = common * (_LIKE_ITS_GRAPH * one + (1 - _LIKE_ITS_GRAPH) * (one @ _ODDS_PRIOR)[:, None])
         common /= common.sum()
-    return _LIKE_ITS_GRAPH * common + on_its_own((1 - _LIKE_ITS_GRAPH) * common)
+    return np.asarray(_LIKE_ITS_GRAPH * common + on_its_own((1 - _LIKE_ITS_GRAPH) * common))
 
 
 def on_its_own(belief: Floats) -> Floats:

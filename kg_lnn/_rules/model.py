@@ -33,6 +33,7 @@ Task: TypeAlias = Literal["fact", "tail", "head"]
 TASKS: tuple[Task, ...] = ("fact", "tail", "head")
 LONGEST_PATH = 6
 DEFAULT_MIN_CONFIDENCE = DEFAULT_MIN_PROBABILITY = 0.6
+PLAIN_RANKING = 1.5  # the factor of every clause in format 2
 RESTATING_SHARE = 0.95  # of a path's pairs that are facts, if it restates the relation
 MOST_PASSES = 100
 ALL_PASSES = MOST_PASSES + 1  # the last may add nothing
@@ -54,7 +55,7 @@ class Statistics:
     estimated: bool
     importance: float = 0.0  # its share of the gap in score between known facts and absent pairs
     examples: tuple[tuple[str, ...], ...] = ()  # the display names of some supporting facts' ends
-    ranking: float = 1.5  # what a theory's clause adds to a ranking for each unit of its weight
+    ranking: float = PLAIN_RANKING  # what a theory's clause adds to a ranking for each unit of its weight
 
     @property
     def confidence(self) -> float:

@@ -25,6 +25,7 @@ from .formulas import atoms_in, branches, nodes_in
 from .model import (
     CONSTRAINT_SOURCES,
     EFFORTS,
+    PLAIN_RANKING,
     RULE_SETS,
     TASKS,
     Baseline,
@@ -230,7 +231,7 @@ def _decode_theory(entry: dict[str, Any]) -> dict[str, Any]:
         bodies = tuple(decode_clause(clause["body"], kind) for clause in clauses)
         fields["theory"] = Theory(number(entry["theory"]["beta"]), weights, bodies)
         fields["clauses"] = tuple(
-            replace(_decode_statistics(one), ranking=number(one.get("ranking", Statistics.ranking), least=0))
+            replace(_decode_statistics(one), ranking=number(one.get("ranking", PLAIN_RANKING), least=0))
             for one in clauses
         )
     return fields
