@@ -9,6 +9,7 @@ from faulty_proxy import Answer, capping, proxy
 from hypothesis import given, settings
 from sparql_tools import EX, nquads, turtle_as_nquads, with_iris
 from store_tools import Sparql, copying_model, pairs
+from store_tools import enrich_confident as enrich
 from support.guides import SAMPLES
 from support.strategies import fact_lists, type_sets
 from support.templates import template_models
@@ -16,7 +17,7 @@ from support.templates import template_models
 import kg_lnn
 from kg_lnn import KgLnnError
 from kg_lnn._graph.names import Vocabulary
-from kg_lnn.connectors import enrich, read, undo
+from kg_lnn.connectors import read, undo
 from kg_lnn.connectors._sparql import client, paging, store
 
 LABEL = "<http://www.w3.org/2000/01/rdf-schema#label>"

@@ -258,7 +258,7 @@ def test_a_rule_stays_off_until_it_is_switched_on(store, job, tmp_path):
 def test_nothing_is_written_at_a_precision_that_the_sample_does_not_support(store, job, tmp_path):
     store.add(pairs(60)[3:])
     before, review = store.contents(), tmp_path / "sample.csv"
-    store.model(copying_model()).sample(read(store.address), review, size=30)
+    store.model(copying_model()).sample(read(store.address), review, size=30, min_confidence=0.6)
     judge(review, lambda *_: "accept")
     with pytest.raises(KgLnnError, match="does not support a precision"):
         job(review=review, precision=0.95)

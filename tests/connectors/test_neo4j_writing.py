@@ -12,13 +12,14 @@ from comparing import assert_same_scores
 from neo4j_graphs import add_edges, add_nodes, contents, load_facts, run
 from neo4j_server import Neo4jServer
 from store_tools import copying_model, pairs
+from store_tools import enrich_confident as enrich
 from support.guides import SAMPLES
 from support.strategies import model_of
 
 import kg_lnn
 from kg_lnn import KgLnnError
 from kg_lnn._rules.tree import Atom, Grade, chain_of
-from kg_lnn.connectors import enrich, read, undo
+from kg_lnn.connectors import read, undo
 from kg_lnn.connectors._enrich import run as _enriching
 from kg_lnn.connectors._neo4j import connection, store
 
@@ -201,6 +202,7 @@ def test_running_again_finishes_a_write_that_was_killed(driver, neo4j_server, tm
         "enrich",
         "--model",
         tmp_path / "rules.json",
+        "--min-confidence=0.6",
         "--write",
     ]
     with neo4j_server.driver() as other, other.session() as session:

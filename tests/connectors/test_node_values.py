@@ -227,7 +227,7 @@ def test_a_slot_of_the_user_or_of_another_job_is_never_written_over(driver):
 def test_the_marks_of_a_released_version_are_read_and_undone(driver):
     run(driver, (Path(__file__).parent.parent / "samples" / "marks-1-nodes.cypher").read_text())
     assert changes(enrich(driver, node_model(), keys="name", min_confidence=0.1, write=True)) == [0, 2, 0, 0]
-    assert run(driver, "MATCH (n {name: 'a'}) RETURN n.kg_lnn_probability_INFERRED_T")[0][0] is not None
+    assert run(driver, "MATCH (n {name: 'a'}) RETURN n.kg_lnn_probability_INFERRED_K")[0][0] is not None
     assert undo(driver, write=True)["retracted"] == 2
     assert [list(row) for row in run(driver, "MATCH (n {name: 'a'}) RETURN labels(n), keys(n)")] == [
         [["Entity"], ["name"]]

@@ -7,10 +7,11 @@ import pytest
 from faulty_proxy import Answer, capping, proxy
 from sparql_tools import EX, nquads, with_iris
 from store_tools import Sparql, copying_model, pairs
+from store_tools import enrich_confident as enrich
 
 import kg_lnn
 from kg_lnn import KgLnnError
-from kg_lnn.connectors import enrich, read, undo
+from kg_lnn.connectors import read, undo
 from kg_lnn.connectors._sparql import client, paging
 
 LABEL = "<http://www.w3.org/2000/01/rdf-schema#label>"

@@ -18,7 +18,7 @@ PARSERS = {"ttl": "turtle", "nt": "nt", "nq": "nquads", "trig": "trig", "rdf": "
 @pytest.fixture(autouse=True)
 def _files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("data.ttl").write_text(f"@prefix ex: <{EX}> .\n{nquads([*pairs(3), 'xpy'])}[] ex:q ex:b0 .")
+    Path("data.ttl").write_text(f"@prefix ex: <{EX}> .\n{nquads(pairs(3))}[] ex:q ex:b0 .")
     with_iris(copying_model()).save("rules.json")
 
 

@@ -161,11 +161,8 @@ def test_a_later_pass_is_no_more_probable_than_its_premises():
     stated = np.mean([fact.probability for fact in closed.values()])
     assert len(gone.intersection(closed)) / len(closed) == pytest.approx(stated, abs=0.05)
     for key in closed.keys() - first:
-        assert (
-            0.6
-            <= closed[key].probability
-            <= max(closed[one].probability for one in closed[key].path if one in closed)
-        )
+        premises = [closed[one].probability for one in closed[key].path if one in closed]
+        assert 0.6 <= closed[key].probability <= max(premises, default=1)
 
 
 @pytest.mark.parametrize(("name", "target"), [("blood.tsv", "blood"), ("chance_one_valued.tsv", "ring")])

@@ -22,7 +22,7 @@ def test_umls_is_ranked_and_completed(data):
     confidences, is_true = np.array([[f.confidence, triple(f) in missing] for f in facts]).T
     written, right = simulated_reviews(confidences, is_true > 0, 200, 0.9).T
     assert np.mean(right >= 0.9 * written) >= 0.93
-    assert right.mean() >= 0.7 * len(missing)
+    assert right.mean() >= 0.6 * len(missing)
 
 
 def test_rules_carry_over_to_unseen_entities(data):

@@ -159,7 +159,7 @@ def test_search_finds_examples_and_no_hidden_iri(open_page):
     Path("g.ttl").write_text(f"@prefix : <http://hidden.example/> .\n{lines}{labels}:new :q :b1 .")
     graph = read("g.ttl")
     model = kg_lnn.learn(graph, targets="p")
-    model.report(graph, "page.html")
+    model.report(graph, "page.html", min_confidence=0.6)
     page = open_page("page.html")
     expect(page.locator("#fact-table tbody tr")).to_have_count(1)
     page.get_by_label("Search").fill("hidden")

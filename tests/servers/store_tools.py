@@ -1,6 +1,7 @@
 """Each kind of store behind one interface, and a small job whose facts are easy to foresee."""
 
 from dataclasses import replace
+from functools import partial
 
 import neo4j_graphs
 from neo4j_graphs import run
@@ -9,6 +10,10 @@ from support.strategies import model_of
 
 import kg_lnn
 from kg_lnn._rules.tree import Edges, Grade, chain_of
+from kg_lnn.connectors import enrich
+
+# A hand-made rule explains none of a store's facts, so its own facts are improbable.
+enrich_confident = partial(enrich, min_confidence=0.6)
 
 
 def copying_model(source="q", target="p", weight=3.0):
