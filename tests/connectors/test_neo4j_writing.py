@@ -134,7 +134,7 @@ def test_awkward_names_stay_names(driver, name):
         ]
         assert assert_same_scores(rows, model, graph) == 1
     assert [enrich(driver, model, owner="a`b'c", write=True)["added"] for _ in range(2)] == [1, 0]
-    run(driver, model.export("cypher", form="update"))
+    run(driver, model.export("cypher", form="update", min_confidence=0.6))
     assert [row[1] for row in run(driver, _INFERRED)] == [f"INFERRED_{target}"] * 2
     for owner in ("a`b'c", "export"):
         undo(driver, owner=owner, write=True)

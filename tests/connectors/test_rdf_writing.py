@@ -68,7 +68,7 @@ def test_provenance_goes_with_the_facts_into_a_named_graph(cli, suffix):
 
 def test_relative_iris_come_out_as_they_went_in(cli):
     Path("data.ttl").write_text(f"<ann> <{EX}q> <#bob>, <./x:y> . <x> <{EX}p> <y> .")
-    cli("infer", "rules.json", "data.ttl", "-o", "out.ttl")
+    cli("infer", "rules.json", "data.ttl", "--min-confidence", 0.6, "-o", "out.ttl")
     assert set(rdflib.Graph().parse("out.ttl", publicID=EX).objects()) == {
         rdflib.URIRef(f"{EX}#bob"),
         rdflib.URIRef(f"{EX}x:y"),
