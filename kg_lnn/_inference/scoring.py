@@ -15,6 +15,8 @@ from .given import pairs_by_head
 from .results import Fact
 
 _FACTS_AT_ONCE = 2000
+# Lower confidences do not compare across relations: a theory gives 0 to any fact that its clauses miss.
+_LEAST_TELLING = 0.05
 
 
 def score_facts(
@@ -36,8 +38,9 @@ def least_supported(engine: Engine, threads: int) -> list[Fact]:
     ties = map_in_threads(
         lambda head: engine.predictor(head.name).tie_breaks(*groups[head][1].T), groups, threads
     )
-    keys = np.concatenate([[], *ties]), [fact.score for fact in facts], [fact.confidence for fact in facts]
-    return [facts[i] for i in np.lexsort(np.array(keys))]
+    confidences = np.array([fact.confidence for fact in facts])
+    keys = np.concatenate([[], *ties]), confidences * (confidences >= _LEAST_TELLING)
+    return [facts[i] for i in np.lexsort(keys)]
 
 
 def of_learned_relations(engine: Engine, triples: list[Triple]) -> list[Triple]:

@@ -1,5 +1,6 @@
 """Quality on real graphs. Validation splits guard against a decline; benchmarks/ reports on test splits."""
 
+import random
 import re
 import statistics
 
@@ -23,6 +24,17 @@ def test_umls_is_ranked_and_completed(data):
     written, right = simulated_reviews(confidences, is_true > 0, 200, 0.9).T
     assert np.mean(right >= 0.9 * written) >= 0.93
     assert right.mean() >= 0.6 * len(missing)
+
+
+def test_random_facts_come_first_among_those_of_theories_and_wide_sums(data):
+    true, chance = read(data / "umls/train.tsv"), random.Random(5)
+    wrong = {
+        (head, relation, chance.choice(true.entities)) for head, relation, _ in chance.sample(list(true), 100)
+    }
+    wrong -= {*true, *read(data / "umls/valid.tsv")}
+    graph = read([*true, *sorted(wrong)])
+    first = kg_lnn.learn(graph).score(graph)[: 2 * len(wrong)]
+    assert len(wrong & set(map(triple, first))) >= 0.8 * len(wrong)
 
 
 def test_rules_carry_over_to_unseen_entities(data):
