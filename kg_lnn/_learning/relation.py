@@ -15,7 +15,7 @@ from .rankings.wide import Wide, learn_rankings, learn_wide, wide_rules
 from .restating import find_restatements
 from .target import Target
 from .theories.comparing import wide_advantage, wide_may_win
-from .theories.learning import Restated, TheorySearch, most_clauses, stated_clauses, with_theory
+from .theories.learning import Restated, most_clauses, search_clauses, stated_clauses, with_theory
 from .theories.literals import most_walks
 from .theories.patterns import count_patterns
 
@@ -57,14 +57,14 @@ def learn_relation(
     # A stream of its own, so that the theory is the same whether or not the wide sum is fitted.
     for_theory = context.random(target.name).spawn(1)[0]
     if stated is None:
-        search = TheorySearch(context, target, candidates, rankings.choices, for_theory)
-        if is_compared and wide_may_win(context.budget, rankings, search):
+        mined = search_clauses(context, target, candidates, rankings.choices, for_theory)
+        if is_compared and wide_may_win(context.budget, rankings, mined, target):
             wide = learn_wide(context, target, candidates, rankings, random)
-            if comparison := wide_advantage(wide, search, target):
+            if comparison := wide_advantage(wide, mined, target):
                 rules = replace(by_wide_sum(wide), comparison=comparison)
                 if rules.confidence.cutoff(DEFAULT_MIN_CONFIDENCE) < np.inf:
                     return with_quality(rules, target, *rankings.ranks)
-        stated = [one.literals for one in search.clauses]
+        stated = [one.literals for one in mined]
     reason = why_no_rule(target, candidates, "no short clause predicts its facts well enough")
     rules, most = wide_rules(target, rankings, None, reason), most_clauses(context)
     # The restating paths give way where there is no room, since they infer next to nothing.

@@ -93,7 +93,7 @@ class Quality:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The F1 of a theory and of a wide sum at finding facts that were held out of both."""
+    """The F1 of a theory and of a wide sum at finding the facts that were held out of the sum."""
 
     short: float
     wide: float

@@ -50,10 +50,10 @@ class _Candidate(NamedTuple):
 
 
 def cover(
-    table: Table, among: Bits, most: int, least_confidence: float, is_allowed: Callable[[Literals], bool]
+    table: Table, most: int, least_confidence: float, is_allowed: Callable[[Literals], bool]
 ) -> list[Found]:
-    """Up to `most` clauses for the pairs `among`."""
-    clauses, left = dict[Found, Bits](), among
+    """Up to `most` clauses, each the best for the pairs that the earlier ones leave."""
+    clauses, left = dict[Found, Bits](), table.pairs.real
     while len(clauses) < most and table.seeds:
         for candidate in sorted(
             _Search(table, left, least_confidence).candidates(), key=lambda one: -one.value
@@ -64,7 +64,7 @@ def cover(
                 and is_allowed(literals)
                 and _pays(table, candidate, literals)
             ):
-                clauses[Found(literals, confidence)] = _holding(table, candidate) & among
+                clauses[Found(literals, confidence)] = _holding(table, candidate) & table.pairs.real
                 left = left & ~candidate.covered
                 break
         else:

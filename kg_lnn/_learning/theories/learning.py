@@ -16,7 +16,6 @@ from kg_lnn._rules.clauses import MOST_CLAUSES
 from kg_lnn._rules.model import MinedRules, Statistics
 from kg_lnn._rules.printer import clause_text
 from kg_lnn._rules.tree import Literals, Theory
-from .bits import packed
 from .covering import Found, cover
 from .literals import given_table, mined_table
 from .patterns import Patterns, count_patterns, mirror_clauses
@@ -36,45 +35,27 @@ class Restated(NamedTuple):
     counts: Statistics
 
 
-class TheorySearch:
-    """The search among mined or given clauses. Mirrors are hidden from it, and stand first in what it finds."""
+def search_clauses(
+    context: Context,
+    target: Target,
+    candidates: Candidates,
+    paths: Sequence[Path],
+    random: np.random.Generator,
+) -> list[Found]:
+    """Searches among mined or given clauses. Mirrors are hidden from it, and stand first in what it finds."""
+    mirrors, most = list(mirror_clauses(target).values()), most_clauses(context)
+    if (given := context.job.given_clauses.get(target.name)) is None:
+        table = mined_table(context, target, paths, candidates.tried, random)
+    else:
+        table, mirrors = given_table(context, target, given, random), [one for one in mirrors if one in given]
+    context.check_stop()
 
-    def __init__(
-        self,
-        context: Context,
-        target: Target,
-        candidates: Candidates,
-        paths: Sequence[Path],
-        random: np.random.Generator,
-    ) -> None:
-        self._context, self._off = context, context.job.clauses_off.get(target.name, set())
-        mirrors = list(mirror_clauses(target).values())
-        if (given := context.job.given_clauses.get(target.name)) is None:
-            self._table = mined_table(context, target, paths, candidates.tried, random)
-        else:
-            self._table, mirrors = (
-                given_table(context, target, given, random),
-                [one for one in mirrors if one in given],
-            )
-        most = most_clauses(context)
-        self._mirrors = [Found(one, 1.0) for one in mirrors if self._is_allowed(one)][:most]
-        self._room = most - len(self._mirrors)
-        self.clauses = self.without_fold(-1) or cover(
-            self._table,
-            self._table.pairs.real,
-            min(most, _MOST_WEAK),
-            _LEAST_WEAK_CONFIDENCE,
-            self._is_allowed,
-        )
+    def is_allowed(literals: Literals) -> bool:
+        return frozenset(literals) not in context.job.clauses_off.get(target.name, ())
 
-    def without_fold(self, fold: int) -> list[Found]:
-        self._context.check_stop()
-        pairs = self._table.pairs
-        among = pairs.real & packed(pairs.fold != fold)
-        return self._mirrors + cover(self._table, among, self._room, _LEAST_CONFIDENCE, self._is_allowed)
-
-    def _is_allowed(self, literals: Literals) -> bool:
-        return frozenset(literals) not in self._off
+    found = [Found(one, 1.0) for one in mirrors if is_allowed(one)][:most]
+    found += cover(table, most - len(found), _LEAST_CONFIDENCE, is_allowed)
+    return found or cover(table, min(most, _MOST_WEAK), _LEAST_WEAK_CONFIDENCE, is_allowed)
 
 
 def stated_clauses(context: Context, name: str, spare_walks: int = 0) -> list[Literals] | None:

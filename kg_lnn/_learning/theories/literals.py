@@ -191,7 +191,7 @@ def given_table(
     pairs, _ = _sample(context, target, Matcher(graph, []), np.zeros(0), seed_keys, random)
     bits = packed(
         np.array([grounded[i].holds(pairs.queries) for i in best], np.bool_).reshape(
-            len(best), len(pairs.fold)
+            len(best), len(pairs.queries.start)
         )
     )
     return Table(
@@ -266,7 +266,7 @@ def _sample(
         at = np.searchsorted(keys, seed_keys[i]).clip(max=len(keys) - 1)
         by_seed[at[keys[at] == seed_keys[i]]] = seed_shares[i]
     chance = by_seed + start_share * np.maximum(0, by_path - by_seed)
-    pairs, position = arrange(target, keys, chance, context.false_pairs(target.name), random)
+    pairs, position = arrange(target, keys, chance, context.false_pairs(target.name))
     return pairs, np.hstack(counts).take(position, axis=1)
 
 

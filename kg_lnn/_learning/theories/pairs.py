@@ -25,7 +25,6 @@ class Pairs:
     weight: Floats  # [word]: how many pairs each stands for, if each sampled fact stands for one
     real: Bits
     known_words: int
-    fold: Ints  # [pair]
 
     def counts(self, literals: Bits, within: Bits) -> Floats:
         """[known or absent, literal]"""
@@ -56,9 +55,7 @@ class Pairs:
         return expected_links(self.target.graph.adjacency, self.target.relation, self._facts_at_ends)
 
 
-def arrange(
-    target: Target, keys: Ints, shares: Floats, false_pairs: Ints, random: np.random.Generator
-) -> tuple[Pairs, Ints]:
+def arrange(target: Target, keys: Ints, shares: Floats, false_pairs: Ints) -> tuple[Pairs, Ints]:
     """Lays out the sampled facts and those of the pairs `keys` that are absent, which were drawn with chances `shares`.
 
     It also returns [pair]: a position among the facts followed by `keys`. A pair that a mirror joins is left out, since
@@ -76,13 +73,11 @@ def arrange(
     ]
     padded = [np.append(rows, np.full(-len(rows) % WORD, -1)) for _, rows in groups]
     words, position = [len(rows) // WORD for rows in padded], np.concatenate(padded)
-    fold = np.append(target.fact_fold, random.integers(target.folds, size=len(keys)))
     pairs = Pairs(
         target,
         joined(target.facts, stored).take(position),
         np.repeat([weight for weight, _ in groups], words),
         packed(position >= 0),
         words[0],
-        fold[position],
     )
     return pairs, position
