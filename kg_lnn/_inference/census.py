@@ -49,6 +49,15 @@ class Census(NamedTuple):
         """[cell]: whether no constraint is in the way."""
         return np.arange(_CELLS) < _COUNTS**2
 
+    def is_refuted(self, level: int) -> bool:
+        """Whether stored facts contradict its rules too often for them to be laws.
+
+        Pairs with an end that has no other fact are left out: a wrong guess there does not show that none is due.
+        """
+        cells = np.all(np.divmod(np.arange(_CELLS), _COUNTS), axis=0)
+        known, displaced = self.known[level, cells].sum(), self.displaced[level, cells].sum()
+        return bool(known < _FIRM[0] * (known + displaced))
+
     def levels(self, heads: Ints, scores: Floats) -> Ints:
         """[pair]: its level, or -1 if its head is crowded at that level."""
         levels = np.searchsorted(self.edges, scores, "right")

@@ -32,7 +32,7 @@ def _with_exceptions(none: tuple[float, float], power: float) -> Floats:
 
 
 # The priors.
-_KINDS = np.array([0.6, 0.4])
+_KINDS, _LOOSE = np.array([0.6, 0.4]), 1
 _ODDS_PRIOR = 0.7 * _normalised(ODDS * np.exp(-((ODDS / 0.15) ** 2)))
 # The two lowest values both mean that nothing is missing. As a graph's common ω, the first binds no relation.
 _ODDS_PRIOR[:2] += 0.28, 0.02
@@ -62,9 +62,10 @@ class Evidence:
         level = np.nonzero(self._counted)[0]
         shares, logs = np.zeros((len(level), *_FLOORS.shape[:2])), np.zeros(_FLOORS.shape[:2])
         for one in np.unique(level):
-            likelihood, shares[level == one] = _by_floor(
-                by_ratio[level == one], _FITTED_RATIOS if census.is_fitted else _RATIOS
-            )
+            ratios = _FITTED_RATIOS if census.is_fitted else _RATIOS
+            if census.is_refuted(one):
+                ratios = ratios[[_LOOSE, _LOOSE]]
+            likelihood, shares[level == one] = _by_floor(by_ratio[level == one], ratios)
             logs += np.log(likelihood)
         floors = _FLOORS * (np.exp(logs - logs.max()) + _TINY)[:, None, :]
         self.likelihood = floors.sum(axis=2)

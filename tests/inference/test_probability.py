@@ -15,7 +15,7 @@ from support.guides import SAMPLES
 from support.judges import judge, knowing, triple
 from support.strategies import graph_of, models
 from support.theories import theory_models
-from support.whole_graphs import circles, office, without
+from support.whole_graphs import circles, leagues, office, without
 
 import kg_lnn
 from kg_lnn._inference.census import take_census
@@ -72,6 +72,12 @@ def test_a_whole_graph_gets_no_fact_and_its_exceptions_are_counted(facts, relati
     assert list(stream) == []
     assert stream.by_relation[relation].looks_complete
     assert stream.by_relation[relation].exceptions == len(found(model, facts, min_confidence=0.6)) > 50
+
+
+def test_a_rule_that_stored_facts_refute_turns_no_draw_into_a_win():
+    model = kg_lnn.learn(read(leagues()))
+    assert found(model, leagues(), min_confidence=0.6)
+    assert not found(model, leagues())
 
 
 @pytest.mark.parametrize(("share", "unsure"), [(0.01, ()), (0.05, ()), (0.2, ("teammate",))])

@@ -44,6 +44,12 @@ def test_rules_carry_over_to_unseen_entities(data):
     assert kg_lnn.learn(learned_on).evaluate(graph, valid, known=test)["mrr"] >= 0.68
 
 
+def test_a_small_lead_on_hidden_facts_does_not_replace_a_theory(data):
+    graph = read(data / "rdf/nobel/nobel.ttl.gz", values=False)
+    (entry,) = kg_lnn.learn(graph, targets="deathPlace").summary().values()
+    assert entry["rule_set"] == "short"
+
+
 def test_physh_has_labelled_rules_beyond_its_mirrors(data):
     graph = read(next((data / "rdf/physh").glob("*.ttl*")))
     model = kg_lnn.learn(graph, targets=["related", "usesFacet"])

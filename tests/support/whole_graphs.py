@@ -22,6 +22,19 @@ def circles():
     return [fact for a, b in pairs if chance.random() < 0.7 for fact in ((a, "met", b), (b, "met", a))]
 
 
+def leagues():
+    """Each team plays the others of its league. The stronger mostly wins, and close games are drawn."""
+    chance, facts = random.Random(0), []
+    for league in range(15):
+        strengths = {f"team{league}_{i}": chance.uniform(0, 5) for i in range(11)}
+        facts += [(team, "league", f"league{league}") for team in strengths]
+        for home, away in itertools.combinations(strengths, 2):
+            lead = strengths[home] - strengths[away] + chance.gauss(0, 1)
+            facts += [(home, "played", away), (away, "played", home)]
+            facts += [(home, "beat", away)] * (lead > 0.3) + [(away, "beat", home)] * (lead < -0.3)
+    return facts
+
+
 def shared_hubs(seed, nodes=300):
     """Random relations, in all of which the same few nodes are popular."""
     chance, names = random.Random(seed), [f"n{i}" for i in range(nodes)]
