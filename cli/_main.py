@@ -125,6 +125,8 @@ def main() -> None:
                 sys.stderr.flush()
                 sys.stdout.flush()
             os._exit(int(ending.code))
-        # Collecting torch's objects and the model's would only delay the exit.
-        gc.freeze()
+        # Collecting torch's objects and the model's would only delay the exit. But torch's optimisers
+        # load triton, which reports any object of its own that is left as a leak.
+        if "triton" not in sys.modules:
+            gc.freeze()
         raise

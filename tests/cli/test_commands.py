@@ -90,6 +90,12 @@ def test_a_full_disk_ends_in_one_line(family_files, line):
     assert "No space left" in result.stderr
 
 
+def test_training_a_template_ends_quietly(family_files):
+    line = "learn family.tsv --target aunt --template chain:2 -o template.json"
+    result = subprocess.run([KG_LNN, *line.split()], capture_output=True, text=True, timeout=300, check=True)
+    assert "leaked" not in result.stderr
+
+
 def test_a_closed_pipe_ends_quietly(family_files):
     command = [KG_LNN, "infer", "rules.json", "family.tsv", "--min-confidence", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
