@@ -18,6 +18,7 @@ from .census import Census
 ODDS = np.geomspace(1e-4, 30, 64)  # the values that ω, a floor and a ratio may take
 _TRUE_SHARES = np.minimum(1, ODDS[:, None] / ODDS)  # [ω, ratio]
 _TINY = 1e-100
+_LOOSE = 1  # its place among the kinds of graph
 
 
 def _normalised(weights: Floats) -> Floats:
@@ -32,7 +33,7 @@ def _with_exceptions(none: tuple[float, float], power: float) -> Floats:
 
 
 # The priors.
-_KINDS, _LOOSE = np.array([0.6, 0.4]), 1
+_KINDS = np.array([0.6, 0.4])
 _ODDS_PRIOR = 0.7 * _normalised(ODDS * np.exp(-((ODDS / 0.15) ** 2)))
 # The two lowest values both mean that nothing is missing. As a graph's common ω, the first binds no relation.
 _ODDS_PRIOR[:2] += 0.28, 0.02
@@ -61,10 +62,9 @@ class Evidence:
         by_ratio = _negative_binomial(census.absent[self._counted], exposed[self._counted] + _IMAGINED_FACTS)
         level = np.nonzero(self._counted)[0]
         shares, logs = np.zeros((len(level), *_FLOORS.shape[:2])), np.zeros(_FLOORS.shape[:2])
+        by_kind = _FITTED_RATIOS if census.is_fitted else _RATIOS
         for one in np.unique(level):
-            ratios = _FITTED_RATIOS if census.is_fitted else _RATIOS
-            if census.is_refuted(one):
-                ratios = ratios[[_LOOSE, _LOOSE]]
+            ratios = by_kind[[_LOOSE, _LOOSE]] if census.is_refuted(one) else by_kind
             likelihood, shares[level == one] = _by_floor(by_ratio[level == one], ratios)
             logs += np.log(likelihood)
         floors = _FLOORS * (np.exp(logs - logs.max()) + _TINY)[:, None, :]

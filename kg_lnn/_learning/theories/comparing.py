@@ -18,9 +18,10 @@ _LEAST_WIDE_F1, _LEAST_MRR = 1 / 2, 1 / 3
 
 def wide_may_win(budget: Budget, rankings: Rankings, clauses: list[Found], target: Target) -> bool:
     """A sum that finds half the held-out facts ranks most of those first, so the rankings tell where none can."""
-    if _inferred(target, clauses, target.facts).mean() > budget.doubts_theories / _LEAST_LEAD:
+    if not any(len(ranks) and ranks[:, 0].mean() >= _LEAST_MRR for _, ranks in rankings.ranks):
         return False
-    return any(len(ranks) and ranks[:, 0].mean() >= _LEAST_MRR for _, ranks in rankings.ranks)
+    most_recall = 1 / _LEAST_LEAD if budget.doubts_theories else 0
+    return bool(_inferred(target, clauses, target.facts).mean() <= most_recall)
 
 
 def wide_advantage(wide: Wide, clauses: list[Found], target: Target) -> Comparison | None:
