@@ -40,7 +40,7 @@ def check(
     Example:
       kg-lnn check rules.json family.tsv --fail-on 1
     """
-    model, graph = kg_lnn.load(model_path), source.graph()
+    graph = source.graph(model := kg_lnn.load(model_path))
     findings = model.check(graph, review=review, threads=threads)
     if as_json:
         print_json([dataclasses.asdict(finding) for finding in findings[:top]])

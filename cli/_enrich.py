@@ -8,12 +8,13 @@ import click
 
 import kg_lnn
 from kg_lnn._base.progress import hidden_if_printing
-from kg_lnn._graph.names import Vocabulary
 from kg_lnn._review.decisions import read_review
+from ._changes import print_changes, print_notes
 from ._options import (
     Source,
     check_output,
     device_option,
+    exclude_option,
     if_given,
     job_options,
     json_option,
@@ -28,8 +29,7 @@ from ._options import (
     target_option,
     threads_option,
 )
-from ._output import counted, print_json, print_line, print_table, support_text
-from ._yields import Yields, total_text, yield_lines
+from ._output import counted, print_json, print_line
 
 if TYPE_CHECKING:
     from kg_lnn.connectors._enrich.job import EnrichJob
@@ -43,19 +43,9 @@ _FOR_DATABASES = (
     "skip_unkeyed",
     "allow_mass_retraction",
     "forget_decisions",
+    "forget",
+    "wait",
 )
-_MOST_RELATIONS = 10
-_SKIPPED = {
-    "unfit": "the types or labels of their ends are not those seen for the relation",
-    "over_cap": "they are over a cap",
-    "missing_key": "a node has no key",
-    "duplicate_key": "a node's key is not unique",
-    "vanished": "a node was deleted, or its key changed, after it was read",
-    "label": "they are labels from a template, which are written only if --target names them",
-    "taken": "the node has such a label or property already, from you or from another job",
-    "blank_node": "they are about blank nodes",
-    "bad_iri": "a name is not a valid IRI",
-}
 
 
 @click.command()
@@ -63,9 +53,25 @@ _SKIPPED = {
 @click.option("--model", "model_path", metavar="MODEL", type=click.Path(), help="Default: learn one now.")
 @job_options
 @target_option
+@exclude_option
 @selection_options
 @review_option
 @precision_option
+@click.option(
+    "--approved-only", is_flag=True, help="Write only the facts of rules that a review has accepted."
+)
+@click.option(
+    "--to-review",
+    metavar="FILE",
+    type=click.Path(dir_okay=False),
+    help="List the rules that --approved-only holds back, as a .csv or .tsv review file.",
+)
+@click.option(
+    "--forget",
+    multiple=True,
+    metavar="GUARD",
+    help="Drop what the job keeps from earlier runs, as in max-total, or all. Repeatable.",
+)
 @click.option(
     "--forget-decisions", is_flag=True, help="Drop the decisions that the job remembers from earlier runs."
 )
@@ -114,6 +120,7 @@ def enrich(source: Source, model_path: str | None, write: bool, as_json: bool, *
         review=read_review(given["review"]),
         constraints=not given["no_constraints"],
         **{name: given[name] for name in (*limits, "min_probability", "min_confidence", "missing")},
+        **{name: given[name] for name in ("exclude", "approved_only", "to_review")},
     )
     if not any(map(is_store, source.paths)):
         _refuse(_FOR_DATABASES, "a database")
@@ -136,9 +143,14 @@ def enrich(source: Source, model_path: str | None, write: bool, as_json: bool, *
             given["skip_unkeyed"],
             given["allow_mass_retraction"],
             given["forget_decisions"],
+            given["forget"],
+            given["wait"],
         ),
     )
-    (print_json if as_json else _print_changes)(summary)
+    if as_json:
+        print_json(summary)
+    else:
+        print_changes(summary, job.show)
 
 
 def _refuse(names: tuple[str, ...], purpose: str) -> None:
@@ -157,13 +169,17 @@ def _enrich_files(
     output_graph: str | None,
     provenance: bool,
 ) -> None:
+    from kg_lnn._learning.heads import excluded_names
+    from kg_lnn._review.approval import write_list
     from kg_lnn.connectors._changes import Plan
+    from kg_lnn.connectors._enrich.summary import summarise
     from kg_lnn.connectors._rdf.writing import obstacle_in_rdf
     from kg_lnn.connectors._write import output_syntax, write
 
     is_rdf = output_syntax(output, output_format, output_graph, provenance) is not None
     given = kg_lnn.load(model_path) if model_path else None
-    graph = source.graph()
+    graph = source.graph(given)
+    job = replace(job, exclude=excluded_names(graph._indexed, job.exclude))
     model = job.checked_model(graph, given)
     wanted = job.facts(graph, model, obstacle_in_rdf if is_rdf else lambda fact: None)
     with hidden_if_printing(output == "-"):
@@ -179,74 +195,13 @@ def _enrich_files(
         "written": True,
         "owner": None,
         "run": None,
-        **job.summary(graph, model, Plan(wanted.facts), wanted),
+        **summarise(job, graph, model, Plan(wanted.facts), wanted),
     }
+    if job.to_review:
+        write_list(job.to_review, summary["to_review"])
     if as_json:
         click.echo(json.dumps(summary, indent=2, ensure_ascii=False).encode(), err=output == "-")
         return
-    for line in _notes(summary):
-        print_line(line, err=True)
+    print_notes(summary, job.show, err=True)
     if summary["skipped"].keys() - {"constraint"}:
         print_line(f"Wrote {counted(len(wanted.facts), 'fact')}.", err=True)
-
-
-def _notes(summary: dict[str, Any]) -> list[str]:
-    shown = Vocabulary().short_names(summary["inference"])
-    yields: Yields = {shown[name]: one for name, one in summary["inference"].items()}
-    notes = [f"Inferred {total_text(yields)}.", *yield_lines(yields)]
-    notes += [
-        f"Skipped {counted(n, 'fact')}: {_SKIPPED[why]}."
-        for why, n in summary["skipped"].items()
-        if why != "constraint"
-    ]
-    if summary["support"]:
-        notes.append(support_text(summary["support"]))
-    if summary.get("decisions"):
-        notes.append(
-            f"The job follows {counted(summary['decisions'], 'decision')} from reviews, and remembers them."
-        )
-    return notes
-
-
-def _print_changes(summary: dict[str, Any]) -> None:
-    shown = Vocabulary().short_names(summary["by_relation"])
-    changes = list(summary["examples"])
-    if shown:
-        most = sorted(summary["by_relation"].items(), key=lambda one: -sum(one[1].values()))[:_MOST_RELATIONS]
-        print_table(
-            [*changes, "relation"],
-            ([*(f"{counts[change]:,}" for change in changes), shown[name]] for name, counts in most),
-        )
-        if len(shown) > len(most):
-            print_line(f"--json has the other {counted(len(shown) - len(most), 'relation')}.")
-        print_line()
-    for change, facts in summary["examples"].items():
-        if facts:
-            print_line(f"The most probable {change if summary['written'] else f'to be {change}'}:")
-            print_table(
-                ["probability", "confidence", "head", "relation", "tail", "rule"],
-                (
-                    [
-                        f"{f['probability']:.2f}" if isinstance(f["probability"], float) else "-",
-                        f"{f['confidence']:.2f}",
-                        f["head_label"],
-                        shown[f["relation"]],
-                        f["tail_label"],
-                        f["rule"] or "",
-                    ]
-                    for f in facts
-                ),
-                text_columns=4,
-            )
-            print_line()
-    for note in _notes(summary):
-        print_line(note)
-    counts = ", ".join(f"{summary[change]:,} {change}" for change in [*changes, "unchanged"])
-    if summary["run"]:
-        print_line(f"Run {summary['run']}: {counts}.")
-    elif summary["by_relation"]:
-        print_line(f"Dry run: {counts}. Nothing has changed; give --write to apply this.")
-    elif summary["unchanged"]:
-        print_line(f"Up to date: {counts}.")
-    else:
-        print_line("There is nothing to add.")

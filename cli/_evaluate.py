@@ -45,7 +45,7 @@ def evaluate(
     Example:
       kg-lnn evaluate rules.json family.tsv --test missing.tsv
     """
-    model, graph = kg_lnn.load(model_path), source.graph()
+    graph = source.graph(model := kg_lnn.load(model_path))
     result = model.evaluate(
         graph, source.facts(test), known=source.facts(known), threads=threads, device=device
     )

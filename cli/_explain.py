@@ -48,7 +48,8 @@ def explain(
     Example:
       kg-lnn explain rules.json family.tsv --fact "Ada Costa" aunt "Dev Costa"
     """
-    explanation = kg_lnn.load(model_path).explain(source.graph(), fact, paths=most_paths, passes=passes)
+    model = kg_lnn.load(model_path)
+    explanation = model.explain(source.graph(model), fact, paths=most_paths, passes=passes)
     if as_json:
         document = dataclasses.asdict(dataclasses.replace(explanation, _labels={}))
         print_json({key: value for key, value in document.items() if key != "_labels"})

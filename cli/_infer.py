@@ -75,7 +75,7 @@ def infer(
         check_output(output, [model_path, review or "", *source.paths])
     if output_syntax(output, output_format, output_graph, provenance) is not None and explain:
         raise click.UsageError("--explain adds columns to a table; for RDF, give --provenance")
-    model, graph = kg_lnn.load(model_path), source.graph()
+    graph = source.graph(model := kg_lnn.load(model_path))
     facts = model.infer(
         graph,
         targets=targets or None,

@@ -17,13 +17,14 @@ from ._options import (
     Source,
     check_output,
     device_option,
+    exclude_option,
     ray_option,
     review_option,
     source_arguments,
     target_option,
     threads_option,
 )
-from ._output import counted, print_line, print_table
+from ._output import counted, print_credentials, print_line, print_table
 from ._quantities import Gigabytes, Seconds
 from ._yields import notes, total_text
 
@@ -42,12 +43,7 @@ _INTERRUPTED = 130
     help="The model file to write.",
 )
 @target_option
-@click.option(
-    "--exclude",
-    multiple=True,
-    metavar="NAME",
-    help="Ignore this relation or property altogether. Repeatable.",
-)
+@exclude_option
 @click.option("--template", metavar="FILE|chain:N", type=click.Path(), help="Learn rules of this shape.")
 @click.option(
     "--rules", metavar="FILE", type=click.Path(), help="Use these rules: your own, AnyBURL's or AMIE's."
@@ -172,6 +168,7 @@ def _print_summary(model: kg_lnn.Model, graph: "kg_lnn.Graph", output: str, thre
     print_line(
         f"Learned rules for {len(ruled):,} of {counted(len(summary), noun)} and saved them in {output}."
     )
+    print_credentials(graph._indexed.values.credentials)
     if short := [len(model.rules(name)) for name in ruled if summary[name]["rule_set"] == "short"]:
         print_line(
             f"Short theories decide {counted(len(short), noun)}, with {counted(sum(short), 'clause')} in all."

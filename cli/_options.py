@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,13 +14,13 @@ from kg_lnn._base.device_names import DEVICES
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.marks import DEFAULT_OWNER
 from kg_lnn._graph.names import Triple
-from kg_lnn._graph.origin import DEFAULT_TIMEOUT
+from kg_lnn._graph.origin import DEFAULT_TIMEOUT, DEFAULT_WAIT
 from kg_lnn._rules.model import DEFAULT_MIN_PROBABILITY, count_passes
-from kg_lnn._rules.model_file import load_model
 from kg_lnn._tables.options import TableOptions
 
 if TYPE_CHECKING:
     from kg_lnn._api.graph import Graph
+    from kg_lnn._api.model import Model
     from kg_lnn.connectors._stores import StoreOptions
 
 Command = Callable[..., None]
@@ -111,6 +111,12 @@ def selection_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+exclude_option = click.option(
+    "--exclude",
+    multiple=True,
+    metavar="NAME",
+    help="Ignore this relation or property altogether. Repeatable.",
+)
 review_option = click.option(
     "--review",
     metavar="FILE",
@@ -144,6 +150,13 @@ job_options = options(
     click.option(
         "--owner", default=DEFAULT_OWNER, metavar="NAME", help="The job's name. Jobs leave each other alone."
     ),
+    click.option(
+        "--wait",
+        type=click.FloatRange(min=0),
+        default=DEFAULT_WAIT,
+        metavar="SECONDS",
+        help=f"The wait for another run of the job to end. Default: {DEFAULT_WAIT:.0f}.",
+    ),
     click.option("--update-url", metavar="URL", help="Endpoint: where it takes updates."),
 )
 rdf_output_options = options(
@@ -166,7 +179,6 @@ connection_options = options(
     ),
 )
 _reading_options = options(
-    click.argument("paths", metavar="SOURCE...", nargs=-1, required=True, envvar="NEO4J_URI"),
     click.option(
         "--input-format",
         metavar="SUFFIX",
@@ -236,6 +248,12 @@ _reading_options = options(
         metavar="[LABEL=]PROPERTY",
         help="The property that names nodes for people. Repeatable.",
     ),
+    click.option(
+        "--include",
+        multiple=True,
+        metavar="PROPERTY",
+        help="Read this property although it is named like a credential. Repeatable.",
+    ),
     connection_options,
 )
 
@@ -250,10 +268,15 @@ class Source:
     store: "StoreOptions"
     base: str | None
 
-    def graph(self) -> "Graph":
+    def graph(self, model: "Model | None" = None) -> "Graph":
+        """What is not given is as it was when the `model` was learned."""
         from kg_lnn.connectors._read import read_sources
 
-        return read_sources(self.paths, self.format, self.tables, self.store, self.base)
+        store = self.store
+        if model:
+            store = store.or_as_learned(model._learned.origin, self.paths[0])
+            store = replace(store, exclude=(*store.exclude, *model._learned.settings.exclude))
+        return read_sources(self.paths, self.format, self.tables, store, self.base)
 
     def facts(self, paths: Iterable[str], *, keep_false: bool = False) -> list[Triple]:
         from kg_lnn.connectors._read import read_facts
@@ -265,13 +288,20 @@ class Source:
         ]
 
 
-def source_arguments(command: Command) -> Command:
+def source_arguments(command: Command, *, required: bool = True) -> Command:
     """Adds SOURCE and the options for reading it, which the command receives as one `source`."""
 
+    @click.argument(
+        "paths",
+        metavar="SOURCE..." if required else "[SOURCE...]",
+        nargs=-1,
+        required=required,
+        envvar="NEO4J_URI",
+    )
     @_reading_options
     @functools.wraps(command)
     def with_source(paths: tuple[str, ...], **given: Any) -> None:
-        from kg_lnn.connectors._stores import is_store, store_options
+        from kg_lnn.connectors._stores import store_options
 
         columns, delimiter = given.pop("columns"), given.pop("delimiter")
         tables = TableOptions(
@@ -287,11 +317,11 @@ def source_arguments(command: Command) -> Command:
         for_stores = ("keys", "types", "labels", "graphs", "database", "truth_property", "lenient", "timeout")
         store = store_options(
             display=given.pop("display"),
+            include=given.pop("include"),
+            exclude=given.get("exclude", ()),
             values=not given.pop("no_values"),
             **{name: given.pop(name) for name in for_stores},
         )
-        if given.get("model_path") and is_store(paths[0]):
-            store = store.or_as_learned(load_model(given["model_path"]).origin, paths[0])
         source = Source(paths, given.pop("input_format"), tables, store, given.pop("base"))
         command(source=source, **given)
 

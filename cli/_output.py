@@ -49,6 +49,13 @@ def print_line(text: str = "", *, err: bool = False) -> None:
     click.echo(_printable(text), err=err)
 
 
+def print_credentials(names: Iterable[str], *, err: bool = False) -> None:
+    from kg_lnn.connectors._doubts import credentials_note
+
+    if note := credentials_note(names):
+        print_line(note, err=err)
+
+
 def rule_row(rule: Rule) -> list[str]:
     mark = "~" if rule.estimated else ""
     shares = (f"{mark}{share:.2f}" for share in (rule.confidence, rule.pca_confidence, rule.head_coverage))

@@ -40,15 +40,14 @@ def predict(
     """
     if (head is None) == (tail is None):
         raise click.UsageError("give either --head or --tail")
-    model, graph = kg_lnn.load(model_path), source.graph()
+    graph = source.graph(model := kg_lnn.load(model_path))
     answers = model.predict(graph, relation=relation, head=head, tail=tail, top=top, explain=explain)
+    shown = model._engine(graph).source.vocabulary.shown
     if as_json:
-        print_json(
-            [{**dataclasses.asdict(answer), "label": graph.label(answer.entity)} for answer in answers]
-        )
+        print_json([{**dataclasses.asdict(answer), "label": shown(answer.entity)} for answer in answers])
         return
     labels = model._engine(graph).labels
-    labelled = any(graph.label(answer.entity) != node_text(answer.entity) for answer in answers)
+    labelled = any(shown(answer.entity) != node_text(answer.entity) for answer in answers)
     print_table(
         [
             "rank",
@@ -63,7 +62,7 @@ def predict(
                 str(rank),
                 f"{a.score:.2f}",
                 f"{a.confidence:.2f}",
-                *[graph.label(a.entity)] * labelled,
+                *[shown(a.entity)] * labelled,
                 node_text(a.entity),
                 *[a.rule or "", path_text(a.path or (), labels)] * explain,
             ]

@@ -63,8 +63,9 @@ def report(
       kg-lnn report rules.json family.tsv -o review.html
     """
     check_output(output, [model_path, *source.paths, *test, review or ""])
-    kg_lnn.load(model_path).report(
-        source.graph(),
+    model = kg_lnn.load(model_path)
+    model.report(
+        source.graph(model),
         output,
         targets=targets or None,
         test=source.facts(test),

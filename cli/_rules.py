@@ -2,19 +2,22 @@
 
 import dataclasses
 import itertools
+from functools import partial
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import kg_lnn
 from kg_lnn._graph.names import Directory
 from kg_lnn._rules.clauses import MOST_CLAUSES
-from ._options import json_option, model_argument, target_option
+from ._options import Source, json_option, model_argument, source_arguments, target_option
 from ._output import ESTIMATE_NOTE, RULE_COLUMNS, counted, print_json, print_line, print_table, rule_row
 
 
 @click.command()
 @model_argument
+@partial(source_arguments, required=False)
 @target_option
 @click.option(
     "--top",
@@ -22,14 +25,16 @@ from ._output import ESTIMATE_NOTE, RULE_COLUMNS, counted, print_json, print_lin
     metavar="N",
     help=f"Rules for each relation. Default: {MOST_CLAUSES}, or all as JSON.",
 )
-@click.option("--examples", is_flag=True, help="Show a few known facts under each rule.")
+@click.option("--examples", is_flag=True, help="Show a few facts of SOURCE under each rule.")
 @click.option("--words", is_flag=True, help="Read each rule out in plain English.")
 @click.option(
     "--ranking", is_flag=True, help="Show the rules that rank answers, not those that decide facts."
 )
 @click.option("--constraints", is_flag=True, help="Show the constraints, with their evidence.")
+@click.option("--contents", is_flag=True, help="Show every name and value that the model holds.")
 @json_option
 def rules(
+    source: Source,
     model_path: str,
     targets: tuple[str, ...],
     top: int | None,
@@ -37,20 +42,34 @@ def rules(
     words: bool,
     ranking: bool,
     constraints: bool,
+    contents: bool,
     as_json: bool,
 ) -> None:
     """Show a model's rules, the most telling first. What it prints can be edited and given to learn --rules.
 
     \b
-    Example:
+    Examples:
       kg-lnn rules rules.json --target uncle --words
+      kg-lnn rules rules.json family.tsv --examples
     """
     model = kg_lnn.load(model_path)
+    if contents:
+        _print_contents(model.contents(), as_json)
+        return
     if constraints:
         _print_constraints(model, targets, words, as_json)
         return
     relations, summary = model._targets(targets or None), model.summary()
-    lists = [(name, listed) for name in relations for listed in _lists(model.rules(name, ranking=ranking))]
+    # NEO4J_URI alone is no reason to read a database.
+    is_typed = click.get_current_context().get_parameter_source("paths") == ParameterSource.COMMANDLINE
+    graph = source.graph(model) if source.paths and (examples or is_typed) else None
+    lists = [
+        (name, listed)
+        for name in relations
+        for listed in _lists(model.rules(name, ranking=ranking, graph=graph))
+    ]
+    if examples and graph is None and not model.contents()["examples"]:
+        print_line("A model holds no examples. Give the graph after it, to see some of its facts.", err=True)
     if as_json:
         print_json([dataclasses.asdict(rule) for _, its_rules in lists for rule in its_rules[:top]])
         return
@@ -74,6 +93,14 @@ def rules(
     if estimated:
         print_line()
         print_line(ESTIMATE_NOTE)
+
+
+def _print_contents(contents: dict[str, list[str]], as_json: bool) -> None:
+    if as_json:
+        print_json(contents)
+    else:
+        rows = ([kind, text] for kind, texts in contents.items() for text in texts)
+        print_table(["kind", "text"], rows, text_columns=2)
 
 
 def _print_constraints(model: kg_lnn.Model, targets: tuple[str, ...], words: bool, as_json: bool) -> None:

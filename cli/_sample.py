@@ -62,8 +62,9 @@ def sample(
       kg-lnn sample rules.json family.tsv --size 100 -o sample.csv
     """
     check_output(output, [model_path, *source.paths, given["review"] or ""])
-    facts = kg_lnn.load(model_path).sample(
-        source.graph(), output, targets=targets or None, constraints=not no_constraints, **given
+    model = kg_lnn.load(model_path)
+    facts = model.sample(
+        source.graph(model), output, targets=targets or None, constraints=not no_constraints, **given
     )
     drawn = counted(len(facts), "new fact") + (", which is all of them" if len(facts) < given["size"] else "")
     click.echo(

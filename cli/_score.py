@@ -35,4 +35,4 @@ def score(
         kg_lnn.load(model_path),
         None if facts_path is None else source.facts([facts_path], keep_false=True),
     )
-    write(model.score(source.graph(), facts, threads=threads)[:top], output)
+    write(model.score(source.graph(model), facts, threads=threads)[:top], output)

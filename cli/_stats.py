@@ -4,12 +4,13 @@ import click
 
 from kg_lnn._graph.values import LONGEST_TEXT
 from ._options import Source, json_option, source_arguments
-from ._output import print_json, print_line, print_table
+from ._output import print_credentials, print_json, print_line, print_table
 
 _LEFT_OUT_REASONS = {
     "duplicates": "repeats of a fact or type, which count once",
     "literals": "literals, which link no two entities, and are read as values instead",
     "filtered": "outside the graphs read, or about RDF 1.2 triple terms",
+    "inferred": "facts that kg-lnn inferred, and their provenance",
     "bad": "statements that --lenient skipped",
     "changed": "relationships whose node came or went during the read",
     "long_texts": f"values that are texts of over {LONGEST_TEXT} characters",
@@ -46,9 +47,11 @@ def stats(source: Source, as_json: bool) -> None:
         parts = {"used": counts["used"], "types": counts["types"]} | {
             why: counts["left_out"].get(why, 0) for why in ("literals", "duplicates", "filtered", "bad")
         }
+        parts |= {why: n for why, n in counts["left_out"].items() if why not in parts}
         print_line(
             f"triples: {counts['triples']:,} = {' + '.join(f'{n:,} {part}' for part, n in parts.items())}"
         )
+    print_credentials(counts["credentials"])
     print_line(f"memory to learn: about {gigabytes:.1f} GB")
     tables = {
         "by_relation": ["facts", "relation"],

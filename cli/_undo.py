@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from ._changes import print_edits
 from ._options import connection_options, job_options, json_option
 from ._output import counted, print_json, print_line, print_table
 
@@ -33,6 +34,9 @@ def undo(store: str, as_json: bool, **given: Any) -> None:
     if rows:
         print_table(["facts", "owner", "run"], rows, text_columns=2)
         print_line()
-    memory = f" and {counted(summary['decisions'], 'remembered decision')}" if summary["decisions"] else ""
-    facts = f"{counted(summary['retracted'], 'fact')}{memory} of the job {summary['owner']!r}"
+    print_edits(summary["edited"], "stayed, as yours" if summary["written"] else "would stay, as yours")
+    parts = [counted(summary["retracted"], "fact")]
+    parts += [counted(summary["decisions"], "remembered decision")] * bool(summary["decisions"])
+    parts += [counted(len(summary["guards"]), "guard")] * bool(summary["guards"])
+    facts = f"{' and '.join(parts)} of the job {summary['owner']!r}"
     print_line(f"Removed {facts}." if summary["written"] else f"Dry run: --write would remove {facts}.")

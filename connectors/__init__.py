@@ -1,6 +1,7 @@
 """Read a graph from where it is kept, and write facts back."""
 
-from ._enrich.run import enrich, undo
+from ._enrich.run import enrich
+from ._enrich.undo import undo
 from ._read import read
 from ._write import write
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from kg_lnn._graph.names import Triple
 from kg_lnn._inference.results import Fact
@@ -23,6 +23,15 @@ class Written:
     run: str
     misplaced: bool = False  # stored in another way than this run would store it
     handle: object = None  # what the store needs to find it again
+    edited: bool = False  # by a person, so that it is no longer the job's to change
+    outdated: bool = False  # it lacks a mark that this release writes
+
+
+class JobRecord(NamedTuple):
+    """What a job remembers, as JSON."""
+
+    decisions: tuple[str, ...] = ()  # sorted
+    guards: str = ""
 
 
 @dataclass
@@ -31,6 +40,7 @@ class Plan:
     updated: list[Written] = field(default_factory=list)  # each with its new values
     retracted: list[Written] = field(default_factory=list)
     unchanged: list[Written] = field(default_factory=list)
+    edited: list[Written] = field(default_factory=list)
     intended: int = 0  # how many of the retracted the user now states, or has rejected
 
     @property

@@ -15,12 +15,12 @@ def open_store(source: object, options: StoreOptions) -> Iterator[Store]:
         from ._neo4j.store import Neo4jStore
 
         with connected(source, options.database) as connection:
-            yield Neo4jStore(connection, options)
+            yield Neo4jStore(connection)
     elif is_endpoint(source):
         from ._sparql.client import Client
         from ._sparql.store import SparqlStore
 
         with Client(str(source), options.update_url, options.timeout) as client:
-            yield SparqlStore(client, options)
+            yield SparqlStore(client)
     else:
         raise KgLnnError("expected a Neo4j URI or driver, or the URL of a SPARQL endpoint")

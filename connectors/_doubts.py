@@ -3,6 +3,7 @@
 import logging
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from kg_lnn._base.wording import option
 from kg_lnn._export.sparql.text import WELL_KNOWN_PREFIXES
 from kg_lnn._graph.builder import why_empty
 from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.names import Vocabulary
 
 _log = logging.getLogger("kg_lnn")
 _OWL = WELL_KNOWN_PREFIXES["owl"]
@@ -111,3 +113,12 @@ def warn_of_rdf(graph: IndexedGraph, name: str) -> None:
             f"{len(hidden):,}",
             ", ".join(list(graph.vocabulary.short_names(sorted(set(hidden))).values())[:5]),
         )
+
+
+def credentials_note(names: Iterable[str]) -> str:
+    """Empty if no property was left unread."""
+    listed = ", ".join(Vocabulary().short_names(names).values())
+    return (
+        listed
+        and f"Not read, since they are named like credentials: {listed}. {option('include')} reads one."
+    )

@@ -23,6 +23,7 @@ from kg_lnn._tables.frames import FRAME, is_frame
 from kg_lnn._tables.options import TableOptions
 from ._databases import open_store
 from ._doubts import (
+    credentials_note,
     warn_of_float_ids,
     warn_of_lookalikes,
     warn_of_nulls,
@@ -71,6 +72,7 @@ def read(
     skip_rows: int = 0,
     quoting: bool = True,
     where: Names = (),
+    include: Names = (),
 ) -> Graph:
     """Reads one graph from all the sources together. What `enrich` wrote to a database is left out.
 
@@ -98,6 +100,7 @@ def read(
         skip_rows: How many lines to pass over at the top of each table.
         quoting: If False, a quote in a table is a character like any other.
         where: Keep only the rows with "COLUMN=VALUE", or with "COLUMN!=VALUE".
+        include: Properties to read although they are named like credentials, as "password" is.
 
     Raises:
         KgLnnError: A file is missing or malformed (the message gives file and line), a database fails,
@@ -109,6 +112,7 @@ def read(
         labels,
         graphs,
         display,
+        include,
         values=values,
         database=database,
         truth_property=truth_property,
@@ -118,7 +122,10 @@ def read(
     tables = TableOptions(
         columns, delimiter, encoding, as_relation, skip_rows, quoting, as_names(where), lenient
     )
-    return read_sources(sources, format, tables, options, base)
+    graph = read_sources(sources, format, tables, options, base)
+    if note := credentials_note(graph._indexed.values.credentials):
+        _log.warning("%s", note)
+    return graph
 
 
 def read_sources(
@@ -140,7 +147,7 @@ def read_sources(
     if is_pyg:
         return Graph.from_hetero_data(sources[0])
     with open_store(sources[0], options) as store:
-        store.read(builder)
+        store.read(builder, options)
     graph = builder.build(store.name)
     warn_of_rdf(graph, store.name)
     return Graph(graph)

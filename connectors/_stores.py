@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._base.json_fields import texts
-from kg_lnn._base.wording import option
+from kg_lnn._graph.credentials import is_credential, is_withheld
 from kg_lnn._graph.marks import VERSION
 from kg_lnn._graph.names import as_names
 from kg_lnn._graph.origin import DEFAULT_TIMEOUT, Key, Origin
-from ._changes import Decision, Missed, Plan, Written
+from ._changes import JobRecord, Missed, Plan, Written
+from ._lease import Claim
 
 if TYPE_CHECKING:
     from kg_lnn._graph.builder import GraphBuilder
@@ -44,6 +43,8 @@ class StoreOptions:
     update_url: str | None = None
     values: bool = True
     display: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()  # as far as reading goes, only keys
 
     def __post_init__(self) -> None:
         if not 0 < self.timeout < 1e6:
@@ -51,10 +52,11 @@ class StoreOptions:
 
     def or_as_learned(self, origin: Origin, source: object) -> StoreOptions:
         """Whatever is not given is as it was when the model was learned from that kind of store."""
+        options = replace(self, include=self.include or origin.include)
         if not is_store(source):
-            return self
+            return options
         options = replace(
-            self, values=self.values and not origin.no_values, display=self.display or origin.display
+            options, values=self.values and not origin.no_values, display=self.display or origin.display
         )
         if is_endpoint(source):
             return replace(options, graphs=self.graphs or origin.graphs)
@@ -69,7 +71,11 @@ class StoreOptions:
     def new_builder(self) -> GraphBuilder:
         from kg_lnn._graph.builder import GraphBuilder
 
-        return GraphBuilder(values=self.values, display=self.display)
+        return GraphBuilder(values=self.values, display=self.display, include=self.include)
+
+    def hides(self, key: str) -> bool:
+        """Whether the values of this key must not name nodes."""
+        return key in self.exclude or is_withheld(key, self.include)
 
     def check_use(self, sources: Iterable[object]) -> None:
         """An option that nothing heeds would pass for one that worked."""
@@ -81,15 +87,22 @@ class StoreOptions:
 
 
 def store_options(
-    keys: Keys, types: Names, labels: Names, graphs: Names, display: Names, **others: Any
+    keys: Keys, types: Names, labels: Names, graphs: Names, display: Names, include: Names, **others: Any
 ) -> StoreOptions:
-    """From the arguments as a caller gives them."""
+    """From the arguments as a caller gives them. A property that is to be displayed is asked for."""
+    displayed = (text.rpartition("=")[2] for text in as_names(display))
     return StoreOptions(
         keys=_parsed_keys(keys),
         types=_sorted(types),
         labels=_sorted(labels),
         graphs=_sorted(graphs),
         display=tuple(as_names(display)),
+        include=_sorted(
+            [
+                *as_names(include),
+                *filter(is_credential, displayed),
+            ]
+        ),
         **others,
     )
 
@@ -113,14 +126,19 @@ def _sorted(names: Names) -> tuple[str, ...]:
 class Store(Protocol):
     name: str  # free of credentials
 
-    def read(self, builder: GraphBuilder, owner: str | None = None) -> list[Written]:
+    def claim(self, owner: str, run: str) -> Claim:
+        """A run's claim on a job. Every later change fails unless it is held."""
+
+    def read(self, builder: GraphBuilder, options: StoreOptions, owner: str | None = None) -> list[Written]:
         """Adds the user's own facts to the builder, and returns those that `owner` wrote."""
 
-    def decisions(self, owner: str) -> list[Decision]:
-        """Those that the job remembers."""
+    def written(self, owner: str, options: StoreOptions) -> list[Written]:
+        """The job's facts, without reading the graph. Only those that were edited need have their nodes' names."""
 
-    def remember(self, owner: str, decisions: list[Decision]) -> None:
-        """Replaces them, all at once. With none, nothing of them is left in the database."""
+    def record(self, owner: str) -> JobRecord: ...
+
+    def remember(self, owner: str, record: JobRecord) -> None:
+        """Replaces the job's record, all at once. Of an empty one nothing is left in the database."""
 
     def check_writable(self, owner: str, graph: IndexedGraph, targets: Sequence[str]) -> None:
         """Changes nothing, and raises KgLnnError if the store would refuse a write. No targets stand for all."""
@@ -137,8 +155,8 @@ class Store(Protocol):
     def runs(self) -> dict[str, dict[str, int]]:
         """By owner and run, how many facts kg-lnn wrote."""
 
-    def remove(self, owner: str, run: str | None) -> None:
-        """Takes out one run's facts, or all of a job's."""
+    def remove(self, facts: list[Written], owner: str, run: str | None) -> None:
+        """Takes out these facts, which are one run's or all of a job's. An edited one only loses its marks."""
 
 
 def is_neo4j(source: object) -> bool:
@@ -161,19 +179,8 @@ def public_address(address: str) -> str:
     return f"{scheme}://{re.split('[?#]', rest.rpartition('@')[2])[0]}"
 
 
-def parsed_decisions(stored: Iterable[object], store: str) -> list[Decision]:
-    """Each is stored as a JSON array."""
-    try:
-        rows = {(a, b, c, d, e) for a, b, c, d, e in (texts(json.loads(str(text))) for text in stored)}
-    except (TypeError, ValueError) as error:
-        raise KgLnnError(
-            f"{store}: the job's decisions are damaged; {option('forget_decisions', True)} drops them"
-        ) from error
-    return sorted(rows)
-
-
-def check_version(version: object, store: str) -> None:
-    if version not in (None, VERSION):
+def check_version(version: object, store: str, newest: int = VERSION) -> None:
+    if version not in (None, *range(1, newest + 1)):
         raise KgLnnError(
             f"{store}: the job's marks have format version {version}, which needs a newer kg-lnn"
         )

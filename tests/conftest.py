@@ -17,6 +17,7 @@ SERVERS = {
     "fuseki": "fuseki",
     "engine": "fuseki",
     "virtuoso_server": "virtuoso",
+    "rdf4j_server": "rdf4j",
     "address": "ray",
     "playwright": "browsers",
     "firefox": "browsers",
@@ -42,13 +43,7 @@ def pytest_collection_modifyitems(items):
             *("fuseki" for value in values if value in ("endpoint", "union_endpoint")),
         ]
         if "store" in item.fixturenames:
-            needs.append(
-                "neo4j_server"
-                if "neo4j" in values
-                else "virtuoso_server"
-                if "virtuoso" in values
-                else "fuseki"
-            )
+            needs += [f"{value}_server" for value in values if f"{value}_server" in SERVERS] or ["fuseki"]
         if server := next((SERVERS[name] for name in SERVERS if name in needs), None):
             item.add_marker(pytest.mark.server)
             item.add_marker(pytest.mark.xdist_group(server))

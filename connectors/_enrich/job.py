@@ -1,24 +1,28 @@
-"""Which inferred facts a run of `enrich` wants, and its summary."""
+"""Which inferred facts a run of `enrich` wants."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from kg_lnn._api.graph import Graph
 from kg_lnn._api.learn import learn
 from kg_lnn._api.model import Model
 from kg_lnn._base.device_names import means_gpu
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._graph.names import Triple
+from kg_lnn._base.files import PathLike
+from kg_lnn._base.wording import option
+from kg_lnn._graph.concealing import concealing
+from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.names import Triple, digest_name
 from kg_lnn._inference.results import Fact, Support, Yield
+from kg_lnn._review.approval import earlier_list, split_by_approval
 from kg_lnn._review.decisions import Review
 from kg_lnn._rules.listing import mean_mrr
-from kg_lnn._rules.model import count_passes
-from kg_lnn.connectors._changes import Plan, triple_of
-from .plan import best_first, capped, fitting
-
-CHANGES = ("added", "updated", "retracted")
+from kg_lnn._rules.model import constants_in, count_passes, premises_in
+from kg_lnn.connectors._changes import Written, triple_of
+from .memory import decided_facts
+from .plan import capped, fitting, place_of
 
 
 class Wanted(NamedTuple):
@@ -26,6 +30,7 @@ class Wanted(NamedTuple):
     skipped: Counter[str]  # the inferred facts that are left out, by reason
     support: Support | None
     yields: dict[str, Yield]
+    held: list[Fact]  # back, until a person accepts a rule
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,10 @@ class EnrichJob:
     device: str = "auto"
     min_probability: float | None = None
     missing: Mapping[str, float] | None = None
+    exclude: Sequence[str] = ()
+    approved_only: bool = False
+    to_review: PathLike | None = None  # the file that lists the rules which wait for approval
+    to_learn: Sequence[str] | None = None  # the targets, if there are no others and no model
 
     def __post_init__(self) -> None:
         count_passes(self.passes)
@@ -56,22 +65,36 @@ class EnrichJob:
         for name in ("max_per_node", "max_total"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise KgLnnError(f"{name} must be at least 1, not {getattr(self, name)}")
+        if not isinstance(self.missing, Mapping | None):
+            raise KgLnnError("missing must map targets to shares, as in {'parent': 0.1}")
+        if self.to_review is not None:
+            earlier_list(self.to_review)
 
     def checked_model(self, graph: Graph, model: Model | None) -> Model:
+        """`exclude` must have whole names by now, which the graph need not have."""
         if self.precision is not None and model is None:
-            raise KgLnnError("a precision needs the model that the sample was drawn from")
+            raise KgLnnError(
+                f"a precision needs the model that the sample was drawn from: give {option('model')}"
+            )
+        source = graph._indexed
+        known = {*source.relations, *source.values.properties, *(key for _, key in source.origin.keys)}
+        excluded = known.intersection(self.exclude)
         model = model or learn(
             graph,
-            targets=self.targets,
+            targets=self.targets or (self.to_learn and [one for one in self.to_learn if one not in excluded]),
+            exclude=excluded,
             review=self.review,
             threads=self.threads,
             constraints=self.constraints,
             device=self.device,
         )
         check_quality(model, self.min_mrr, self.targets)
-        return model
+        return _excluding(model, excluded, source, self.targets)
 
-    def facts(self, graph: Graph, model: Model, obstacle: Callable[[Fact], str | None]) -> Wanted:
+    def facts(
+        self, graph: Graph, model: Model, obstacle: Callable[[Fact], str | None], kept: Sequence[Written] = ()
+    ) -> Wanted:
+        """The `kept` facts are there anyway. They hold their places, and count towards the caps."""
         inferred = model.infer(
             graph,
             targets=self.targets,
@@ -88,56 +111,63 @@ class EnrichJob:
         )
         skipped, accepted, others = Counter[str](), list[Fact](), list[Fact]()
         approved = self._decided(graph, model, self.review.accepted)
+        taken, held = {place_of(old.fact) for old in kept}, list[Fact]()
         for fact in inferred:
+            if taken and place_of(fact) in taken:
+                continue
             if reason := obstacle(fact):
                 skipped[reason] += 1
             else:  # A person's word counts for more than labels and caps.
                 (accepted if triple_of(fact) in approved else others).append(fact)
-        fit = fitting(others, graph._indexed)
-        kept = capped(fit, self.max_per_node, self.max_total)
-        skipped += Counter(
-            constraint=inferred.withheld, unfit=len(others) - len(fit), over_cap=len(fit) - len(kept)
-        )
-        return Wanted(accepted + kept, skipped, inferred.support, inferred.by_relation)
+        fit = fitting(others, model._engine(graph).source)
+        skipped += Counter(constraint=inferred.withheld, unfit=len(others) - len(fit))
+        if self.approved_only:
+            engine, _ = model._reviewed(
+                graph, replace(self.review, rules_off=dict.fromkeys(self.review.rules_off, ""))
+            )
+            fit, held = split_by_approval(engine, fit, self.review.rules_accepted)
+        counted = [old for old in kept if triple_of(old.fact) not in approved]
+        outside, caps = [old.fact for old in counted if not old.edited], (self.max_per_node, self.max_total)
+        if len(capped(outside, *caps)) < len(outside):
+            raise KgLnnError(
+                f"the job's {len(outside):,} facts of other targets are over its caps, so nothing was written; "
+                f"name those targets too, or give these an {option('owner')} of their own"
+            )
+        best = capped(fit, *caps, [old.fact for old in counted])
+        skipped += Counter(unapproved=len(held), over_cap=len(fit) - len(best))
+        return Wanted(accepted + best, skipped, inferred.support, inferred.by_relation, held)
 
     def rejected(self, graph: Graph, model: Model) -> set[Triple]:
-        return self._decided(graph, model, self.review.rejected)
+        """Under the names of any fact that the job may hold, also if the model lacks its target."""
+        facts = set(decided_facts(model._engine(graph).source, self.review.rejected))
+        return facts | {fact[::-1] for fact in facts if fact[1] in model._learned.undirected}
 
     def _decided(self, graph: Graph, model: Model, typed: Iterable[Triple]) -> set[Triple]:
         return set(model._engine(graph).matched(typed, entities=False, relations=False))
 
-    def summary(self, graph: Graph, model: Model, plan: Plan, wanted: Wanted) -> dict[str, Any]:
-        changed = {
-            "added": plan.added,
-            "updated": [new.fact for new in plan.updated],
-            "retracted": [old.fact for old in plan.retracted],
-        }
-        by_relation: dict[str, dict[str, int]] = {}
-        for change, facts in changed.items():
-            for relation, count in Counter(fact.relation for fact in facts).items():
-                by_relation.setdefault(relation, dict.fromkeys(CHANGES, 0))[change] = count
-        fields = ("head", "relation", "tail", "confidence", "score", "rule", "probability")
-        return {
-            **{change: len(facts) for change, facts in changed.items()},
-            "unchanged": len(plan.unchanged),
-            "skipped": dict(sorted(wanted.skipped.items())),
-            "by_relation": dict(sorted(by_relation.items())),
-            "inference": {name: asdict(one) for name, one in wanted.yields.items()},
-            "examples": {
-                change: [
-                    {name: getattr(fact, name) for name in fields}
-                    | {"head_label": graph.label(fact.head), "tail_label": graph.label(fact.tail)}
-                    for fact in best_first(facts)[: max(0, self.show)]
-                ]
-                for change, facts in changed.items()
-            },
-            **dict(zip(("held_out_mrr", "baseline_mrr"), _mean_mrr(model, self.targets), strict=True)),
-            "support": wanted.support and asdict(wanted.support),
-            "source": {key: value for key, value in graph.stats().items() if not key.startswith("by_")},
-        }
+
+def _excluding(model: Model, names: set[str], graph: IndexedGraph, targets: Iterable[str] | None) -> Model:
+    """Raises KgLnnError if the rules for these targets use one of the names, also as the name of a node."""
+    learned = model._learned
+    if not (further := names.difference(learned.settings.exclude)):
+        return model
+    rules = {name: learned.relations[name] for name in model._targets(targets)}
+    used = further.intersection(set(rules).union(*map(premises_in, rules.values())))
+    concealed = concealing(graph, further)
+    if used or any(
+        digest_name(one.node) in concealed.entity_ids
+        or concealed.vocabulary.shown(one.node) != graph.vocabulary.shown(one.node)
+        for one in constants_in(rules)
+    ):
+        raise KgLnnError(
+            f"the model's rules use {', '.join(map(repr, sorted(used or further)))}, which the job excludes, "
+            f"so nothing was written; learn it with {option('exclude')}"
+        )
+    settings = replace(learned.settings, exclude=(*learned.settings.exclude, *sorted(further)))
+    return Model(replace(learned, settings=settings))
 
 
-def _mean_mrr(model: Model, targets: Iterable[str] | None) -> tuple[float | None, float | None]:
+def mean_mrr_of(model: Model, targets: Iterable[str] | None) -> tuple[float | None, float | None]:
     summary = model.summary()
     return mean_mrr(summary[name] for name in model._targets(targets))
 
@@ -145,7 +175,7 @@ def _mean_mrr(model: Model, targets: Iterable[str] | None) -> tuple[float | None
 def check_quality(model: Model, min_mrr: float | None, targets: Iterable[str] | None = None) -> None:
     if not min_mrr:
         return
-    mrr, baseline = _mean_mrr(model, targets)
+    mrr, baseline = mean_mrr_of(model, targets)
     if mrr is None:
         raise KgLnnError(
             f"an MRR of {min_mrr} is required, but the model has no such figure: "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -18,28 +18,35 @@ if TYPE_CHECKING:
     from kg_lnn._graph.indexed import IndexedGraph
 
 
+def split_off_kept(
+    written: Iterable[Written], targets: Collection[str] | None, rejected: Container[Triple]
+) -> tuple[list[Written], list[Written]]:
+    """The facts that stay whatever the rules say, and the others.
+
+    Those stay that a person has edited, and if there are `targets`, those of any other unless they are `rejected`.
+    """
+    kept, others = list[Written](), list[Written]()
+    for old in written:
+        triple = triple_of(old.fact)
+        is_outside = targets is not None and head_of(triple).name not in targets and triple not in rejected
+        (kept if old.edited or is_outside else others).append(old)
+    return kept, others
+
+
 def make_plan(
     wanted: Iterable[Fact],
+    kept: list[Written],
     written: Iterable[Written],
     graph: IndexedGraph,
-    targets: Collection[str] | None = None,
-    rejected: Iterable[Triple] = (),
+    rejected: Iterable[Triple],
 ) -> Plan:
-    """The changes that turn what was `written` into what is `wanted`.
-
-    Args:
-        graph: The user's own facts.
-        targets: If given, facts of any other relation or type stay as they are.
-        rejected: Facts that a review has turned down.
-    """
-    plan, missing = Plan(), {triple_of(fact): fact for fact in wanted}
+    """The changes that turn what was `written` into what is `wanted`. `graph` has the user's own facts."""
+    plan = Plan(unchanged=[old for old in kept if not old.edited], edited=[old for old in kept if old.edited])
+    missing = {triple_of(fact): fact for fact in wanted}
     for old in sorted(written, key=lambda old: old.run):
-        triple = triple_of(old.fact)
-        if targets is not None and head_of(triple).name not in targets:
-            plan.unchanged.append(old)
-        elif old.misplaced or (new := missing.pop(triple, None)) is None:
+        if old.misplaced or (new := missing.pop(triple_of(old.fact), None)) is None:
             plan.retracted.append(old)
-        elif _values(new) == _values(old.fact):
+        elif _values(new) == _values(old.fact) and not old.outdated:
             plan.unchanged.append(old)
         else:
             plan.updated.append(Written(new, old.run, handle=old.handle))
@@ -77,17 +84,27 @@ def best_first(facts: Iterable[Fact]) -> list[Fact]:
     return sorted(facts, key=rank)
 
 
-def capped(facts: list[Fact], per_node: int | None, total: int | None) -> list[Fact]:
-    """The best facts that leave no node at either end of more than `per_node`."""
+def place_of(fact: Fact) -> tuple[Node, ...]:
+    """A node has one inferred value of a property, so that is one place whatever the value."""
+    return triple_of(fact)[: 2 if isinstance(fact.tail, ValueName) else 3]
+
+
+def capped(
+    facts: list[Fact], per_node: int | None, total: int | None, present: Sequence[Fact] = ()
+) -> list[Fact]:
+    """The best facts that leave no node at either end of more than `per_node`, with those that are `present`."""
     if per_node is None and total is None:
         return facts
-    kept, uses = [], Counter[Node]()
+    kept, uses = [], Counter(node for fact in present for node in _ends(fact))
     for fact in best_first(facts):
-        ends = {fact.head, fact.tail} if isinstance(head_of(triple_of(fact)), RelationHead) else {fact.head}
-        if per_node is None or all(uses[node] < per_node for node in ends):
-            uses.update(ends)
+        if per_node is None or all(uses[node] < per_node for node in _ends(fact)):
+            uses.update(_ends(fact))
             kept.append(fact)
-    return kept[:total]
+    return kept if total is None else kept[: max(0, total - len(present))]
+
+
+def _ends(fact: Fact) -> set[Node]:
+    return {fact.head, fact.tail} if isinstance(head_of(triple_of(fact)), RelationHead) else {fact.head}
 
 
 def fitting(facts: Iterable[Fact], graph: IndexedGraph) -> list[Fact]:

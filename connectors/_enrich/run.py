@@ -1,38 +1,40 @@
-"""Keeps a database's inferred facts in step with its own, and takes them out again."""
+"""Keeps a database's inferred facts in step with its own."""
 
 from __future__ import annotations
 
+import json
 import logging
-import secrets
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from kg_lnn._api.graph import Graph
 from kg_lnn._api.model import Model
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike
-from kg_lnn._base.wording import command, option
+from kg_lnn._base.wording import option
 from kg_lnn._graph.marks import DEFAULT_OWNER
 from kg_lnn._graph.names import TYPE_RELATION, as_names
-from kg_lnn._graph.origin import DEFAULT_TIMEOUT
+from kg_lnn._graph.origin import DEFAULT_TIMEOUT, DEFAULT_WAIT
+from kg_lnn._inference.results import Fact
+from kg_lnn._learning.heads import excluded_names
+from kg_lnn._review.approval import write_list
 from kg_lnn._review.decisions import read_review
 from kg_lnn._rules.model import TemplateRules
 from kg_lnn._rules.tree import ClassHead
-from kg_lnn.connectors._changes import Missed, Plan
-from kg_lnn.connectors._databases import open_store
-from kg_lnn.connectors._stores import Keys, Names, StoreOptions, is_neo4j, store_options
-from . import memory
-from .job import EnrichJob
-from .plan import make_plan
+from kg_lnn.connectors._changes import JobRecord, Missed, Plan, Written, triple_of
+from kg_lnn.connectors._stores import Keys, Names, Store, StoreOptions, is_neo4j, store_options
+from . import guards, memory
+from .job import EnrichJob, Wanted
+from .plan import make_plan, split_off_kept
+from .summary import summarise
+from .turns import turn
 
 if TYPE_CHECKING:
     from neo4j import Driver
 
 _log = logging.getLogger("kg_lnn")
-_LONGEST_OWNER = 200
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Consent:
     skip_unkeyed: bool
     allow_mass_retraction: bool
     forget_decisions: bool = False
+    forget: Sequence[str] = ()  # guards
+    wait: float = DEFAULT_WAIT
 
     def objections(self, plan: Plan, skipped: Counter[str]) -> list[str]:
         objections = []
@@ -101,12 +105,20 @@ def enrich(
     precision: float | None = None,
     forget_decisions: bool = False,
     device: str = "auto",
+    exclude: Names = (),
+    include: Names = (),
+    approved_only: bool = False,
+    to_review: PathLike | None = None,
+    forget: Names = (),
+    wait: float = DEFAULT_WAIT,
 ) -> dict[str, Any]:
     """Makes a job's facts in a database equal to what follows from the database's own.
 
     Returns a summary with the counts `added`, `updated` and `retracted`, and under `inference` what `Model.infer`
     tells of each target. The arguments that `read` has too mean the same,
     and are by default as they were when the model was learned.
+
+    Later runs keep the guards: the targets, exclusions, cut-offs, caps, `approved_only`, and what it reads.
 
     Args:
         store: A Neo4j URI or driver, or the URL of a SPARQL endpoint.
@@ -133,9 +145,14 @@ def enrich(
         precision: Only the facts that the sample in `review` shows to be this precise, as in `Model.infer`.
         forget_decisions: Drop the decisions of earlier runs.
         device: Where rules are learned and applied: "cpu", "cuda" or "auto", which is the CPU.
+        exclude: Relations and properties to ignore altogether.
+        approved_only: Only the facts of rules that a review has accepted. The summary lists the others `to_review`.
+        to_review: A .csv or .tsv file to write that list to, as a review file.
+        forget: The guards to drop, by their keywords, or "all". "model" is how the job's last model was learned.
+        wait: The seconds to wait for another run of the job to end.
 
     Raises:
-        KgLnnError: The database fails, or a check does before anything is written.
+        KgLnnError: The database fails, another run holds the job, or a check fails before anything is written.
     """
     listed = None if targets is None else as_names(targets)
     job = EnrichJob(
@@ -153,6 +170,9 @@ def enrich(
         device,
         min_probability,
         missing,
+        as_names(exclude),
+        approved_only,
+        to_review,
     )
     options = store_options(
         keys,
@@ -160,6 +180,7 @@ def enrich(
         labels,
         graphs,
         display,
+        include,
         values=values,
         database=database,
         truth_property=truth_property,
@@ -173,102 +194,99 @@ def enrich(
         model,
         job,
         options,
-        Consent(owner, write, skip_unkeyed, allow_mass_retraction, forget_decisions),
+        Consent(owner, write, skip_unkeyed, allow_mass_retraction, forget_decisions, as_names(forget), wait),
     )
 
 
 def enrich_store(
     store: object, model: Model | None, job: EnrichJob, options: StoreOptions, consent: Consent
 ) -> dict[str, Any]:
-    owner, write = consent.owner, consent.write
-    _check_owner(owner)
-    options.check_use([store])
-    options = options.or_as_learned(model._learned.origin, store) if model else options
-    with open_store(store, options) as opened:
-        builder = options.new_builder()
-        written = opened.read(builder, owner)
-        graph = Graph(builder.build(opened.name))
-        if write:
-            opened.check_writable(
-                owner, graph._indexed, job.targets or (list(model.summary()) if model else ())
-            )
-        remembered = None if consent.forget_decisions else opened.decisions(owner)
-        decisions = memory.updated(remembered or (), job.review, graph._indexed)
-        job = replace(job, review=memory.as_review(decisions, job.review))
-        model = job.checked_model(graph, model)
-        # A template's classes were not named as targets when they were learned, so they must be named here.
-        unnamed = _template_classes(model) if is_neo4j(store) and not job.targets else set()
-        wanted = job.facts(
-            graph,
-            model,
-            lambda fact: (
-                "label" if fact.relation == TYPE_RELATION and fact.tail in unnamed else opened.obstacle(fact)
-            ),
+    owner, write, forget = consent.owner, consent.write, guards.names_to_forget(consent.forget)
+    is_learned_now = model is None
+    with turn(store, options, owner, write, consent.wait) as (opened, run):
+        record, given = opened.record(owner), guards.given_in(job, options)
+        kept = guards.parsed(
+            record.guards, forget | {"samples"} if consent.forget_decisions else forget, opened.name
         )
-        targets = job.targets and model._targets(job.targets)
-        plan = make_plan(wanted.facts, written, graph._indexed, targets, job.rejected(graph, model))
+        remembered = memory.parsed(() if consent.forget_decisions else record.decisions, opened.name)
+        if model:
+            kept = guards.merged(kept, _guards_of(model))
+        in_force = guards.merged(kept, given)
+        with guards.telling_of(
+            {name: kept[name] for name in kept.keys() - given.keys() - ({"model"} if model else set())}
+        ):
+            options = guards.guarded_options(options, in_force, store)
+            builder = options.new_builder()
+            written = opened.read(builder, options, owner)
+            graph = Graph(builder.build(opened.name))
+            if job.exclude:
+                in_force = guards.merged(
+                    kept, given | {"exclude": excluded_names(graph._indexed, job.exclude)}
+                )
+            decisions = memory.updated(remembered, job.review, graph._indexed)
+            job = guards.guarded_job(replace(job, review=memory.as_review(decisions, job.review)), in_force)
+            if write:
+                opened.check_writable(
+                    owner, graph._indexed, job.targets or (list(model.summary()) if model else ())
+                )
+            named_by = memory.keys_of(remembered, decisions, in_force.pop("named_by", []), graph._indexed)
+            model = job.checked_model(graph, model)
+            plan, wanted = _planned(job, graph, model, opened, written, is_neo4j(store))
         for objection in consent.objections(plan, wanted.skipped):
             if write:
                 raise KgLnnError(f"{objection}; nothing was written")
             _log.warning("%s", objection)
         opened.check(plan)
-        run = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+        in_force |= {"named_by": named_by} if named_by else {}
+        new = JobRecord(
+            tuple(sorted(map(json.dumps, decisions))),
+            json.dumps(in_force, sort_keys=True) if in_force else "",
+        )
         # First, so that a run which fails half-way has forgotten nothing.
-        if write and decisions != remembered:
-            opened.remember(owner, decisions)
+        if write and new != record:
+            opened.remember(owner, new)
         missed = opened.apply(plan, owner, run) if write else Missed()
     vanished = sum(count for (change, _), count in missed.items() if change != "retracted")
     wanted.skipped.update(+Counter(vanished=vanished))
-    summary = job.summary(graph, model, plan, wanted)
-    summary["decisions"] = len(decisions)
+    summary = summarise(job, graph, model, plan, wanted)
+    summary |= {"decisions": len(decisions), "guards": guards.options_in(in_force)}
+    summary["guards"] |= {"model": in_force["model"]} if "model" in in_force and is_learned_now else {}
     for (change, relation), count in missed.items():
         summary[change] -= count
         summary["by_relation"][relation][change] -= count
+    if job.to_review:
+        write_list(job.to_review, summary["to_review"])
     return {"written": write, "owner": owner, "run": run if write and not plan.is_empty else None, **summary}
 
 
-def undo(
-    store: str | Driver,
-    *,
-    write: bool = False,
-    owner: str = DEFAULT_OWNER,
-    run: str | None = None,
-    database: str | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
-    update_url: str | None = None,
-) -> dict[str, Any]:
-    """Removes the facts that a job wrote and its remembered decisions, or the facts that one of its runs created.
+def _planned(
+    job: EnrichJob, graph: Graph, model: Model, opened: Store, written: list[Written], has_labels: bool
+) -> tuple[Plan, Wanted]:
+    # A template's classes were not named as targets when they were learned, so they must be named here.
+    unnamed = _template_classes(model) if has_labels and not job.targets else set()
 
-    Returns a summary with the count `retracted`, and under `runs` what each owner's runs held before.
-    Without `write` nothing changes. The other arguments are those of `enrich`.
+    def obstacle(fact: Fact) -> str | None:
+        return "label" if fact.relation == TYPE_RELATION and fact.tail in unnamed else opened.obstacle(fact)
 
-    Raises:
-        KgLnnError: The database fails, or the job has no fact from that run.
-    """
-    _check_owner(owner)
-    options = StoreOptions(database=database, timeout=timeout, update_url=update_url)
-    options.check_use([store])
-    with open_store(store, options) as opened:
-        runs = opened.runs()
-        own = runs.get(owner, {})
-        if run is not None and run not in own:
-            raise KgLnnError(
-                f"the job {owner!r} has no fact from run {run!r}; {command('undo')} lists the runs"
-            )
-        decisions = opened.decisions(owner) if run is None else []
-        if write:
-            opened.remove(owner, run)
-        if write and decisions:
-            opened.remember(owner, [])
-    retracted = sum(own.values()) if run is None else own[run]
-    return {
-        "written": write,
-        "owner": owner,
-        "run": run,
-        "retracted": retracted,
-        "decisions": len(decisions),
-        "runs": runs,
+    rejected = job.rejected(graph, model)
+    kept, others = split_off_kept(written, job.targets and model._targets(job.targets), rejected)
+    if stubborn := sum(triple_of(old.fact) in rejected for old in kept):
+        _log.warning(
+            "%d rejected facts stay, since a person has edited them; delete those yourself", stubborn
+        )
+    wanted = job.facts(graph, model, obstacle, kept)
+    return make_plan(wanted.facts, kept, others, graph._indexed, rejected), wanted
+
+
+def _guards_of(model: Model) -> guards.Guards:
+    """A later run that learns for itself must not read or write more than this model does."""
+    learned = model._learned
+    heads = (head for name, head in learned.heads.items() if name not in _template_classes(model))
+    targets = [":" * isinstance(head, ClassHead) + head.name for head in heads]
+    found: guards.Guards = {
+        "model": json.loads(json.dumps({"origin": learned.origin.to_json(), "targets": targets}))
     }
+    return found | ({"exclude": learned.settings.exclude} if learned.settings.exclude else {})
 
 
 def _template_classes(model: Model) -> set[str]:
@@ -276,8 +294,3 @@ def _template_classes(model: Model) -> set[str]:
     return {
         name for name in learned.targets_of(ClassHead) if isinstance(learned.relations[name], TemplateRules)
     }
-
-
-def _check_owner(owner: str) -> None:
-    if not (0 < len(owner) <= _LONGEST_OWNER and owner.isprintable()):
-        raise KgLnnError(f"an owner's name must have 1 to {_LONGEST_OWNER} printable characters")

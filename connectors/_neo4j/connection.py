@@ -1,9 +1,8 @@
 """Opens a session, and turns the driver's errors into one line each."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from time import monotonic, sleep
 from typing import Any
 from urllib.parse import unquote
 
@@ -19,6 +18,7 @@ from neo4j import (
 from neo4j.exceptions import AuthError, DriverError, Neo4jError
 
 from kg_lnn._base.errors import KgLnnError
+from kg_lnn._graph.marks import OWN_PROPERTIES
 from kg_lnn.connectors._stores import public_address
 
 _SECONDS_TO_CONNECT = 15
@@ -48,12 +48,21 @@ class Connection:
     def column(self, query: str) -> list[Any]:
         return [value for (value,) in self.rows(query)]
 
-    def write(self, query: str, **parameters: Any) -> int:
-        """Returns the query's one count."""
+    def write(
+        self,
+        queries: Sequence[str],
+        parameters: dict[str, Any],
+        finish: Callable[[ManagedTransaction], None] = lambda _: None,
+    ) -> Any:
+        """Runs them in one transaction, which an error of `finish` rolls back. Returns the last one's only value."""
+
+        def work(transaction: ManagedTransaction) -> Any:
+            results = [transaction.run(query, parameters).value() for query in queries]
+            finish(transaction)
+            return results[-1][0]
+
         with self.session(WRITE_ACCESS) as session:
-            return int(
-                session.execute_write(lambda transaction: transaction.run(query, parameters).value()[0])
-            )
+            return session.execute_write(work)
 
     def rehearse(self, query: str) -> None:
         """Runs a write and rolls it back."""
@@ -65,22 +74,21 @@ class Connection:
         with self.session(WRITE_ACCESS) as session, suppress(_RehearsedError):
             session.execute_write(work)
 
-    def write_in_batches(self, query: str, **parameters: Any) -> None:
-        """For a query that commits by itself, which the driver does not retry. It must be safe to repeat."""
-        deadline = monotonic() + _SECONDS_TO_RETRY
-        while True:
-            try:
-                with self.session(WRITE_ACCESS) as session:
-                    session.run(query, parameters).consume()
-                return
-            except (DriverError, Neo4jError) as error:
-                if not error.is_retryable() or monotonic() > deadline:
-                    raise
-                sleep(1)
+    def refusal(self, error: Neo4jError) -> KgLnnError:
+        cause = " ".join(str(error.message).split())
+        return KgLnnError(f"{self.name} would refuse the write, so nothing was learned or changed: {cause}")
 
 
 class _RehearsedError(Exception):
     """Rolls a transaction back."""
+
+
+def locking(variable: str) -> str:
+    """Clauses that wait for a node's or relationship's lock, and change nothing.
+
+    Only what a later query of the same transaction reads is sure to stay so. This one may have read before the wait.
+    """
+    return f"SET {variable}.{OWN_PROPERTIES}lock = true REMOVE {variable}.{OWN_PROPERTIES}lock"
 
 
 def is_forbidden(error: Neo4jError) -> bool:

@@ -1,7 +1,7 @@
 """Which property tells a label's nodes apart, and the name that each node gets from it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,7 +9,7 @@ from neo4j.exceptions import Neo4jError
 
 from kg_lnn._export.cypher import text as cypher
 from kg_lnn._graph.marks import JOB_LABEL
-from kg_lnn._graph.names import Node
+from kg_lnn._graph.names import Node, digest_name
 from kg_lnn._graph.origin import Key
 from .connection import Connection, is_forbidden
 
@@ -65,13 +65,20 @@ def is_indexed(connection: Connection, schema: Schema, key: Key) -> bool:
     return "IndexSeek" in plans[-1].get("operatorType", "")
 
 
-def choose_keys(given: Sequence[tuple[str | None, str]], schema: Schema) -> tuple[Key, ...]:
-    """Those given for a label, then those given for all, then the uniqueness constraints."""
+def choose_keys(
+    given: Sequence[tuple[str | None, str]], schema: Schema, hides: Callable[[str], bool]
+) -> tuple[Key, ...]:
+    """Those given for a label, then those given for all, then the uniqueness constraints.
+
+    A constraint on a property that is hidden counts only for a label that has no other key.
+    """
     own = [(label, key) for label, key in given if label is not None]
     others = [label for label in [*schema.labels, ""] if label not in dict(own)]
     general = [(label, key) for every, key in given if every is None for label in others]
     general.sort(key=lambda key: (key not in schema.unique, key not in schema.indexed))
     constrained = sorted(key for key in schema.unique if key[0] in others)
+    keyed = {label for label, key in [*general, *constrained] if not hides(key)}
+    constrained = [(label, key) for label, key in constrained if not (hides(key) and label in keyed)]
     return tuple(dict.fromkeys([*own, *general, *constrained]))
 
 
@@ -83,13 +90,17 @@ class Identities(NamedTuple):
     nodes: list[Node]  # one without a usable key gets a name that holds for this reading alone
     key_of: dict[Node, Key]
     flaws: dict[Node, str]  # MISSING or DUPLICATE
+    concealed: dict[Node, str | int]  # the key's value, for a node that goes by a digest
+
+    def value_of(self, node: Node) -> str | int:
+        return self.concealed[node] if isinstance(node, str) else node[1]
 
 
 def key_properties(keys: Iterable[Key]) -> list[str]:
     return sorted({key for _, key in keys})
 
 
-def identify(rows: Sequence[NodeRow], keys: Sequence[Key]) -> Identities:
+def identify(rows: Sequence[NodeRow], keys: Sequence[Key], hides: Callable[[str], bool]) -> Identities:
     """A key is usable if matching on its label and value finds that node alone."""
     columns, by_label = key_properties(keys), defaultdict[str, list[int]](list)
     for i, (labels, _) in enumerate(rows):
@@ -107,8 +118,24 @@ def identify(rows: Sequence[NodeRow], keys: Sequence[Key]) -> Identities:
             # Two properties of one label can hold the same value, and then the earlier key has it.
             if nodes[i] is None and holders[value] == 1 and (node := (label, value)) not in key_of:
                 nodes[i], key_of[node] = node, key
+    hidden, concealed = {label for label, key in keys if hides(key)}, dict[Node, str | int]()
+    for i, named in enumerate(nodes if hidden else ()):
+        if named and named[0] in hidden:
+            nodes[i] = digest = digest_name(named)
+            concealed[digest], key_of[digest] = named[1], key_of.pop(named)
     flaws: dict[Node, str] = {}
     for i in [i for i, named in enumerate(nodes) if named is None]:
         nodes[i] = name = f"_:n{len(flaws)}"
         flaws[name] = DUPLICATE if i in with_a_value else MISSING
-    return Identities([named for named in nodes if named], key_of, flaws)
+    return Identities([named for named in nodes if named], key_of, flaws, concealed)
+
+
+def names_of(
+    connection: Connection, elements: list[str], keys: Sequence[Key], hides: Callable[[str], bool]
+) -> dict[str, Node]:
+    """By element id, the names of those of these nodes that have a key."""
+    values = ", ".join(f"n.{cypher.name(key)}" for key in key_properties(keys))
+    query = f"UNWIND $ids AS id MATCH (n) WHERE elementId(n) = id RETURN id, labels(n), [{values}]"
+    rows = connection.rows(query, ids=sorted(set(elements))) if elements else []
+    found = identify([(tuple(labels), tuple(own)) for _, labels, own in rows], keys, hides)
+    return {row[0]: node for row, node in zip(rows, found.nodes, strict=True) if node not in found.flaws}

@@ -18,15 +18,25 @@ _LONG_TEXT, _LIST = [0], list[int]()
 _PLAIN = frozenset({str, int, float, bool})
 
 
-def property_columns(wanted: Sequence[str] | None, has_slots: bool) -> tuple[str, str]:
-    """Expressions for the names of n's properties, all or the `wanted`, and for their values given those `names`."""
+def property_columns(
+    wanted: Sequence[str] | None, withheld: Sequence[str], has_slots: bool
+) -> tuple[str, str]:
+    """Expressions for the names of n's properties, all or the `wanted`, and for their values given those `names`.
+
+    The values of the `withheld` are null.
+    """
+    value = (
+        f"CASE WHEN NOT k IN [{', '.join(map(cypher.string, withheld))}] THEN n[k] END"
+        if withheld
+        else "n[k]"
+    )
     tests = [f"NOT k STARTS WITH '{OWN_PROPERTIES}'", *[is_stated("k")] * has_slots]
     keys = (
         "keys(n)"
         if wanted is None
         else f"[k IN [{', '.join(map(cypher.string, wanted))}] WHERE n[k] IS NOT NULL]"
     )
-    values = f"""[v IN [k IN names | n[k]] | CASE
+    values = f"""[v IN [k IN names | {value}] | CASE
           WHEN v IS :: STRING THEN CASE WHEN size(v) <= {LONGEST_TEXT} THEN v ELSE {_LONG_TEXT} END
           WHEN v IS :: INTEGER|FLOAT|BOOLEAN THEN v
           WHEN v IS :: {"|".join(cypher.TEMPORAL_TYPES)} THEN CASE WHEN 1 <= v.year <= 9999 THEN v END
@@ -54,7 +64,7 @@ def add_properties(builder: GraphBuilder, rows: Iterable[tuple[Node, Sequence[st
                 for node, i in zip(nodes, chosen.tolist(), strict=True):
                     if value := values[i]:
                         builder.display_names.offer(node, name, value.text)
-            if builder.reads_values:
+            if builder.reads_values and not builder.withholds(name):
                 builder.add_values(name, entities, values, chosen)
                 unread = np.flatnonzero(np.array([value is None for value in values])[chosen])
                 builder.values_left_out.update(

@@ -2,12 +2,13 @@
 
 import logging
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from neo4j import ManagedTransaction, Record
+from neo4j import ManagedTransaction
 
 from kg_lnn._base.arrays import Floats
 from kg_lnn._base.errors import KgLnnError
@@ -15,13 +16,14 @@ from kg_lnn._base.progress import track
 from kg_lnn._base.wording import option
 from kg_lnn._export.cypher import text as cypher
 from kg_lnn._graph.builder import GraphBuilder, numbering
-from kg_lnn._graph.marks import FORMAT, JOB_LABEL, OWNER, RUN
+from kg_lnn._graph.credentials import is_withheld
+from kg_lnn._graph.marks import JOB_LABEL
 from kg_lnn._graph.names import Directory, Node, Vocabulary
 from kg_lnn._graph.origin import Origin
 from kg_lnn.connectors._stores import StoreOptions
 from .keys import DUPLICATE, MISSING, Identities, NodeRow, Schema, choose_keys, identify, key_properties
 from .properties import add_properties, is_stated, property_columns
-from .slots import filled_slots, marked_slots
+from .slots import marked_slots
 
 _log = logging.getLogger("kg_lnn")
 # Where neosemantics keeps its own settings.
@@ -40,8 +42,6 @@ class Snapshot:
     tails: "array[int]" = field(default_factory=lambda: array("i"))
     truths: list[Any] = field(default_factory=list)
     properties: dict[int, NodeRow] = field(default_factory=dict)  # their names and values
-    marked: list[Record] = field(default_factory=list)
-    slots: list[Record] = field(default_factory=list)
 
 
 def choose_origin(options: StoreOptions, schema: Schema) -> Origin:
@@ -61,11 +61,12 @@ def choose_origin(options: StoreOptions, schema: Schema) -> Origin:
         )
     return Origin(
         kind="neo4j",
-        keys=choose_keys(options.keys or options.learned_keys, schema),
+        keys=choose_keys(options.keys or options.learned_keys, schema, options.hides),
         types=options.types,
         labels=options.labels,
         ignored_labels=tuple(name for name in _HOUSEKEEPING if name in schema.labels),
         truth_property=options.truth_property or "",
+        include=options.include,
     )
 
 
@@ -74,13 +75,12 @@ def take_snapshot(
     origin: Origin,
     schema: Schema,
     wanted: Sequence[str] | None,
-    owner: str | None,
 ) -> Snapshot:
     """`wanted` are the properties to fetch, if not all."""
     found = Snapshot()
     number_of, type_of = found.numbers.__getitem__, found.types.__getitem__
     with track("Reading Neo4j", None) as advance:
-        rows = transaction.run(graph_query(origin, wanted, has_slots=bool(marked_slots(schema.properties))))
+        rows = transaction.run(graph_query(origin, wanted, schema.properties))
         for element, labels, values, names, things, edge_types, tails, *truths in rows:
             head = number_of(element)
             found.properties[head] = tuple(names), tuple(things)
@@ -90,23 +90,22 @@ def take_snapshot(
             found.tails.fromlist(list(map(number_of, tails)))
             found.truths.extend(truths[0] if truths else ())
             advance(len(tails))
-    if owner is not None:
-        query = f"""MATCH (h)-[r]->(t) WHERE r.{OWNER} = $owner
-            RETURN elementId(h) AS head, type(r) AS type, elementId(t) AS tail, elementId(r) AS id,
-              r.confidence AS confidence, r.score AS score, r.rule AS rule, r.probability AS probability,
-              r.{RUN} AS run, r.{FORMAT} AS version"""
-        found.marked = list(transaction.run(query, owner=owner))
-        found.slots = filled_slots(transaction, schema)
     return found
 
 
-def graph_query(origin: Origin, wanted: Sequence[str] | None = None, *, has_slots: bool = False) -> str:
-    """One row for each node: the driver spends far longer on a row than on an item of a list."""
+def graph_query(origin: Origin, wanted: Sequence[str] | None = None, properties: Sequence[str] = ()) -> str:
+    """One row for each node: the driver spends far longer on a row than on an item of a list.
+
+    `properties` are all that the database has.
+    """
+    has_slots = bool(marked_slots(properties))
     values = ", ".join(f"n.{cypher.name(key)}" for key in key_properties(origin.keys))
     columns = {"types": "type(r)", "tails": "elementId(m)"}
     if origin.truth_property:
         columns["truths"] = cypher.truth("r", origin)
-    names, things = property_columns(wanted, has_slots)
+    names, things = property_columns(
+        wanted, [name for name in properties if is_withheld(name, origin.include)], has_slots
+    )
     labels = f"[label IN labels(n) WHERE {is_stated('label')}]" if has_slots else "labels(n)"
     return f"""MATCH (n){cypher.where([*cypher.node_conditions("n", origin), f"NOT '{JOB_LABEL}' IN labels(n)"])}
         CALL (n) {{
@@ -117,10 +116,12 @@ def graph_query(origin: Origin, wanted: Sequence[str] | None = None, *, has_slot
         RETURN elementId(n), {labels}, [{values}], names, {things}, {", ".join(columns)}"""
 
 
-def fill(builder: GraphBuilder, snapshot: Snapshot, origin: Origin) -> tuple[Identities, dict[int, Node]]:
+def fill(
+    builder: GraphBuilder, snapshot: Snapshot, origin: Origin, hides: Callable[[str], bool]
+) -> tuple[Identities, dict[int, Node]]:
     """Also returns the node behind each of the snapshot's numbers."""
     builder.origin = origin
-    identities = identify(list(snapshot.nodes.values()), origin.keys)
+    identities = identify(list(snapshot.nodes.values()), origin.keys, hides)
     nodes = dict(zip(snapshot.nodes, identities.nodes, strict=True))
     ids = np.full(len(snapshot.numbers), -1)
     ids[list(nodes)] = [builder.add_entity(node) for node in identities.nodes]
@@ -132,10 +133,20 @@ def fill(builder: GraphBuilder, snapshot: Snapshot, origin: Origin) -> tuple[Ide
     whole = rows[:, 2] >= 0  # Reads have no snapshot isolation.
     builder.add_facts(list(snapshot.types), rows[whole], _checked_truths(snapshot, origin)[whole])
     builder.left_out["changed"] += int((~whole).sum())
+    if identities.concealed:
+        _log.warning(
+            "nodes go by a digest, since their key is excluded or a credential: %d (%s); %s names them by another",
+            len(identities.concealed),
+            _listed(sorted({".".join(identities.key_of[node]) for node in identities.concealed})),
+            option("keys"),
+        )
     if identities.flaws:
+        shown = [not hides(key) for key in key_properties(origin.keys)]
         linked = sorted({*snapshot.heads, *snapshot.tails}.intersection(nodes))
         for flaw in (MISSING, DUPLICATE):
-            _report(flaw, [snapshot.nodes[n] for n in linked if identities.flaws.get(nodes[n]) == flaw])
+            _report(
+                flaw, [snapshot.nodes[n] for n in linked if identities.flaws.get(nodes[n]) == flaw], shown
+            )
     return identities, nodes
 
 
@@ -149,7 +160,8 @@ def _checked_truths(snapshot: Snapshot, origin: Origin) -> Floats:
     return np.array(snapshot.truths, float) if snapshot.truths else np.ones(len(snapshot.heads))
 
 
-def _report(flaw: str, rows: list[NodeRow]) -> None:
+def _report(flaw: str, rows: list[NodeRow], shown: list[bool]) -> None:
+    """`shown` tells for each key property whether its value may be an example."""
     if not rows:
         return
     kinds = _listed(sorted({":".join(sorted(labels)) or "no label" for labels, _ in rows}))
@@ -161,8 +173,8 @@ def _report(flaw: str, rows: list[NodeRow]) -> None:
             option("keys"),
         )
     else:
-        example = next(value for value in rows[0][1] if type(value) in (str, int))
-        _log.warning("nodes with a duplicate key: %d (%s), such as %r", len(rows), kinds, example)
+        examples = (f", such as {one!r}" for one in compress(rows[0][1], shown) if type(one) in (str, int))
+        _log.warning("nodes with a duplicate key: %d (%s)%s", len(rows), kinds, next(examples, ""))
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -1,13 +1,13 @@
 """Carries out a plan in Neo4j, in batches that are each safe to repeat."""
 
 import gc
-import json
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple, TypeAlias
 
-from neo4j import Record
+from neo4j import ManagedTransaction, Record
 from neo4j.exceptions import Neo4jError
 
 from kg_lnn._base.errors import KgLnnError
@@ -15,99 +15,123 @@ from kg_lnn._base.progress import track
 from kg_lnn._export.cypher import text as cypher
 from kg_lnn._graph.builder import GraphBuilder
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._graph.marks import DECISIONS, FORMAT, JOB, JOB_LABEL, OWNER, RUN, TYPE_PREFIX, VERSION
+from kg_lnn._graph.marks import (
+    DECISIONS,
+    FORMAT,
+    GUARDS,
+    JOB,
+    JOB_LABEL,
+    OWNER,
+    RECORD_VERSION,
+    RUN,
+    TYPE_PREFIX,
+)
 from kg_lnn._graph.names import Node
 from kg_lnn._graph.origin import Key
 from kg_lnn._graph.values import ValueName
 from kg_lnn._inference.results import Fact
-from kg_lnn.connectors._changes import DIGITS, Decision, Missed, Plan, Written
-from kg_lnn.connectors._stores import StoreOptions, check_version, parsed_decisions
-from . import slots
+from kg_lnn.connectors._changes import DIGITS, JobRecord, Missed, Plan, Written
+from kg_lnn.connectors._stores import StoreOptions, check_version
+from . import edges, slots
+from .claim import Neo4jClaim
 from .connection import Connection, is_forbidden
-from .keys import Identities, is_indexed, read_schema
-from .reading import choose_origin, fill, take_snapshot
+from .keys import Identities, Schema, choose_keys, is_indexed, names_of, read_schema
+from .reading import Snapshot, choose_origin, fill, take_snapshot
 
 _log = logging.getLogger("kg_lnn")
 BATCH = 5000
 _MOST_NODES_SCANNED = 100_000_000
+_RECORD = f"(job:{JOB_LABEL} {{{JOB}: $owner}})"
+_Step: TypeAlias = tuple[
+    str, Sequence[str], list[object]
+]  # a relation, the queries of one transaction, and rows
 
-# The id only says where to look. It may have been reused since the read, so the marks decide.
-_RETRACT = f"""UNWIND $rows AS row
-MATCH ()-[r]->() WHERE elementId(r) = row[0] AND type(r) = row[1] AND r.{OWNER} = $owner
-  AND coalesce(r.{RUN}, '') = coalesce(row[2], '') AND coalesce(r.score, '') = coalesce(row[3], '')
-DELETE r RETURN count(*)"""
+
+class _Marked(NamedTuple):
+    edges: list[Record]  # of one job
+    slots: list[Record]  # of all, and the user's own
 
 
 class Neo4jStore:
-    def __init__(self, connection: Connection, options: StoreOptions) -> None:
-        self._connection, self.name, self._options = connection, connection.name, options
-        self._identities = Identities([], {}, {})
-        self._taken: set[tuple[Node, str | None]] = set()  # the slots of the user and of other jobs
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self.name, self._options = connection, connection.name, StoreOptions()
+        self._identities = Identities([], {}, {}, {})
+        self._taken: set[tuple[Node, ...]] = (
+            set()
+        )  # slots and relationships of the user, and slots of other jobs
 
-    def read(self, builder: GraphBuilder, owner: str | None = None) -> list[Written]:
-        self._schema = read_schema(self._connection)
-        origin = choose_origin(self._options, self._schema)
+    def claim(self, owner: str, run: str) -> Neo4jClaim:
+        self._claim = Neo4jClaim(self._connection, owner, run)
+        return self._claim
+
+    def read(self, builder: GraphBuilder, options: StoreOptions, owner: str | None = None) -> list[Written]:
+        self._options, self._schema = options, read_schema(self._connection)
+        origin = choose_origin(options, self._schema)
         wanted = (
             None
             if builder.reads_values
             else list(filter(builder.display_names.may_name, self._schema.properties))
         )
+
+        def work(transaction: ManagedTransaction) -> tuple[Snapshot, _Marked]:
+            snapshot = take_snapshot(transaction, origin, self._schema, wanted)
+            return snapshot, _Marked([], []) if owner is None else _marked(transaction, self._schema, owner)
+
         with self._connection.session() as session, _without_collecting():
-            snapshot = session.execute_read(take_snapshot, origin, self._schema, wanted, owner)
-            self._identities, nodes = fill(builder, snapshot, origin)
+            snapshot, marked = session.execute_read(work)
+            self._identities, nodes = fill(builder, snapshot, origin, options.hides)
 
         def node(element: str) -> Node:
             return nodes.get(snapshot.numbers.get(element, -1), "_:unread")
 
-        def written(edge: Record) -> Written:
-            check_version(edge["version"], self.name)
-            kind = edge["type"]
-            is_plain = self._options.same_type and kind in snapshot.types
-            relation = kind if is_plain else kind.removeprefix(TYPE_PREFIX)
-            confidence, score = (
-                edge[key] if isinstance(edge[key], float) else 0.0 for key in ("confidence", "score")
-            )
-            return Written(
-                Fact(
-                    node(edge["head"]),
-                    relation,
-                    node(edge["tail"]),
-                    confidence,
-                    score,
-                    edge["rule"],
-                    None,
-                    edge["probability"],
-                ),
-                str(edge["run"]),
-                misplaced=kind != self._type_for(relation),
-                handle=[edge["id"], kind, edge["run"], edge["score"]],
+        self._taken = {(node(row["id"]), row["slot"]) for row in marked.slots if row[OWNER] != owner}
+        self._properties = {nodes[i]: names for i, (names, _) in snapshot.properties.items() if owner}
+        if alike := {i: kind for kind, i in snapshot.types.items() if kind.startswith(TYPE_PREFIX)}:
+            stated = zip(snapshot.heads, snapshot.edge_types, snapshot.tails, strict=True)
+            self._taken |= {(nodes[h], alike[i], nodes.get(t, "")) for h, i, t in stated if i in alike}
+        return self._written(marked, owner, node, snapshot.types)
+
+    def written(self, owner: str, options: StoreOptions) -> list[Written]:
+        schema = read_schema(self._connection)
+        with self._connection.session() as session, _without_collecting():
+            marked = session.execute_read(_marked, schema, owner)
+        ends = [row["id"] for row in marked.slots if row["edited"]]
+        ends += [row[end] for row in marked.edges if row["edited"] for end in ("head", "tail")]
+        keys = choose_keys(options.keys or options.learned_keys, schema, options.hides)
+        names = names_of(self._connection, ends, keys, options.hides)
+        return self._written(marked, owner, lambda element: names.get(element, element), ())
+
+    def _written(
+        self, marked: _Marked, owner: str | None, node: Callable[[str], Node], types: Container[str]
+    ) -> list[Written]:
+        """`types` are those of the user's own relationships."""
+
+        def edge(row: Record) -> Written:
+            kind = row["type"]
+            relation = kind if self._options.same_type and kind in types else kind.removeprefix(TYPE_PREFIX)
+            is_misplaced = kind != self._type_for(relation)
+            return edges.as_written(
+                node(row["head"]), relation, node(row["tail"]), row, misplaced=is_misplaced
             )
 
-        self._taken = {(node(row["id"]), row["slot"]) for row in snapshot.slots if row[OWNER] != owner}
-        own_slots = [row for row in snapshot.slots if row[OWNER] == owner]
-        for version in {row[FORMAT] for row in own_slots}:
+        own_slots = [row for row in marked.slots if row[OWNER] == owner]
+        for version in {row[FORMAT] for row in (*marked.edges, *own_slots)}:
             check_version(version, self.name)
-        return [
-            *map(written, snapshot.marked),
-            *(slots.as_written(node(row["id"]), row) for row in own_slots),
-        ]
+        return [*map(edge, marked.edges), *(slots.as_written(node(row["id"]), row) for row in own_slots)]
 
-    def decisions(self, owner: str) -> list[Decision]:
-        query = f"MATCH (job:{JOB_LABEL} {{{JOB}: $owner}}) RETURN job.{FORMAT}, job.{DECISIONS}"
-        if JOB_LABEL not in self._connection.column("CALL db.labels()"):
-            return []
+    def record(self, owner: str) -> JobRecord:
+        query = f"MATCH {_RECORD} RETURN job.{FORMAT}, job.{DECISIONS}, job.{GUARDS}"
         jobs = self._connection.rows(query, owner=owner)
-        for version, _ in jobs:
-            check_version(version, self.name)
-        return parsed_decisions((text for _, texts in jobs for text in texts or ()), self.name)
+        for version, *_ in jobs:
+            check_version(version, self.name, RECORD_VERSION)
+        decisions = {str(text) for _, texts, _ in jobs for text in texts or ()}
+        return JobRecord(tuple(sorted(decisions)), max((str(one or "") for *_, one in jobs), default=""))
 
-    def remember(self, owner: str, decisions: list[Decision]) -> None:
-        job = f"(job:{JOB_LABEL} {{{JOB}: $owner}})"
-        if decisions:
-            query = f"MERGE {job} SET job.{FORMAT} = {VERSION}, job.{DECISIONS} = $rows RETURN count(*)"
-        else:
-            query = f"MATCH {job} DELETE job RETURN count(*)"
-        self._connection.write(query, owner=owner, rows=list(map(json.dumps, decisions)))
+    def remember(self, owner: str, record: JobRecord) -> None:
+        values = f"job.{FORMAT} = {RECORD_VERSION}, job.{DECISIONS} = $decisions, job.{GUARDS} = $guards"
+        change = f"MATCH {_RECORD} DELETE job" if record == JobRecord() else f"MERGE {_RECORD} SET {values}"
+        parameters = {"owner": owner, **record._asdict()}
+        self._connection.write([f"{change} RETURN count(*)"], parameters, self._claim.confirm)
 
     def check_writable(self, owner: str, graph: IndexedGraph, targets: Sequence[str]) -> None:
         """A role may be allowed only some types, so one target that can be written is enough."""
@@ -124,14 +148,19 @@ class Neo4jStore:
                     return None  # The real write may not break the same constraint.
                 refusal = refusal or error
         if refusal:
-            raise KgLnnError(
-                f"{self.name} would refuse the write, so nothing was learned: {' '.join(str(refusal.message).split())}"
-            )
+            raise self._connection.refusal(refusal)
         return None
 
     def obstacle(self, fact: Fact) -> str | None:
-        if self._taken and (fact.head, slots.slot_of(fact)) in self._taken:
+        # A list or a long text is not read, but the node has its value all the same.
+        if isinstance(fact.tail, ValueName) and fact.relation in self._properties.get(fact.head, ()):
             return "taken"
+        if self._taken:
+            slot = slots.slot_of(fact)
+            if (
+                (fact.head, slot) if slot else (fact.head, self._type_for(fact.relation), fact.tail)
+            ) in self._taken:
+                return "taken"
         return next(filter(None, map(self._identities.flaws.get, _nodes_of(fact))), None)
 
     def check(self, plan: Plan) -> None:
@@ -152,33 +181,31 @@ class Neo4jStore:
             _log.warning("%s, so writing is slow; %s", problem, remedy)
 
     def apply(self, plan: Plan, owner: str, run: str) -> Missed:
-        """Retracts links last, so that readers never see less than both runs agree on. Slots are cleared first, since
-        a new value may need the same.
-        """
-        handles: dict[tuple[str | None, str], list[object]] = {}
-        for old in plan.retracted:
-            handles.setdefault((slots.slot_of(old.fact), old.fact.relation), []).append(old.handle)
-        missed, marks = Missed(), {"owner": owner, "run": run}
+        """Retracts first, so that a cap also holds if the run dies half-way."""
+        steps = {
+            "retracted": _on_handles(plan.retracted, edges.RETRACT, slots.retract_queries),
+            "added": self._merges(plan.added),
+            "updated": self._merges(new.fact for new in plan.updated),
+        }
+        missed = Missed()
         with track("Writing", len(plan.added) + len(plan.updated) + len(plan.retracted)) as advance:
-            for (slot, relation), rows in handles.items():
-                if slot:
-                    missed["retracted", relation] += self._in_batches(
-                        slots.retract_query(slot), rows, marks, advance
+            for change, parts in steps.items():
+                for relation, queries, rows in parts:
+                    missed[change, relation] += self._in_batches(
+                        queries, rows, {"owner": owner, "run": run}, advance
                     )
-            for change, facts in (("added", plan.added), ("updated", [new.fact for new in plan.updated])):
-                for relation, query, rows in self._merges(facts):
-                    missed[change, relation] += self._in_batches(query, rows, marks, advance)
-            for (slot, relation), rows in handles.items():
-                if not slot:
-                    missed["retracted", relation] += self._in_batches(_RETRACT, rows, marks, advance)
         return missed
 
     def runs(self) -> dict[str, dict[str, int]]:
-        counts = Counter[tuple[str, str]]()
-        for pattern, mark, _ in self._places():
+        counts, properties = Counter[tuple[str, str]](), self._connection.column("CALL db.propertyKeys()")
+        places = [
+            ("(n)", slots.mark_of(OWNER, slot), slots.mark_of(RUN, slot))
+            for slot in slots.marked_slots(properties)
+        ]
+        for pattern, owner_mark, run_mark in [("()-[n]->()", f"n.{OWNER}", f"n.{RUN}"), *places]:
             for owner, run, count in self._connection.rows(
-                f"""MATCH {pattern} WHERE {mark[OWNER]} IS NOT NULL
-                RETURN toString({mark[OWNER]}), coalesce(toString({mark[RUN]}), ''), count(*)"""
+                f"""MATCH {pattern} WHERE {owner_mark} IS NOT NULL
+                RETURN toString({owner_mark}), coalesce(toString({run_mark}), ''), count(*)"""
             ):
                 counts[owner, run] += count
         runs: dict[str, dict[str, int]] = {}
@@ -186,38 +213,23 @@ class Neo4jStore:
             runs.setdefault(owner, {})[run] = count
         return runs
 
-    def remove(self, owner: str, run: str | None) -> None:
-        places = self._places()
-        for pattern, mark, _ in places:
-            query = f"MATCH {pattern} WHERE {mark[OWNER]} = $owner RETURN DISTINCT {mark[FORMAT]}"
-            for (version,) in self._connection.rows(query, owner=owner):
-                check_version(version, self.name)
-        # One scan with the server's own batches. Asking for a batch at a time would scan once for each.
-        for pattern, mark, removal in places:
-            self._connection.write_in_batches(
-                f"""MATCH {pattern} WHERE {mark[OWNER]} = $owner AND ($run IS NULL OR {mark[RUN]} = $run)
-                CALL (n) {{ {removal} }} IN TRANSACTIONS OF {BATCH} ROWS""",
-                owner=owner,
-                run=run,
-            )
-
-    def _places(self) -> list[tuple[str, dict[str, str], str]]:
-        """For relationships and for each slot: a pattern that binds n, its marks, and the clause that removes it."""
-        keys, properties = (OWNER, RUN, FORMAT), self._connection.column("CALL db.propertyKeys()")
-        return [
-            ("()-[n]->()", {key: f"n.{key}" for key in keys}, "DELETE n"),
-            *(
-                ("(n)", {key: slots.mark_of(key, slot) for key in keys}, slots.clearing(slot))
-                for slot in slots.marked_slots(properties)
-            ),
-        ]
+    def remove(self, facts: list[Written], owner: str, run: str | None) -> None:
+        """The server tells which are edited, since one may have been since it was read."""
+        steps = zip(
+            _on_handles(facts, edges.RETRACT, slots.retract_queries),
+            _on_handles(facts, edges.HAND_OVER, slots.hand_over_queries),
+            strict=True,
+        )
+        with track("Removing", len(facts)) as advance:
+            for (_, retract, rows), (_, hand_over, _) in steps:
+                if self._in_batches(retract, rows, {"owner": owner}, advance):
+                    self._in_batches(hand_over, rows, {"owner": owner}, lambda _: None)
 
     def _type_for(self, relation: str) -> str:
         return relation if self._options.same_type else TYPE_PREFIX + relation
 
-    def _merges(self, facts: Iterable[Fact]) -> Iterator[tuple[str, str, list[object]]]:
-        """Each is a relation, a query and its rows."""
-        key_of = self._identities.key_of
+    def _merges(self, facts: Iterable[Fact]) -> Iterator[_Step]:
+        key_of, value_of = self._identities.key_of, self._identities.value_of
         groups: dict[tuple[Key, str, Key], list[object]] = {}
         by_slot: dict[tuple[Key, str, str], list[object]] = {}
         for fact in facts:
@@ -225,23 +237,16 @@ class Neo4jStore:
             if slot := slots.slot_of(fact):
                 value = fact.tail.value.native() if isinstance(fact.tail, ValueName) else None
                 by_slot.setdefault((key_of[fact.head], fact.relation, slot), []).append(
-                    [fact.head[1], value, *figures]
+                    [value_of(fact.head), value, *figures]
                 )
             else:
                 kind = key_of[fact.head], fact.relation, key_of[fact.tail]
-                groups.setdefault(kind, []).append([fact.head[1], fact.tail[1], *figures])
+                groups.setdefault(kind, []).append([value_of(fact.head), value_of(fact.tail), *figures])
         for (key, relation, slot), rows in by_slot.items():
-            yield relation, slots.fill_query(slot, self._find("h", key, "row[0]")), rows
+            yield relation, slots.fill_queries(slot, self._find("h", key, "row[0]")), rows
         for (head, relation, tail), rows in groups.items():
-            # With both ends bound, MERGE locks them before it creates, so overlapping runs make one edge.
-            query = f"""UNWIND $rows AS row
-                {self._find("h", head, "row[0]")}
-                {self._find("t", tail, "row[1]")}
-                MERGE (h)-[r:{cypher.name(self._type_for(relation))} {{{OWNER}: $owner}}]->(t)
-                ON CREATE SET r.{RUN} = $run, r.{FORMAT} = {VERSION}
-                SET r.confidence = row[2], r.score = row[3], r.rule = row[4], r.probability = row[5]
-                RETURN count(*)"""
-            yield relation, query, rows
+            finding = f"{self._find('h', head, 'row[0]')} {self._find('t', tail, 'row[1]')}"
+            yield relation, edges.merge_queries(self._type_for(relation), finding), rows
 
     def _find(self, variable: str, key: Key, value: str) -> str:
         """Drops the row unless exactly one node has the key."""
@@ -252,15 +257,34 @@ class Neo4jStore:
         return f"CALL (row) {{ {match} WITH collect(n) AS found WHERE size(found) = 1 RETURN found[0] AS {variable} }}"
 
     def _in_batches(
-        self, query: str, rows: list[object], marks: dict[str, str], advance: Callable[[int], None]
+        self,
+        queries: Sequence[str],
+        rows: list[object],
+        marks: dict[str, str],
+        advance: Callable[[int], None],
     ) -> int:
         """Returns how many rows matched nothing."""
         missed = 0
         for start in range(0, len(rows), BATCH):
             batch = rows[start : start + BATCH]
-            missed += max(0, len(batch) - self._connection.write(query, rows=batch, **marks))
+            matched = self._connection.write(queries, {"rows": batch, **marks}, self._claim.confirm)
+            missed += max(0, len(batch) - matched)
             advance(len(batch))
         return missed
+
+
+def _marked(transaction: ManagedTransaction, schema: Schema, owner: str) -> _Marked:
+    return _Marked(list(transaction.run(edges.MARKED, owner=owner)), slots.filled_slots(transaction, schema))
+
+
+def _on_handles(
+    facts: Iterable[Written], for_edges: Sequence[str], for_slot: Callable[[str], Sequence[str]]
+) -> Iterator[_Step]:
+    handles: dict[tuple[str | None, str], list[object]] = {}
+    for old in facts:
+        handles.setdefault((slots.slot_of(old.fact), old.fact.relation), []).append(old.handle)
+    for (slot, relation), rows in handles.items():
+        yield relation, for_slot(slot) if slot else for_edges, rows
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import count
@@ -15,10 +15,10 @@ from kg_lnn._base.errors import KgLnnError
 from kg_lnn._export.sparql.text import LABEL_RANKS, RDF_TYPE, WELL_KNOWN_PREFIXES
 from kg_lnn._graph.builder import GraphBuilder
 from kg_lnn._graph.display import is_foreign
-from kg_lnn._graph.marks import JOB_IRI
+from kg_lnn._graph.marks import JOB_IRI, OWN_IRI
 from kg_lnn._graph.names import Directory, Vocabulary
 from kg_lnn._graph.origin import DEFAULT_GRAPH
-from kg_lnn._graph.values import LONG_TEXTS, LONGEST_TEXT, OTHERS, XSD, literal_value
+from kg_lnn._graph.values import LONG_TEXTS, LONGEST_TEXT, OTHERS, XSD, Value, literal_value
 from .parsing import Document
 
 
@@ -31,6 +31,7 @@ class RdfLiteral(NamedTuple):
 _Statement = tuple[str, str, str | RdfLiteral]
 _PLAIN = ("", f"{XSD}string")
 _BLANK = "_:"
+_ROLES = [WELL_KNOWN_PREFIXES["rdf"] + role for role in ("subject", "predicate", "object")]
 
 
 def tag_of(datatype: str, language: str | None) -> str:
@@ -51,6 +52,8 @@ class RdfReader:
         self._blank_nodes = 0
         self._best_labels: dict[str, tuple[bool, int, str]] = {}
         self._graphs_met: dict[str, bool] = {}  # whether each is read
+        # What kg-lnn's own provenance says: by statement and property, each object as often as it was said.
+        self._described = defaultdict[tuple[str, str], list[str | Value | None]](list)
 
     def read(self, file: io.BufferedReader, name: str, syntax: RdfFormat) -> None:
         """Blank nodes are numbered by first appearance: the parser's own ids are random, or clash between files."""
@@ -78,7 +81,10 @@ class RdfReader:
                 self._builder.prefixes.setdefault(prefix, str(iri))
 
     def add_link(self, subject: str, predicate: str, value: str) -> None:
-        if predicate == RDF_TYPE:
+        if subject.startswith(OWN_IRI):
+            self._builder.left_out["inferred"] += 1
+            self._describe(subject, predicate, value)
+        elif predicate == RDF_TYPE:
             self._builder.add_type(subject, value)
         else:
             self._builder.add_fact(subject, predicate, value)
@@ -112,10 +118,14 @@ class RdfReader:
     def wants(self, predicate: str) -> bool:
         """Whether the predicate's literals are of any use."""
         builder = self._builder
-        return builder.reads_values or predicate in LABEL_RANKS or builder.display_names.may_name(predicate)
+        is_name = predicate in LABEL_RANKS or builder.display_names.may_name(predicate)
+        return is_name or (builder.reads_values and not builder.withholds(predicate))
 
     def add_literal(self, node: str, predicate: str, text: str, datatype: str, language: str | None) -> None:
         builder, value = self._builder, literal_value(text, datatype)
+        if node.startswith(OWN_IRI):
+            self._describe(node, predicate, value)
+            return
         if predicate in LABEL_RANKS:
             self.offer_label(node, predicate, text, language)
         if value and builder.display_names.may_name(predicate):
@@ -146,6 +156,8 @@ class RdfReader:
 
     def finish(self) -> None:
         builder = self._builder
+        if self._described:
+            builder.withdraw(self._inferred())
         for graph in self._graphs:
             if graph not in self._graphs_met:
                 raise KgLnnError(Directory("graph", sorted(self._graphs_met), Vocabulary()).unknown(graph))
@@ -156,6 +168,19 @@ class RdfReader:
         for prefix, iri in WELL_KNOWN_PREFIXES.items():
             if iri not in builder.prefixes.values() and builder.uses_namespace(iri):
                 builder.prefixes.setdefault(prefix, iri)
+
+    def _describe(self, statement: str, predicate: str, term: str | Value | None) -> None:
+        if predicate in _ROLES:
+            self._described[statement, predicate].append(term)
+
+    def _inferred(self) -> Iterator[tuple[str, str, str | Value]]:
+        """The facts that the provenance is about, once for each time that it was read."""
+        for statement in {statement for statement, _ in self._described}:
+            for head, name, tail in zip(
+                *(self._described.get((statement, role), ()) for role in _ROLES), strict=False
+            ):
+                if tail is not None:
+                    yield str(head), str(name), tail
 
     def _add(self, quads: Iterable[Quad], with_blanks: list[_Statement] | None, *, has_graphs: bool) -> None:
         """`with_blanks` takes the links of blank nodes, if they are to be numbered later.
@@ -194,6 +219,8 @@ class RdfReader:
             tail = value.value if kind is NamedNode else blank_names[value.value]
             if with_blanks is not None and _BLANK in (head[:2], tail[:2]):
                 with_blanks.append((head, relation, tail))
+            elif head.startswith(OWN_IRI):
+                self.add_link(head, relation, tail)
             elif relation == RDF_TYPE:
                 add_type(head, tail)
             else:

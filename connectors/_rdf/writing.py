@@ -22,7 +22,7 @@ from .parsing import checked_iri
 
 _log = logging.getLogger("kg_lnn")
 _RDF, _PROV, _XSD = (WELL_KNOWN_PREFIXES[prefix] for prefix in ("rdf", "prov", "xsd"))
-RUN_IRI = f"{OWN_IRI}run:"
+RUN_IRI, SOFTWARE_IRI = f"{OWN_IRI}run:", f"{OWN_IRI}software"
 PROVENANCE_PREFIXES = {"kglnn": VOCABULARY, "prov": _PROV, "rdf": _RDF}
 _TYPE = NamedNode(RDF_TYPE)
 
@@ -75,7 +75,7 @@ def describe_fact(triple: Triple, fact: Fact, graph: str, run: str) -> Iterator[
 
 
 def describe_runs(runs: Iterable[str]) -> Iterator[Triple]:
-    agent = NamedNode(f"{OWN_IRI}software")
+    agent = NamedNode(SOFTWARE_IRI)
     for run in runs:
         yield Triple(NamedNode(RUN_IRI + run), _TYPE, NamedNode(f"{_PROV}Activity"))
         yield Triple(NamedNode(RUN_IRI + run), NamedNode(f"{_PROV}wasAssociatedWith"), agent)

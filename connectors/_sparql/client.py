@@ -16,6 +16,7 @@ from urllib3.util import Retry
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.wording import option
+from kg_lnn._export.sparql import text as sparql
 from kg_lnn.connectors._stores import public_address
 
 Row: TypeAlias = dict[str, dict[str, Any]]  # terms by variable, as in SPARQL's JSON results
@@ -24,6 +25,7 @@ _ATTEMPTS = 5
 _FIRST_PAUSE = 0.25  # seconds, doubled each time
 _BUSY = (429, 502, 503, 504)
 _CHUNK = 1 << 16
+_REPOSITORY = "(/repositories/[^/]+)/?$"
 _ERROR_FIELDS = ("code", "exception", "detailedMessage", "message", "error")
 _TIMED_OUT = re.compile(r"timed? ?out|time limit", re.IGNORECASE)
 _CONFLICT = re.compile(r"ConcurrentModificationException|ThrottlingException|deadlock", re.IGNORECASE)
@@ -71,9 +73,10 @@ class _Address:
 class Client:
     def __init__(self, url: str, update_url: str | None, timeout: float) -> None:
         self._queries = _Address(url)
+        # GraphDB and RDF4J would also answer with what they entail, from a job's facts too.
+        self._parameters = {"infer": "false"} if re.search(_REPOSITORY, self._queries.parts.path) else {}
         path = re.sub("/query/?$", "/update", self._queries.parts.path)
-        # GraphDB and RDF4J
-        usual = self._queries.parts._replace(path=re.sub("(/repositories/[^/]+)/?$", r"\1/statements", path))
+        usual = self._queries.parts._replace(path=re.sub(_REPOSITORY, r"\1/statements", path))
         self._updates = _Address(update_url or usual.geturl(), self._queries)
         self.name, self._timeout = self._queries.name, timeout
         self._token = os.environ.get("SPARQL_TOKEN", "").strip()
@@ -101,6 +104,10 @@ class Client:
     def update(self, text: str) -> None:
         """It may be sent more than once."""
         self._persistently(self._updates, text.encode(), {"Content-Type": "application/sparql-update"})
+
+    def drop(self, graphs: list[str]) -> None:
+        if graphs:
+            self.update(" ;\n".join(f"DROP SILENT GRAPH {sparql.iri(graph)}" for graph in graphs))
 
     def _persistently(self, address: _Address, body: dict[str, str] | bytes, headers: dict[str, str]) -> Any:
         for attempt in range(1, _ATTEMPTS + 1):
@@ -130,6 +137,7 @@ class Client:
             with self._session.post(
                 address.parts.geturl(),
                 body,
+                params=self._parameters,
                 headers=headers,
                 auth=auth,
                 timeout=self._timeout,

@@ -1,12 +1,13 @@
 """Carries out a plan at a SPARQL endpoint.
 
 The changes go to a draft graph in batches, and one operation then applies them all. So a run that
-fails leaves the job's facts as they were.
+fails leaves the job's facts as they were. That operation deletes no triple that it also inserts: RDF4J's reasoner
+does not do all deletions first.
 """
 
-import json
 import secrets
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from urllib.parse import unquote
 
@@ -17,80 +18,100 @@ from kg_lnn._base.progress import track
 from kg_lnn._export.sparql import text as sparql
 from kg_lnn._graph.builder import GraphBuilder
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._graph.marks import INFERRED_GRAPH, JOB_IRI, VERSION, VOCABULARY, job_graph
+from kg_lnn._graph.marks import (
+    EXPORT_OWNER,
+    INFERRED_GRAPH,
+    JOB_IRI,
+    RECORD_VERSION,
+    VERSION,
+    VOCABULARY,
+    job_graph,
+)
 from kg_lnn._graph.names import TYPE_RELATION
 from kg_lnn._graph.values import TEXT, Value, ValueName, literal_value
 from kg_lnn._inference.results import Fact
-from kg_lnn.connectors._changes import Decision, Missed, Plan, Written
+from kg_lnn.connectors._changes import JobRecord, Missed, Plan, Written, triple_of
 from kg_lnn.connectors._rdf.reading import tag_of
 from kg_lnn.connectors._rdf.writing import (
     PROVENANCE_PREFIXES,
     RUN_IRI,
+    SOFTWARE_IRI,
     as_rdf,
     describe_fact,
     describe_runs,
     obstacle_in_rdf,
 )
-from kg_lnn.connectors._stores import StoreOptions, check_version, parsed_decisions
+from kg_lnn.connectors._stores import StoreOptions, check_version
+from .claim import SparqlClaim
 from .client import Client, RefusedError
 from .dataset import Dataset
 from .paging import all_rows, totals
 from .reading import read_endpoint
 
 BATCH = 1000  # facts, of about eight triples each
-_ATTEMPTS = 3
 _PREFIXES = "".join(f"PREFIX {prefix}: <{iri}>\n" for prefix, iri in PROVENANCE_PREFIXES.items())
 _RDF, _PROV = PROVENANCE_PREFIXES["rdf"], PROVENANCE_PREFIXES["prov"]
 _STATEMENT = f"?statement <{_RDF}subject> ?s ; <{_RDF}predicate> ?p ; <{_RDF}object> ?o"
 _PARTS_OF_OBJECT = """BIND(STR(?o) AS ?text) BIND(IF(isLiteral(?o), COALESCE(STR(DATATYPE(?o)), "-"), "") AS ?type)
     BIND(IF(isLiteral(?o), LANG(?o), "") AS ?tag)"""
 _IS_OURS = f"a <{INFERRED_GRAPH}>"
+_DECISION, _GUARDS = f"<{VOCABULARY}decision>", f"<{VOCABULARY}guards>"
+# Whether a statement's ?mark is a person's note.
+_IS_NOTE = f"""(!STRSTARTS(STR(?mark), "{VOCABULARY}")
+    && !(?mark = <{_RDF}type> && isIRI(?value) && ?value = <{_RDF}Statement>)
+    && ?mark NOT IN (<{_RDF}subject>, <{_RDF}predicate>, <{_RDF}object>, <{_PROV}wasGeneratedBy>))"""
 
 
 class SparqlStore:
-    def __init__(self, client: Client, options: StoreOptions) -> None:
-        self._client, self.name, self._options = client, client.name, options
+    def __init__(self, client: Client) -> None:
+        self._client, self.name = client, client.name
 
-    def read(self, builder: GraphBuilder, owner: str | None = None) -> list[Written]:
-        if owner is not None and any(graph.startswith(JOB_IRI) for graph in self._options.graphs):
+    def claim(self, owner: str, run: str) -> SparqlClaim:
+        Dataset(self._client, ()).require_graphs()
+        self._claim = SparqlClaim(self._client, owner, run)
+        return self._claim
+
+    def read(self, builder: GraphBuilder, options: StoreOptions, owner: str | None = None) -> list[Written]:
+        if owner is not None and any(graph.startswith(JOB_IRI) for graph in options.graphs):
             raise KgLnnError("a job cannot read a graph that kg-lnn writes")
-        dataset = Dataset(self._client, self._options.graphs)
-        if owner is not None:
-            dataset.require_graphs()
-        read_endpoint(self._client, builder, dataset, lenient=self._options.lenient)
-        return [] if owner is None else self._written(owner)
+        read_endpoint(self._client, builder, Dataset(self._client, options.graphs), lenient=options.lenient)
+        return [] if owner is None else self.written(owner, options)
 
-    def decisions(self, owner: str) -> list[Decision]:
+    def record(self, owner: str) -> JobRecord:
+        Dataset(self._client, ()).require_graphs()
         graph = sparql.iri(job_graph(owner, "decisions"))
-        self._check_version(owner, "decisions")
-        rows = all_rows(self._client, ["row"], f"GRAPH {graph} {{ {graph} <{VOCABULARY}decision> ?row }}")
-        return parsed_decisions((text for (text,) in rows), self.name)
-
-    def remember(self, owner: str, decisions: list[Decision]) -> None:
-        graph = sparql.iri(job_graph(owner, "decisions"))
-        if not decisions:
-            self._drop([job_graph(owner, "decisions")])
-            return
-        name = job_graph(owner, f"draft:decisions-{secrets.token_hex(3)}")
-        draft, decided = sparql.iri(name), f"<{VOCABULARY}decision>"
-        rows = (f"{draft} {decided} {sparql.string(json.dumps(row))} .\n" for row in decisions)
-        batches = self._fill(draft, rows, lambda _: None)
-        self._client.update(
-            f"""DELETE {{ GRAPH {graph} {{ {graph} {decided} ?old }} }}
-            INSERT {{ GRAPH {graph} {{ {graph} {decided} ?new ; {_IS_OURS} ; <{VOCABULARY}format> {VERSION} }} }}
-            WHERE {{
-              {_if_whole(draft, batches)}
-              {{ GRAPH {draft} {{ {draft} {decided} ?new }} }} UNION {{ GRAPH {graph} {{ {graph} {decided} ?old }} }}
-            }}"""
+        self._check_version(owner, "decisions", RECORD_VERSION)
+        decisions, guards = (
+            sorted(
+                text
+                for (text,) in all_rows(self._client, ["row"], f"GRAPH {graph} {{ {graph} {part} ?row }}")
+            )
+            for part in (_DECISION, _GUARDS)
         )
-        self._drop([name])
-        if self.decisions(owner) != decisions:
-            raise KgLnnError(
-                f"{self.name} did not keep the decisions; is another run of the job {owner!r} going on?"
+        return JobRecord(tuple(decisions), "".join(guards))
+
+    def remember(self, owner: str, record: JobRecord) -> None:
+        name = job_graph(owner, "decisions")
+        graph, draft = sparql.iri(name), job_graph(owner, f"draft:decisions-{secrets.token_hex(3)}")
+        parts = [f"{_DECISION} {sparql.string(text)}" for text in record.decisions]
+        parts += [f"{_GUARDS} {sparql.string(record.guards)}"] * bool(record.guards)
+        parts += [_IS_OURS, f"<{VOCABULARY}format> {RECORD_VERSION}"] * bool(parts)
+        rows = (f"{graph} {part} .\n" for part in parts)
+        with self._draft(draft, rows, lambda _: None) as if_whole:
+            self._client.update(
+                f"""DELETE {{ GRAPH {graph} {{ {graph} ?oldPart ?old }} }}
+                INSERT {{ GRAPH {graph} {{ {graph} ?part ?new }} }}
+                WHERE {{ {if_whole}
+                  {{ GRAPH <{draft}> {{ {graph} ?part ?new }} }}
+                  UNION {{
+                    GRAPH {graph} {{ {graph} ?oldPart ?old }}
+                    FILTER NOT EXISTS {{ GRAPH <{draft}> {{ {graph} ?oldPart ?old }} }}
+                  }}
+                }}"""
             )
 
     def check_writable(self, owner: str, graph: IndexedGraph, targets: Sequence[str]) -> None:
-        self._drop([job_graph(owner, "draft:none")])
+        """The run's claim was a write already."""
 
     def obstacle(self, fact: Fact) -> str | None:
         if reason := obstacle_in_rdf(fact):
@@ -105,40 +126,43 @@ class SparqlStore:
         """IRIs need no index."""
 
     def apply(self, plan: Plan, owner: str, run: str) -> Missed:
-        """The run that finishes first clears away all of the job's drafts, so an overlapping one starts over."""
-        if not (plan.is_empty or any(self._try_to_apply(plan, owner, run) for _ in range(_ATTEMPTS))):
-            raise KgLnnError(
-                f"{self.name} did not keep this run's draft graph; is another run of the job {owner!r} going on?"
-            )
-        self._drop(self._own_graphs(job_graph(owner, "draft:")))
         if not plan.is_empty:
-            self._tidy(owner)
+            self._apply(plan, owner, run)
+        self._tidy(owner)
         return Missed()
 
     def runs(self) -> dict[str, dict[str, int]]:
-        runs = {}
-        for graph in self._own_graphs(JOB_IRI):
-            name, _, part = graph.removeprefix(JOB_IRI).partition(":")
-            if part == "marks":
-                runs[unquote(name)] = self._runs_of(unquote(name))
+        names = (
+            graph.removeprefix(JOB_IRI).partition(":")[0] for graph in self._own_graphs(JOB_IRI, ":marks")
+        )
+        runs = {unquote(name): self._runs_of(unquote(name)) for name in names}
         return {owner: counts for owner, counts in runs.items() if counts}
 
-    def remove(self, owner: str, run: str | None) -> None:
-        facts, marks = _graphs(owner)
-        self._check_version(owner)
-        if run is None:
-            drafts = self._own_graphs(job_graph(owner, "draft:"))
-            self._drop([job_graph(owner, "facts"), *drafts, job_graph(owner, "marks")])
-            return
-        self._client.update(
-            f"""DELETE {{ GRAPH {facts} {{ ?s ?p ?o }} GRAPH {marks} {{ ?statement ?mark ?value }} }}
-            WHERE {{ GRAPH {marks} {{
-              ?statement <{_PROV}wasGeneratedBy> {sparql.iri(RUN_IRI + run)} . {_STATEMENT} ; ?mark ?value
-            }} }}"""
-        )
+    def remove(self, facts: list[Written], owner: str, run: str | None) -> None:
+        """The server tells which are edited, since one may have been since it was read."""
+        (triples, marks), held = _graphs(owner), self._claim.held
+        chosen = f"?statement <{_PROV}wasGeneratedBy> {'?run' if run is None else sparql.iri(RUN_IRI + run)}"
+        noted = f"GRAPH {marks} {{ ?statement ?mark ?value FILTER{_IS_NOTE} }}"
+        updates = [
+            f"""DELETE {{ GRAPH {triples} {{ ?s ?p ?o }} GRAPH {marks} {{ ?statement ?own ?ownValue }} }}
+            WHERE {{ {held}
+              {{ SELECT ?statement ?s ?p ?o WHERE {{
+                GRAPH {marks} {{ {chosen} . {_STATEMENT} }} FILTER NOT EXISTS {{ {noted} }}
+              }} }}
+              GRAPH {marks} {{ ?statement ?own ?ownValue }} }}""",
+            f"""DELETE {{ GRAPH {marks} {{ ?statement ?own ?ownValue }} }}
+            WHERE {{ {held} GRAPH {marks} {{ {chosen} ; ?own ?ownValue }}
+              FILTER(STRSTARTS(STR(?own), "{VOCABULARY}") || ?own = <{_PROV}wasGeneratedBy>) }}""",
+        ]
+        if owner == EXPORT_OWNER and not run:
+            updates.append(
+                f"DELETE {{ GRAPH {triples} {{ ?s ?p ?o }} }} WHERE {{ {held} GRAPH {triples} {{ ?s ?p ?o }} }}"
+            )
+        self._client.update(" ;\n".join(updates))
         self._tidy(owner)
 
-    def _written(self, owner: str) -> list[Written]:
+    def written(self, owner: str, options: StoreOptions) -> list[Written]:
+        """A triple with no marks is a person's, unless an exported update wrote it."""
         facts, marks = _graphs(owner)
         self._check_version(owner)
         described = f"""GRAPH {marks} {{
@@ -147,36 +171,39 @@ class SparqlStore:
               OPTIONAL {{ ?statement <{VOCABULARY}rule> ?reason }}
               OPTIONAL {{ ?statement <{VOCABULARY}probability> ?measured }}
             }} BIND(COALESCE(?reason, "") AS ?rule) BIND(COALESCE(STR(?measured), "") AS ?probability)"""
-        term = ["s", "p", "text", "type", "tag"]
-        rows = all_rows(
-            self._client,
-            [*term, "confidence", "score", "probability", "rule", "run"],
-            f"{described} {_PARTS_OF_OBJECT}",
-        )
-        marked, written = {_triple(*row[:5]): row[5:] for row in rows}, []
-        held = f"GRAPH {facts} {{ ?s ?p ?o }} FILTER(isIRI(?s) && !isBlank(?o)) {_PARTS_OF_OBJECT}"
-        for row in all_rows(self._client, term, held):
-            confidence, score, probability, rule, run = marked.get(_triple(*row), ("0", "0", "", "", ""))
+
+        def rows(where: str, *more: str) -> dict[tuple[str, str, str], tuple[str, ...]]:
+            found = all_rows(
+                self._client, ["s", "p", "text", "type", "tag", *more], f"{where} {_PARTS_OF_OBJECT}"
+            )
+            return {_triple(*row[:5]): row[5:] for row in found}
+
+        marked, written = rows(described, "confidence", "score", "probability", "rule", "run"), []
+        held = rows(f"GRAPH {facts} {{ ?s ?p ?o }} FILTER(isIRI(?s) && !isBlank(?o))")
+        noted = rows(f"GRAPH {marks} {{ ?statement ?mark ?value FILTER{_IS_NOTE} {_STATEMENT} }}")
+        for triple in held | marked:
+            confidence, score, probability, rule, run = marked.get(triple, ("0", "0", "", "", ""))
             fact = Fact(
-                *_triple(*row),
+                *triple,
                 float(confidence),
                 float(score),
                 rule,
                 None,
                 float(probability) if probability else None,
             )
-            written.append(Written(fact, run.removeprefix(RUN_IRI)))
+            is_edited = triple in noted or (triple not in marked and owner != EXPORT_OWNER)
+            written.append(Written(fact, run.removeprefix(RUN_IRI), triple not in held, edited=is_edited))
         return written
 
-    def _check_version(self, owner: str, part: str = "marks") -> None:
+    def _check_version(self, owner: str, part: str = "marks", newest: int = VERSION) -> None:
         marks = sparql.iri(job_graph(owner, part))
         query = f"SELECT ?version WHERE {{ GRAPH {marks} {{ {marks} <{VOCABULARY}format> ?version }} }}"
         for row in self._client.select(query):
             found = row["version"]["value"]
-            check_version(int(found) if found.isdecimal() else found, self.name)
+            check_version(int(found) if found.isdecimal() else found, self.name, newest)
 
     def _runs_of(self, owner: str) -> dict[str, int]:
-        """An exported update writes facts that belong to no run. On Virtuoso, overlapping runs may both mark a fact."""
+        """An exported update writes facts that belong to no run. In old marks a fact may have several."""
         facts, marks = _graphs(owner)
         by_run = f"""SELECT ?run (COUNT(*) AS ?count) WHERE {{
               {{ SELECT ?statement (MIN(STR(?any)) AS ?run) WHERE {{
@@ -186,37 +213,55 @@ class SparqlStore:
         rows = sorted(all_rows(self._client, ["run", "count"], by_run))
         runs = {run.removeprefix(RUN_IRI): int(count) for run, count in rows}
         others = totals(self._client, f"GRAPH {facts} {{ ?s ?p ?o }}")["all"] - sum(runs.values())
-        return {"": others, **runs} if others > 0 else runs
+        return {"": others, **runs} if others > 0 and owner == EXPORT_OWNER else runs
 
-    def _try_to_apply(self, plan: Plan, owner: str, run: str) -> bool:
-        """Returns whether the draft stayed whole. If it did not, all or none of it was applied."""
-        facts, marks = _graphs(owner)
-        draft = sparql.iri(job_graph(owner, f"draft:{run}"))
-        with track("Writing", len(plan.added) + len(plan.updated) + len(plan.retracted)) as advance:
-            batches = self._fill(draft, _changes(plan, job_graph(owner, "facts"), run), advance)
-        self._client.update(
-            f"""{_PREFIXES}
-            DELETE {{ GRAPH {facts} {{ ?oldS ?oldP ?oldO }} GRAPH {marks} {{ ?statement ?oldMark ?oldValue }} }}
-            INSERT {{
-              GRAPH {facts} {{ ?s ?p ?o }}
-              GRAPH {marks} {{
-                ?statement ?mark ?value .
-                {"".join(map(_line, describe_runs([run])))}
-                {facts} {_IS_OURS} . {marks} {_IS_OURS} ; kglnn:format {VERSION}
-              }}
-            }} WHERE {{
-              {_if_whole(draft, batches)}
-              {{ GRAPH {draft} {{
-                ?statement a kglnn:Retraction ; rdf:subject ?oldS ; rdf:predicate ?oldP ; rdf:object ?oldO
-              }} }}
-              UNION {{
-                GRAPH {draft} {{ ?statement rdf:subject ?any }} GRAPH {marks} {{ ?statement ?oldMark ?oldValue }}
-              }}
-              UNION {{ GRAPH {draft} {{ {_STATEMENT} ; a rdf:Statement }} }}
-              UNION {{ GRAPH {draft} {{ ?statement a rdf:Statement ; ?mark ?value }} }}
-            }}"""
-        )
-        return totals(self._client, _batches_in(draft))["all"] == batches
+    def _apply(self, plan: Plan, owner: str, run: str) -> None:
+        (facts, marks), name = _graphs(owner), job_graph(owner, f"draft:{run}")
+        draft, changes = sparql.iri(name), _changes(plan, job_graph(owner, "facts"), run)
+        with (
+            track("Writing", len(plan.added) + len(plan.updated) + len(plan.retracted)) as advance,
+            self._draft(name, changes, advance) as if_whole,
+        ):
+            self._client.update(
+                f"""{_PREFIXES}
+                DELETE {{ GRAPH {facts} {{ ?oldS ?oldP ?oldO }} GRAPH {marks} {{ ?statement ?oldMark ?oldValue }} }}
+                INSERT {{
+                  GRAPH {facts} {{ ?s ?p ?o }}
+                  GRAPH {marks} {{
+                    ?statement ?mark ?value .
+                    {"".join(map(_line, describe_runs([run])))}
+                    {facts} {_IS_OURS} . {marks} {_IS_OURS} ; kglnn:format {VERSION}
+                  }}
+                }} WHERE {{
+                  {if_whole}
+                  {{ GRAPH {draft} {{
+                    ?statement a kglnn:Retraction ; rdf:subject ?oldS ; rdf:predicate ?oldP ; rdf:object ?oldO
+                  }} }}
+                  UNION {{
+                    GRAPH {draft} {{ ?statement rdf:subject ?any }} GRAPH {marks} {{ ?statement ?oldMark ?oldValue }}
+                    FILTER NOT EXISTS {{ GRAPH {draft} {{ ?statement a rdf:Statement ; ?oldMark ?oldValue }} }}
+                  }}
+                  UNION {{ GRAPH {draft} {{ {_STATEMENT} ; a rdf:Statement }} }}
+                  UNION {{ GRAPH {draft} {{ ?statement a rdf:Statement ; ?mark ?value }} }}
+                }}"""
+            )
+
+    @contextmanager
+    def _draft(self, name: str, parts: Iterator[str], advance: Callable[[int], None]) -> Iterator[str]:
+        """Uploads a draft, and gives the pattern that an update must join: it is whole, and the run has its lease."""
+        draft = sparql.iri(name)
+        try:
+            batches = self._fill(draft, parts, advance)
+            counted = f"{{ SELECT (COUNT(*) AS ?batches) WHERE {{ {_batches_in(draft)} }} }}"
+            yield f"{self._claim.held} {counted} FILTER(?batches = {batches})"
+            self._claim.confirm()
+            if totals(self._client, _batches_in(draft))["all"] != batches:
+                raise KgLnnError(
+                    f"{self.name} did not keep this run's draft graph; it is safe to run the command again"
+                )
+        finally:
+            with suppress(KgLnnError):  # The next run clears it away.
+                self._client.drop([name])
 
     def _fill(self, draft: str, parts: Iterator[str], advance: Callable[[int], None]) -> int:
         """Returns the number of batches. They are halved until the server takes them."""
@@ -224,6 +269,7 @@ class SparqlStore:
         while waiting := waiting or list(islice(parts, size)):
             heading = f"{draft} {_IS_OURS} ; <{VOCABULARY}batch> {batches + 1} ."
             batch = waiting[:size]
+            self._claim.confirm()
             try:
                 self._client.update(f"INSERT DATA {{ GRAPH {draft} {{\n{heading}\n{''.join(batch)}}} }}")
             except RefusedError as refusal:
@@ -236,37 +282,35 @@ class SparqlStore:
         return batches
 
     def _tidy(self, owner: str) -> None:
-        """Forgets the runs that have no fact left, and the job if it has none."""
-        facts, marks = _graphs(owner)
+        """Clears away the drafts of dead runs, each run that has no fact left, and the job if it has none."""
+        (facts, marks), held = _graphs(owner), self._claim.held
+        drafts = self._own_graphs(job_graph(owner, "draft:"))
+        left = (
+            f"{facts} {{ ?s ?p ?o }}" if owner == EXPORT_OWNER else f"{marks} {{ ?s prov:wasGeneratedBy ?o }}"
+        )
         self._client.update(
             f"""{_PREFIXES}
-            DELETE {{ GRAPH {marks} {{ ?run ?mark ?value }} }} WHERE {{ GRAPH {marks} {{
+            DELETE {{ GRAPH {marks} {{ ?run ?mark ?value }} }} WHERE {{ {held} GRAPH {marks} {{
               ?run a prov:Activity ; ?mark ?value FILTER NOT EXISTS {{ ?statement prov:wasGeneratedBy ?run }}
             }} }} ;
             DELETE {{ GRAPH {marks} {{ ?subject ?mark ?value }} }} WHERE {{
-              {{ FILTER NOT EXISTS {{ GRAPH {facts} {{ ?s ?p ?o }} }} }}
-              GRAPH {marks} {{ ?subject ?mark ?value }}
+              {{ FILTER NOT EXISTS {{ GRAPH {left} }} }}
+              {held} VALUES ?subject {{ {facts} {marks} <{SOFTWARE_IRI}> }} GRAPH {marks} {{ ?subject ?mark ?value }}
             }}"""
         )
+        self._claim.confirm()
+        self._client.drop(drafts)
 
-    def _own_graphs(self, start: str) -> list[str]:
-        """Those of marks and the drafts."""
-        where = f"GRAPH ?g {{ ?g {_IS_OURS} }} FILTER(STRSTARTS(STR(?g), {sparql.string(start)}))"
-        return sorted(graph for (graph,) in all_rows(self._client, ["g"], where))
-
-    def _drop(self, graphs: list[str]) -> None:
-        if graphs:
-            self._client.update(" ;\n".join(f"DROP SILENT GRAPH {sparql.iri(graph)}" for graph in graphs))
+    def _own_graphs(self, start: str, end: str = "") -> list[str]:
+        tests = f"STRSTARTS(STR(?g), {sparql.string(start)})" + f' && STRENDS(STR(?g), "{end}")' * bool(end)
+        return sorted(
+            graph
+            for (graph,) in all_rows(self._client, ["g"], f"GRAPH ?g {{ ?g {_IS_OURS} }} FILTER({tests})")
+        )
 
 
 def _batches_in(draft: str) -> str:
     return f"GRAPH {draft} {{ {draft} <{VOCABULARY}batch> ?number }}"
-
-
-def _if_whole(draft: str, batches: int) -> str:
-    return (
-        f"{{ SELECT (COUNT(*) AS ?batches) WHERE {{ {_batches_in(draft)} }} }} FILTER(?batches = {batches})"
-    )
 
 
 def _triple(subject: str, predicate: str, text: str, datatype: str, language: str) -> tuple[str, str, str]:
@@ -288,7 +332,8 @@ def _changes(plan: Plan, graph: str, run: str) -> Iterator[str]:
     """The draft's triples for each change. It only describes facts, so that no reader sees them too early."""
     for new in [*(Written(fact, run) for fact in plan.added), *plan.updated]:
         yield "".join(map(_line, describe_fact(as_rdf(new.fact), new.fact, graph, new.run or run)))
-    for old in plan.retracted:
+    added = set(map(triple_of, plan.added))
+    for old in (one for one in plan.retracted if triple_of(one.fact) not in added):
         kind, *ends = islice(describe_fact(as_rdf(old.fact), old.fact, graph, run), 4)
         retraction = Triple(kind.subject, kind.predicate, NamedNode(f"{VOCABULARY}Retraction"))
         yield "".join(map(_line, [retraction, *ends]))

@@ -88,6 +88,7 @@ class Graph:
                 zip(graph.values.properties, np.diff(graph.values.start).tolist(), strict=True)
             ),
             "values_left_out": dict(graph.values.left_out),
+            "credentials": list(graph.values.credentials),
         }
 
     def __len__(self) -> int:

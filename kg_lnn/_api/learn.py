@@ -102,6 +102,8 @@ def learn(
             `model` too.
     """
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
+    from kg_lnn._graph.concealing import concealing
+    from kg_lnn._grounding.mirrors import storage_of
     from kg_lnn._learning.heads import excluded_names
     from kg_lnn._learning.job import plan_job
     from kg_lnn._learning.memory import threads_within
@@ -113,6 +115,7 @@ def learn(
 
     source = indexed(graph)
     excluded = excluded_names(source, exclude)
+    source = concealing(source, excluded)
     if resume is not None and rule_set == "auto":
         rule_set = resume._learned.settings.rule_set
     if resume is not None and constraints is True:
@@ -133,6 +136,7 @@ def learn(
         given_facts(negatives, graph, keep_false=True),
         decisions.rejected,
         decisions.rules_off,
+        decisions.rules_accepted,
         constraints,
         as_names(undirected),
     )
@@ -158,7 +162,9 @@ def learn(
             job.constraints,
             digests(job) if pending else (),
         )
-        return Model(without_rules(learned, decisions.rules_off))
+        return Model(
+            without_rules(learned, decisions.rules_off, storage_of(job.graph), decisions.rules_accepted)
+        )
 
     from kg_lnn._base.devices import choose_device
     from kg_lnn._learning.constraints.refuting import without_refuted

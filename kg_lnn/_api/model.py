@@ -16,6 +16,7 @@ from kg_lnn._graph.names import TYPE_RELATIONS, Directory, Node, Triple, as_name
 from kg_lnn._inference.results import Answer, Explanation, Fact, Finding
 from kg_lnn._review.decisions import GivenReview, Review, read_review
 from kg_lnn._review.draws import Draw
+from kg_lnn._rules.contents import list_contents
 from kg_lnn._rules.listing import (
     ListedConstraint,
     Rule,
@@ -27,7 +28,7 @@ from kg_lnn._rules.listing import (
 )
 from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, CutOffs, Learned, count_passes
 from kg_lnn._rules.model_file import fingerprint, load_model, save_model
-from kg_lnn._rules.switching import unconstrained, warn_of_unknown_rules, without_rules
+from kg_lnn._rules.switching import unconstrained, warn_of_surprises, without_rules
 from kg_lnn._rules.tree import ClassHead
 
 if TYPE_CHECKING:
@@ -56,20 +57,30 @@ class Model:
     def __init__(self, _learned: Learned) -> None:
         self._learned = _learned
         self._directory = Directory("relation", _learned.relations, _learned.vocabulary)
-        self._last_engine: Engine | None = None
+        self._last_engine: tuple[object, Engine] | None = None  # with the graph that it was made for
         self._last_explainer: Explainer | None = None
 
-    def rules(self, target: str | None = None, *, ranking: bool = False) -> list[Rule]:
+    def rules(
+        self, target: str | None = None, *, ranking: bool = False, graph: AnyGraph | None = None
+    ) -> list[Rule]:
         """The rules that decide the facts of one relation, or of each in turn, the most telling first.
 
-        With `ranking`, those that rank its tails and then its heads, for `predict` and `evaluate`.
+        With `ranking`, those that rank its tails and then its heads, for `predict` and `evaluate`. With a `graph`, a
+        rule that decides facts has `examples` from it.
         """
-        learned, listed = self._learned, list_rankings if ranking else list_rules
-        return RuleList(
-            rule
-            for name in self._targets(target)
-            for rule in listed(name, learned.relations[name], learned.shown)
-        )
+        learned, rules = self._learned, RuleList()
+        for name in self._targets(target):
+            own = (list_rankings if ranking else list_rules)(name, learned.relations[name], learned.shown)
+            if graph is not None:
+                from kg_lnn._inference.examples import with_examples
+
+                own = with_examples(self._engine(graph), name, own)
+            rules += own
+        return rules
+
+    def contents(self) -> dict[str, list[str]]:
+        """Every name and value that the model holds, by kind. Its rules' `nodes` and `values` come from the data."""
+        return list_contents(self._learned)
 
     def constraints(self) -> list[ListedConstraint]:
         """The constraints that inference obeys and the undirected relations, each with its evidence."""
@@ -423,11 +434,13 @@ class Model:
         )
 
     def _reviewed(self, graph: AnyGraph, review: GivenReview) -> tuple[Engine, Review]:
+        from kg_lnn._grounding.mirrors import storage_of
         from kg_lnn._inference.engine import Engine
 
         decisions, engine = read_review(review), self._engine(graph)
-        warn_of_unknown_rules(self._learned, decisions.rules_off)
-        learned = without_rules(self._learned, decisions.rules_off)
+        storage, accepted = storage_of(engine.graph), decisions.rules_accepted
+        warn_of_surprises(self._learned, decisions.rules_off, storage, accepted)
+        learned = without_rules(self._learned, decisions.rules_off, storage, accepted)
         if learned is not self._learned:
             engine = Engine(
                 learned,
@@ -457,15 +470,16 @@ class Model:
 
     def _engine(self, graph: AnyGraph) -> Engine:
         """Keeps the last graph's engine, so that a run of queries binds the rules once."""
+        from kg_lnn._graph.concealing import concealing
         from kg_lnn._inference.engine import Engine
         from .graph import indexed
 
-        source, engine = indexed(graph), self._last_engine
-        if engine is None or engine.source is not source:
-            engine = Engine(self._learned, source)
-            engine.check_fit()
-            self._last_engine = engine
-        return engine
+        source, last = indexed(graph), self._last_engine
+        if last is None or last[0] is not source:
+            last = source, Engine(self._learned, concealing(source, self._learned.settings.exclude))
+            last[1].check_fit()
+            self._last_engine = last
+        return last[1]
 
 
 def _unconstrained(engine: Engine) -> Engine:

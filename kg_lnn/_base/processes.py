@@ -26,6 +26,10 @@ _LONGEST_WAIT = 3600  # seconds: the system refuses a wait of weeks
 _is_allowed = False
 
 
+class Bystander(threading.Thread):
+    """A thread that takes no lock which a worker could need."""
+
+
 def allow_forking() -> None:
     """Other systems' libraries do not survive a fork."""
     global _is_allowed
@@ -34,7 +38,7 @@ def allow_forking() -> None:
 
 def can_fork() -> bool:
     """Another thread might hold a lock, which the copy would wait for in vain."""
-    return _is_allowed and threading.active_count() == 1
+    return _is_allowed and sum(not isinstance(one, Bystander) for one in threading.enumerate()) == 1
 
 
 @contextmanager

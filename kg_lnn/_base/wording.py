@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_FLAGS = {"keys": "key", "targets": "target", "format": "input-format"}
+_FLAGS = {
+    "keys": "key",
+    "targets": "target",
+    "types": "type",
+    "labels": "label",
+    "graphs": "graph",
+    "format": "input-format",
+}
 _in_command = [False]  # for all threads
 
 
@@ -16,7 +23,7 @@ def naming_flags() -> Iterator[None]:
         _in_command.pop()
 
 
-def option(keyword: str, value: str | int | list[int] | None = None) -> str:
+def option(keyword: str, value: str | float | list[int] | None = None) -> str:
     if not _in_command[-1]:
         return f"{keyword}={'' if value is None else repr(value)}"
     flag = f"--{'no-' * (value is False)}{_FLAGS.get(keyword, keyword.replace('_', '-'))}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress, count
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs, unique_rows
 from kg_lnn._base.errors import KgLnnError
+from .credentials import is_withheld
 from .display import DisplayNames
 from .indexed import LEAST_TRUTH, IndexedGraph, Uncertain
 from .names import TYPE_RELATION, TYPE_RELATIONS, Node, Triple, Vocabulary, node_order
@@ -52,7 +53,11 @@ class Coded(NamedTuple):
 class GraphBuilder:
     """Collects statements in any order, from any number of sources."""
 
-    def __init__(self, *, values: bool = True, display: Sequence[str] = ()) -> None:
+    def __init__(
+        self, *, values: bool = True, display: Sequence[str] = (), include: Sequence[str] = ()
+    ) -> None:
+        """`include` has the properties to read although they are named like credentials."""
+        self._include, self._credentials = tuple(include), set[str]()
         self.reads_values, self._display, self.display_names = values, tuple(display), DisplayNames(display)
         self.values_left_out: Counter[str] = Counter()
         self.labels: dict[Node, str] = {}
@@ -115,7 +120,16 @@ class GraphBuilder:
     def add_type(self, node: Node, type_name: str) -> None:
         self._typed.extend((self._types[type_name], self._entities[node]))
 
+    def withholds(self, name: str) -> bool:
+        """Whether a property that the source has is left unread as a credential, which the graph will then tell."""
+        if is_credential := is_withheld(name, self._include):
+            self._credentials.add(name)
+        return is_credential
+
     def add_value(self, node: Node, name: str, value: Value, tag: str = "") -> None:
+        if self.withholds(name):
+            self.add_entity(node)
+            return
         self._valued.fromlist([self._properties[name], self._entities[node], self._values[value]])
         if value.kind == TEXT:
             self._tags[name, tag] += 1
@@ -130,6 +144,22 @@ class GraphBuilder:
     def add_value_if_entity(self, node: Node, name: str, value: Value, tag: str = "") -> None:
         """For a statement that does not by itself make its subject an entity."""
         self._waiting.append((node, name, value, tag))
+
+    def withdraw(self, facts: Iterable[tuple[Node, str, Node | Value]]) -> None:
+        """Takes back one statement of each fact, if it was added. A fact that was stated more often stays."""
+        links, types, values = (Counter[tuple[int | None, ...]]() for _ in range(3))
+        for head, name, tail in facts:
+            node = self._entities.get(head)
+            if isinstance(tail, Value):
+                values[self._properties.get(name), node, self._values.get(tail)] += 1
+            elif name in TYPE_RELATIONS:
+                types[self._types.get(str(tail)), node] += 1
+            else:
+                links[self._relations.get(name), node, self._entities.get(tail)] += 1
+        gone = _remove(self._edges, 3, links, self._uncertain)
+        self._uncertain = array("q", np.array(self._uncertain) - np.searchsorted(gone, self._uncertain))
+        self.left_out["inferred"] += len(gone) + len(_remove(self._typed, 2, types))
+        _remove(self._valued, 3, values)
 
     def drop_needless_id_spaces(self) -> None:
         """Names each (space, id) by its id alone, if that tells all nodes apart."""
@@ -194,6 +224,7 @@ class GraphBuilder:
                 self.origin,
                 no_values=self.origin.no_values or not self.reads_values,
                 display=self.origin.display or self._display,
+                include=self._include,
             ),
             values=values,
         )
@@ -212,6 +243,7 @@ class GraphBuilder:
             unique_rows(_renumbered(self._valued, property_id, entity_id, value_id)),
             {name: tag for name, tag in sorted(tags.items()) if tag},
             dict(sorted((+self.values_left_out).items())),
+            tuple(sorted(self._credentials)),
         )
 
     def _strongest(self, rows: Ints) -> tuple[Ints, Floats]:
@@ -234,6 +266,18 @@ class GraphBuilder:
 def why_empty(left_out: Mapping[str, int]) -> str:
     reasons = ", ".join(f"{n:,} {reason}" for reason, n in sorted(left_out.items()) if n)
     return "the graph is empty: no fact links two entities" + (f" (left out: {reasons})" if reasons else "")
+
+
+def _remove(flat: array[int], width: int, counts: Counter[Any], spared: Sequence[int] = ()) -> list[int]:
+    """Takes each row out as often as it is counted, and returns the places that they had."""
+    rows, gone = np.array(flat, np.intc).reshape(-1, width), []
+    suspects = np.flatnonzero(np.isin(rows[:, 1], [row[1] for row in counts if None not in row]))
+    for i in np.setdiff1d(suspects, spared).astype(int).tolist():
+        if counts[row := tuple(rows[i].tolist())] > 0:
+            counts[row] -= 1
+            gone.append(i)
+    flat[:] = array("i", np.delete(rows, gone, axis=0).tobytes())
+    return gone
 
 
 def _sorted(ids: dict[Any, int], key: Callable[[Any], Any]) -> tuple[tuple[Any, ...], Ints]:

@@ -18,12 +18,12 @@ class DisplayNames:
             ("", text) if re.match(r"[^=]*://", text) or "=" not in text else tuple(text.split("=", 1))
             for text in wanted
         ]
-        self._local_names = {*_USUAL, *(_local_name(name) for _, name in self._wanted)}
+        self._local_names = {*_USUAL, *(local_name(name) for _, name in self._wanted)}
         self._offers: dict[str, dict[Node, tuple[bool, str]]] = {}
 
     def may_name(self, name: str) -> bool:
         """Whether the texts of this property are of any use."""
-        return _local_name(name) in self._local_names
+        return local_name(name) in self._local_names
 
     def offer(self, node: Node, name: str, text: str, language: str | None = None) -> None:
         """English or untagged wins, and then the alphabet: never the order of the source."""
@@ -49,7 +49,7 @@ class DisplayNames:
                 if node in offers:
                     names.setdefault(node, offers[node][1])
         for usual in _USUAL:
-            for name in sorted(one for one in self._offers if _local_name(one) == usual):
+            for name in sorted(one for one in self._offers if local_name(one) == usual):
                 for node, (_, text) in self._offers[name].items():
                     if node not in vocabulary.labels:
                         names.setdefault(node, text)
@@ -61,6 +61,6 @@ def is_foreign(language: str | None) -> bool:
 
 
 @cache
-def _local_name(name: str) -> str:
+def local_name(name: str) -> str:
     """neosemantics writes a prefixed name as `prefix__local`."""
     return re.split(r"[/#:]|__", name.strip("<>"))[-1].casefold()

@@ -1,6 +1,7 @@
 """How entities, relations and types are identified, shown and looked up."""
 
 import difflib
+import hashlib
 import heapq
 import json
 import operator
@@ -36,6 +37,11 @@ _MOST_NAMES_LISTED = 8
 
 def node_text(node: Node) -> str:
     return node if isinstance(node, str) else f"{node[0]}:{node[1]}"
+
+
+def digest_name(node: Node) -> str:
+    """What a node goes by if its key must not be shown. Like a blank node, it is never a rule's constant."""
+    return f"_:{hashlib.sha256(node_text(node).encode(errors='replace')).hexdigest()[:16]}"
 
 
 def name_text(name: str) -> str:
@@ -157,6 +163,8 @@ class Directory(Generic[Name]):
         meant = self._meanings.get(text) or self._loose_meanings.get(_loosely(text), [])
         if len(meant) > 1:
             raise KgLnnError(f"{self._kind} {text!r} is ambiguous: it could be {_listed(meant)}")
+        if not meant and (concealed := digest_name(text)) in self._known:
+            return cast(Name, concealed)
         return meant[0] if meant else None
 
     def means_only(self, text: str, name: Name) -> bool:

@@ -8,6 +8,7 @@ Key: TypeAlias = tuple[str, str]
 
 DEFAULT_GRAPH = "default"
 DEFAULT_TIMEOUT = 120.0  # seconds, for each answer of an endpoint
+DEFAULT_WAIT = 600.0  # seconds, for another run of the same job
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Origin:
     has_named_graphs: bool = False
     no_values: bool = False
     display: tuple[str, ...] = ()  # the properties that the user chose for names
+    include: tuple[str, ...] = ()  # the properties that were read although they are named like credentials
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value}

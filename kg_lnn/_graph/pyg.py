@@ -73,8 +73,9 @@ def to_hetero_data(graph: IndexedGraph) -> HeteroData:
 
 def from_hetero_data(data: HeteroData | Data) -> IndexedGraph:
     data = data if isinstance(data, HeteroData) else _split_by_edge_type(data)
-    builder = GraphBuilder()
-    builder.origin = _origin(getattr(data, "origin", None))
+    origin = _origin(getattr(data, "origin", None))
+    builder = GraphBuilder(include=origin.include)
+    builder.origin = origin
     builder.labels.update(getattr(data, "display_labels", {}))
     builder.prefixes.update(getattr(data, "prefixes", {}))
     sizes = {store: nodes.to_dict().get("num_nodes") for store, nodes in data.node_items()}

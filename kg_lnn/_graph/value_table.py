@@ -35,6 +35,7 @@ class ValueTable:
     rows: Ints = field(default_factory=lambda: np.empty((0, 3), np.int32))
     tags: Mapping[str, str] = field(default_factory=dict)  # by property, as in `ValueName`
     left_out: Mapping[str, int] = field(default_factory=dict)  # by reason
+    credentials: tuple[str, ...] = ()  # the properties that were not read
 
     @cached_property
     def longest_prefix(self) -> Ints:

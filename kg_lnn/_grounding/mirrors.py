@@ -1,10 +1,14 @@
 """Relations that store the same links again: inverses, symmetric pairs and copies."""
 
+from functools import cache
+
 import numpy as np
 
 from kg_lnn._base.arrays import is_among, sorted_set
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._graph.steps import step_of
+from kg_lnn._graph.steps import is_backward, relation_of, step_of
+from kg_lnn._rules.switching import Storage
+from kg_lnn._rules.tree import Step
 from .cpu.conditions import listed_conditions
 from .queries import hiding, hiding_nothing
 
@@ -39,3 +43,19 @@ def find_mirrors(graph: IndexedGraph, relation: int) -> list[int]:
     if shared[:, implies].any(axis=1).mean() < _MIRROR_COVERAGE:
         return []
     return [int(step) for step in steps[implies]]
+
+
+def storage_of(graph: IndexedGraph) -> Storage:
+    """Two relations are twins if each mirrors the other. A narrower relation mirrors a wider one only one way."""
+
+    @cache
+    def twins(name: str) -> list[Step]:
+        if (own := graph.relation_ids.get(name)) is None:
+            return []
+        return [
+            Step(graph.relations[relation_of(step)], is_backward(step))
+            for step in find_mirrors(graph, own)
+            if step_of(own, is_backward(step)) in find_mirrors(graph, relation_of(step))
+        ]
+
+    return Storage(graph.relation_directory, twins)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kg_lnn._base.arrays import Ints
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._graph.names import Node, node_text
+from kg_lnn._graph.names import Node, digest_name, node_text
 from kg_lnn._graph.steps import step_of
 from kg_lnn._graph.values import ValueName
 from kg_lnn._rules.clauses import ENDS, Part, constants_of, ends_of, variables_of
@@ -109,7 +109,8 @@ def node_id(graph: IndexedGraph, node: Node) -> int:
     """-1 if the graph lacks it. A keyed node is also found in a table that spells it `Label:key`."""
     if isinstance(node, ValueName):
         return len(graph.entities) + graph.values.ids[node.value] if node.value in graph.values.ids else -1
-    return graph.entity_ids.get(node, graph.entity_ids.get(node_text(node), -1))
+    ids = graph.entity_ids
+    return next((ids[name] for name in (node, node_text(node), digest_name(node)) if name in ids), -1)
 
 
 def _instructions(

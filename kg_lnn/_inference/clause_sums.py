@@ -71,6 +71,11 @@ class ClauseSums:
             reasons.update(zip(pairs.tolist(), found, strict=True))
         return [reasons[pair] for pair in range(len(heads))]
 
+    def pairs_by_rule(self, heads: Ints, tails: Ints) -> dict[str, Ints]:
+        return dict(
+            zip(self._texts, map(np.flatnonzero, self._holding(self._hiding(heads, tails))), strict=True)
+        )
+
     def premises(self, heads: Ints, tails: Ints) -> list[list[Triple]]:
         """[pair]: facts that make all its clauses hold."""
         queries, premises = self._hiding(heads, tails), [list[Triple]() for _ in heads]

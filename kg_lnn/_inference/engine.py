@@ -166,6 +166,11 @@ class Engine:
         missing = sorted(used.difference(source.relations, source.types, source.values.properties))
         if missing and len(missing) == len(used):
             raise KgLnnError(f"the graph has none of the model's relations, such as {missing[0]!r}")
+        for name in sorted(used.intersection(source.values.credentials)):
+            _log.warning(
+                "the model's rules on %r hold nowhere: it is named like a credential, and was not read", name
+            )
+            missing.remove(name)
         if missing:
             _log.warning(
                 "the graph lacks %d of the model's relations, types and properties, such as %r",

@@ -50,3 +50,7 @@ class Predictor(Protocol):
     def reasons(self, heads: Ints, tails: Ints, task: Task = "fact") -> list[Reason | None]:
         """For each pair, its simplest strong rule. If no rule for facts holds, one of the ranking `task` will do."""
         ...
+
+    def pairs_by_rule(self, heads: Ints, tails: Ints) -> dict[str, Ints]:
+        """By the text of a rule that speaks for facts, the positions of the pairs that it holds for."""
+        ...

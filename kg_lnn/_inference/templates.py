@@ -71,6 +71,11 @@ class TemplatePredictor:
             for best, gain, head, tail in zip(gains.argmax(0), gains.max(0), heads, tails, strict=True)
         ]
 
+    def pairs_by_rule(self, heads: Ints, tails: Ints) -> dict[str, Ints]:
+        """A branch holds where it adds over half of what it does at best."""
+        gains = zip(self._texts, self._gains(heads, tails), strict=True)
+        return {text: np.flatnonzero(gain > max(0, gain.max() / 2)) for text, gain in gains}
+
     def _gains(self, heads: Ints, tails: Ints) -> Floats:
         """[branch, pair]: what each branch adds to the floor."""
         if not isinstance(self._rules.formula, Or):

@@ -108,6 +108,13 @@ class PathPredictor:
                     left = np.delete(left, list(found))
         return [reasons.get(pair) for pair in range(len(heads))]
 
+    def pairs_by_rule(self, heads: Ints, tails: Ints) -> dict[str, Ints]:
+        pair, path = self._supporting(heads, tails, "fact")
+        bodies = (path_body(self._graph, one) for one in self._weights("fact").paths)
+        return {
+            rule_text(self._relation, body, self._shown): pair[path == i] for i, body in enumerate(bodies)
+        }
+
     def _constant_reason(self, head: int, tail: int, task: Task, least: float) -> Reason | None:
         """The most confident rule with a constant that holds for the pair, if it is above `least`."""
         found = self._constants.best_rule(head, tail, self._weights(task).constants)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from kg_lnn._base.errors import KgLnnError
+from kg_lnn._base.wording import option
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import TYPE_RELATIONS, Directory, as_names
 from kg_lnn._rules.tree import KIND_NAMES, ClassHead, Head, HeadKind, RelationHead, ValueHead
@@ -33,9 +34,14 @@ def choose_heads(
 
 
 def excluded_names(graph: IndexedGraph, names: str | Iterable[str]) -> tuple[str, ...]:
-    return tuple(
-        sorted({_first_meaning(graph, name, (RelationHead, ValueHead)).name for name in as_names(names)})
-    )
+    """A property need not have been read, if it is a credential or a key."""
+    unread = {*graph.values.credentials, *(key for _, key in graph.origin.keys)}
+    others = Directory("property", unread, graph.vocabulary)
+
+    def meant(name: str) -> str:
+        return others.find(name) or _first_meaning(graph, name, (RelationHead, ValueHead)).name
+
+    return tuple(sorted(set(map(meant, as_names(names)))))
 
 
 def _meant(graph: IndexedGraph, name: str, given: Sequence[Head]) -> list[Head]:
@@ -63,6 +69,10 @@ def _first_meaning(graph: IndexedGraph, name: str, kinds: Sequence[HeadKind]) ->
     ]:
         if found := Directory(KIND_NAMES[kind], known[kind], graph.vocabulary).find(spelled):
             return kind(found)
+    if Directory("property", graph.values.credentials, graph.vocabulary).find(name):
+        raise KgLnnError(
+            f"{name!r} is named like a credential, so it is read only with {option('include', name)}"
+        )
     words = [KIND_NAMES[kind] for kind in kinds if known[kind]]
     kind_words = " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
     raise KgLnnError(

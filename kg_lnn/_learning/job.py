@@ -14,6 +14,7 @@ from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import Triple
 from kg_lnn._grounding.bodies import known_pairs
+from kg_lnn._grounding.mirrors import storage_of
 from kg_lnn._grounding.trie import Path
 from kg_lnn._inference.given import match_facts, pairs_by_head
 from kg_lnn._inference.results import Fact
@@ -21,11 +22,11 @@ from kg_lnn._learning.constraints.finding import WantedConstraints, find_constra
 from kg_lnn._rules.clauses import MOST_CLAUSES, head_constants, kind_of
 from kg_lnn._rules.model import LONGEST_PATH, Evidence, Settings
 from kg_lnn._rules.parser import Parsed, parse
-from kg_lnn._rules.switching import bodies_off, clauses_off
+from kg_lnn._rules.spellings import RuleSet
+from kg_lnn._rules.switching import bodies_off
 from kg_lnn._rules.tree import (
     Body,
     ClassHead,
-    ClauseLiteral,
     Constraint,
     Definition,
     Head,
@@ -46,19 +47,21 @@ class LearningJob:
 
     graph: IndexedGraph
     settings: Settings
-    switched_off: Mapping[str, Set[Body]]
+    rules_off: RuleSet
+    bodies_off: Mapping[str, Set[Body]]  # of wide sums, as they were spelled
     heads: Mapping[str, Head] = field(default_factory=dict)
     chains: bool = False
     parsed: Parsed | None = None
     templates: Mapping[str, tuple[Definition, ...]] = field(default_factory=dict)
     given_paths: Mapping[str, list[Path]] = field(default_factory=dict)
     given_clauses: Mapping[str, list[Literals]] = field(default_factory=dict)
-    clauses_off: Mapping[str, Set[frozenset[ClauseLiteral]]] = field(default_factory=dict)
-    texts_off: Collection[str] = ()  # for templates
     # Pairs known to be false. Those of a type are (node, node).
     negatives: Mapping[str, Ints] = field(default_factory=dict)
     rejected: Mapping[str, Ints] = field(default_factory=dict)
     constraints: Mapping[Constraint, Evidence] = field(default_factory=dict)
+
+    def is_off(self, target: str, body: Body) -> bool:
+        return body in self.bodies_off.get(target, ()) or self.rules_off.covers_path(target, body)
 
 
 def plan_job(
@@ -70,26 +73,22 @@ def plan_job(
     negatives: Iterable[Triple | Fact],
     rejected: Iterable[Triple],
     rules_off: Collection[str],
+    rules_accepted: Collection[str],
     constraints: WantedConstraints,
     undirected: Iterable[str],
 ) -> tuple[LearningJob, list[str]]:
     """Returns the job and its targets."""
     graph = source.without(settings.exclude)
+    names = GraphNames(source)
     off = bodies_off(rules_off, source.relations, source.types, source.vocabulary)
-    names = GraphNames(graph)
-    job = LearningJob(
-        graph,
-        settings,
-        off,
-        clauses_off=clauses_off(rules_off, names.predicate, names.constant),
-        texts_off=tuple(rules_off),
-    )
+    job = LearningJob(graph, settings, RuleSet((), names), off)
     job = _with_method(job, template, rules)
     job = replace(job, heads=choose_heads(source, targets, list(job.heads.values()), settings.exclude))
     if job.chains and not all(isinstance(head, RelationHead) for head in job.heads.values()):
         raise KgLnnError("a chain is for relations; a class or a property needs no template")
     found, graph = find_constraints(source, job.graph, constraints, undirected, rules_off)
-    job = replace(job, graph=graph, constraints=found)
+    spellings = RuleSet(rules_off, names, storage_of(graph).twins, rules_accepted)
+    job = replace(job, graph=graph, constraints=found, rules_off=spellings)
     job = replace(job, negatives=_false_pairs(job, negatives), rejected=_false_pairs(job, rejected))
     return job, list(job.heads)
 

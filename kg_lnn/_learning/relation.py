@@ -36,7 +36,7 @@ def learn_relation(
         restated = [
             Restated(clause, count_patterns(target, [clause], context.false_pairs(target.name), random)[1][0])
             for clause in clauses
-            if frozenset(clause) not in job.clauses_off.get(target.name, ())
+            if not job.rules_off.covers(target.name, clause)
         ]
         context = context.without_facts(np.concatenate([one.edges for one in found]))
         hidden = replace(target, graph=context.graph)

@@ -66,8 +66,8 @@ def select_paths(
     if target.name not in context.job.given_paths:
         certain = [(mirror,) for mirror in target.mirrors] + [()] * target.self_loops
         paths = list(dict.fromkeys([*certain, *_parallel_steps(target, context.usable), *found]))
-    if off := context.job.switched_off.get(target.name):
-        paths = [path for path in paths if path_body(target.graph, path) not in off]
+    if context.job.rules_off:
+        paths = [path for path in paths if not context.job.is_off(target.name, path_body(target.graph, path))]
     kept, work = within_budget(target, paths, direction, budget)
     paths = [paths[i] for i in kept]
     always = np.ones(target.held_folds, dtype=np.bool_)

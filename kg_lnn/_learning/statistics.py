@@ -7,7 +7,6 @@ from scipy import sparse
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
 from kg_lnn._graph.adjacency import step_fans, step_sources
-from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._grounding.cpu.conditions import listed_conditions
 from kg_lnn._grounding.cpu.reach import measure_reach
@@ -19,7 +18,6 @@ from .context import Context
 from .sampling.proposals import sample_nodes
 from .target import LEAST_SUPPORT, Target
 
-_EXAMPLES = 3
 # The count at which the weight of the rules with a constant is listed: that of a confidence of 0.1.
 _TYPICAL_CONSTANT_COUNT = 101
 
@@ -152,13 +150,6 @@ def reading_order(counts: PathCounts, paths: list[Path], eligible: Ints) -> list
         still_better = worth[row] > best[fact]
         row, fact = row[still_better], fact[still_better]
     return order
-
-
-def example_names(graph: IndexedGraph, facts: Ints) -> tuple[tuple[str, ...], ...]:
-    """The display names of the first few rows of nodes."""
-    return tuple(
-        tuple(graph.vocabulary.shown(graph.node(i)) for i in row) for row in facts[:_EXAMPLES].tolist()
-    )
 
 
 def _covers(grounder: Grounder, paths: list[Path], facts: Queries) -> sparse.csr_array:

@@ -1,14 +1,15 @@
 """A person's decisions on facts and rules, and the file that holds them, which docs/formats.md describes."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 from typing import TypeAlias
 
-from kg_lnn._base.delimited import DelimitedText
+from kg_lnn._base.delimited import DelimitedText, for_spreadsheet, row_text
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._base.files import PathLike, text_lines
+from kg_lnn._base.files import PathLike, replacing, text_lines
 from kg_lnn._graph.names import Triple
 from .draws import Draw, parse_mark
 
@@ -30,10 +31,11 @@ class Review:
     rules_off: Mapping[str, str] = field(default_factory=dict)  # each rule's text, and its file and line
     rules_on: tuple[str, ...] = ()  # these only take back what a job remembers
     draws: tuple[Draw, ...] = ()
+    rules_accepted: tuple[str, ...] = ()
 
     @property
     def has_decisions(self) -> bool:
-        return bool(self.accepted or self.rejected or self.rules_off)
+        return bool(self.accepted or self.rejected or self.rules_off or self.rules_accepted)
 
 
 GivenReview: TypeAlias = PathLike | Review | None
@@ -43,7 +45,8 @@ def read_review(path: GivenReview) -> Review:
     if path is None or isinstance(path, Review):
         return path or Review()
     facts: dict[Triple, tuple[str, str]] = {}
-    rules_off, rules_on, draws = {}, [], set()
+    rules: dict[str, tuple[str, str]] = {}
+    draws = set()
     for place, row in _records(path):
         decision = _DECISIONS.get(row["decision"].casefold())
         head, relation, tail = (row.get(column, "") for column in _FACT_COLUMNS)
@@ -52,17 +55,19 @@ def read_review(path: GivenReview) -> Review:
                 f"{place}: the decision must be accept, reject, off or empty, not {row['decision']!r}"
             )
         draws.add(parse_mark(row.get("sample", "")))
-        if decision == "on":
-            rules_on.append(row.get("rule", ""))
-        elif decision == "off":
-            if not any(sign in row.get("rule", "") for sign in ("<-", " if ", "undirected ")):
+        if decision in ("off", "on") or (decision and row.get("rule") and not (head or tail)):
+            text, decision = row.get("rule", ""), "off" if decision == "reject" else decision
+            if decision != "on" and not any(sign in text for sign in ("<-", " if ", "undirected ")):
                 raise KgLnnError(
-                    f"{place}: 'off' needs a rule, as `kg-lnn rules` prints it, in the column 'rule'"
+                    f"{place}: {decision!r} needs a rule, as `kg-lnn rules` prints it, in the column 'rule'"
                 )
-            rules_off[row["rule"]] = place
+            if {rules.get(text, ("",))[0], decision} == {"accept", "off"}:
+                raise KgLnnError(f"{place}: this rule has the opposite decision in {rules[text][1]}")
+            if text and (decision != "on" or text not in rules):
+                rules[text] = decision, place
         elif decision and not (head and relation and tail):
             raise KgLnnError(
-                f"{place}: {decision!r} needs a head, a relation and a tail; a rule is switched 'off'"
+                f"{place}: {decision!r} needs a head, a relation and a tail, or else only a rule"
             )
         elif decision and facts.setdefault((head, relation, tail), (decision, place))[0] != decision:
             raise KgLnnError(
@@ -71,9 +76,19 @@ def read_review(path: GivenReview) -> Review:
     accepted, rejected = (
         tuple(fact for fact in facts if facts[fact][0] == kind) for kind in ("accept", "reject")
     )
-    return Review(
-        accepted, rejected, rules_off, tuple(filter(None, rules_on)), tuple(sorted(filter(None, draws)))
+    off, on, approved = (
+        {text: place for text, (own, place) in rules.items() if own == kind}
+        for kind in ("off", "on", "accept")
     )
+    return Review(accepted, rejected, off, tuple(on), tuple(sorted(filter(None, draws))), tuple(approved))
+
+
+def write_review(path: PathLike, rows: Iterable[Sequence[str]]) -> None:
+    """For a spreadsheet to open."""
+    delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else ","
+    with replacing(path) as file:
+        lines = (row_text(map(for_spreadsheet, row), delimiter) for row in rows)
+        file.write("".join(f"{line}\r\n" for line in lines).encode("utf-8-sig"))
 
 
 def _records(source: object) -> Iterator[tuple[str, dict[str, str]]]:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from importlib import resources
 from typing import Any
 
@@ -11,12 +11,15 @@ import jinja2
 
 from kg_lnn._base.files import PathLike, replacing
 from kg_lnn._graph.names import node_text
+from kg_lnn._grounding.mirrors import storage_of
 from kg_lnn._inference.checking import check
 from kg_lnn._inference.engine import Engine
+from kg_lnn._inference.examples import with_examples
 from kg_lnn._inference.results import path_text
 from kg_lnn._rules.listing import list_rules
 from kg_lnn._rules.model import CutOffs, Learned
-from kg_lnn._rules.switching import without_rules
+from kg_lnn._rules.spellings import RuleSet
+from kg_lnn._rules.switching import ModelNames, Storage, rules_lost
 from .decisions import Review
 from .reasons import with_reasons
 from .sampling import Sample, decided
@@ -45,14 +48,15 @@ def write_report(
         "confidences": surveyed.confidences,
         "warnings": surveyed.warnings,
         "relations": surveyed.targets,
-        "rules": list(_rules(whole, targets)),
+        "rules": list(_rules(Engine(whole, engine.source), targets)),
         "facts": with_reasons(engine, targets, sample.facts if sample else surveyed.best),
         "sample": sample and {"mark": sample.draw.mark, "among": sample.among},
         "marks": [] if sample else [draw.mark for draw in review.draws],
         "decisions": [
             [decision, *map(node_text, fact)] for fact, decision in decided(engine, review).items()
         ],
-        "rulesOff": list(_as_printed(whole, review.rules_off)),
+        "rulesOff": list(dict.fromkeys(_as_printed(whole, review, storage_of(engine.graph)))),
+        "rulesAccepted": review.rules_accepted,
         "rulesOn": review.rules_on,
         "findingCount": len(findings),
         "findings": [
@@ -72,26 +76,21 @@ def write_report(
         file.write(_page(data).encode())
 
 
-def _rules(learned: Learned, targets: list[str]) -> Iterator[Sequence[object]]:
+def _rules(engine: Engine, targets: list[str]) -> Iterator[Sequence[object]]:
     """As rows, since a page may hold tens of thousands."""
+    learned = engine.learned
     for i, name in enumerate(targets):
-        for rule in list_rules(name, learned.relations[name], learned.shown):
+        for rule in with_examples(engine, name, list_rules(name, learned.relations[name], learned.shown)):
             weight = -rule.weight if rule.negated else rule.weight
             figures = weight, rule.importance, rule.support, round(rule.confidence, 3), rule.estimated
             yield [i, rule.text, *figures, rule.examples, rule.adjustment]
 
 
-def _as_printed(learned: Learned, typed: Iterable[str]) -> Iterator[str]:
-    """The page knows a rule by its text, so one that was typed another way is spelled as the model lists it."""
-    for text in typed:
-        lost = set[str]()
-        for name, rules in without_rules(learned, [text]).relations.items():
-            if rules != learned.relations[name]:
-                before, after = (
-                    list_rules(name, own, learned.shown) for own in (learned.relations[name], rules)
-                )
-                lost |= {rule.text for rule in before} - {rule.text for rule in after}
-        yield lost.pop() if len(lost) == 1 else text
+def _as_printed(learned: Learned, review: Review, storage: Storage) -> Iterator[str]:
+    """The page knows a rule by its text, so those that are off are spelled as the model lists them."""
+    for text in review.rules_off:
+        lost = rules_lost(learned, text, storage, review.rules_accepted)
+        yield from lost if RuleSet(lost, ModelNames(learned)).covers_text(text) else [text, *lost]
 
 
 def _page(data: dict[str, Any]) -> str:

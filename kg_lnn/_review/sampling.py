@@ -7,15 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from kg_lnn._base.delimited import for_spreadsheet, row_text
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._base.files import PathLike, replacing
+from kg_lnn._base.files import PathLike
 from kg_lnn._base.wording import option
 from kg_lnn._graph.names import Triple, node_text
 from kg_lnn._inference.engine import Engine
 from kg_lnn._inference.given import pairs_by_head
 from kg_lnn._inference.results import Fact, path_text
-from .decisions import Review, read_review
+from .decisions import Review, read_review, write_review
 from .draws import Draw
 
 _COLUMNS = (
@@ -98,10 +97,8 @@ def write_sample(engine: Engine, sample: Sample, review: Review, path: PathLike)
     ]
     rows += [[decision, *map(node_text, fact), *[""] * 6] for fact, decision in decisions.items()]
     rows += [["off", *[""] * 5, text, "", "", ""] for text in review.rules_off]
-    is_tabbed = Path(path).suffix.lower() == ".tsv"
-    with replacing(path) as file:
-        lines = (row_text(map(for_spreadsheet, row), "\t" if is_tabbed else ",") for row in [_COLUMNS, *rows])
-        file.write("".join(f"{line}\r\n" for line in lines).encode("utf-8-sig"))
+    rows += [["accept", *[""] * 5, text, "", "", ""] for text in review.rules_accepted]
+    write_review(path, [_COLUMNS, *rows])
 
 
 def decided(engine: Engine, review: Review) -> dict[Triple, str]:

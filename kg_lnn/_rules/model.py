@@ -54,7 +54,7 @@ class Statistics:
     count: int  # how many times it holds for a typical supporting fact
     estimated: bool
     importance: float = 0.0  # its share of the gap in score between known facts and absent pairs
-    examples: tuple[tuple[str, ...], ...] = ()  # the display names of some supporting facts' ends
+    examples: tuple[tuple[str, ...], ...] = ()  # the ends of some supporting facts, which older files hold
     ranking: float = PLAIN_RANKING  # what a theory's clause adds to a ranking for each unit of its weight
 
     @property

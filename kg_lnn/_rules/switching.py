@@ -1,16 +1,17 @@
 """Takes the rules that a reviewer switched off, given by their text, out of a model."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, compress
+from typing import NamedTuple
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.wording import option
 from kg_lnn._graph.names import Directory, Vocabulary, node_text
-from .alternatives import alternatives
 from .clauses import literals_of
+from .listing import list_rules
 from .model import (
     ConfidenceMap,
     Evidence,
@@ -24,11 +25,36 @@ from .model import (
 )
 from .printer import branch_texts
 from .rule_lines import UnusableRuleError, body_of, parse_line
-from .tree import UNDIRECTED, Body, ClauseLiteral, Constraint, Grade, Is, Or, Pred, Theory, is_path
-from .typed_clauses import clause_of, head_name
+from .spellings import RuleSet, Twins, squeezed
+from .tree import UNDIRECTED, Body, Constraint, Grade, Is, Or, Pred, Theory, is_path
 from .typed_constraints import constraint_of, is_constraint
 
 _log = logging.getLogger("kg_lnn")
+
+
+class Storage(NamedTuple):
+    """How a graph stores its links."""
+
+    relations: Directory[str]
+    twins: Twins
+
+
+_NO_GRAPH = Storage(Directory("relation", (), Vocabulary()), lambda _: ())
+
+
+class ModelNames:
+    """Finds what the names in a rule mean in a model, or else in its graph. One that neither has stays as typed."""
+
+    def __init__(self, learned: Learned, storage: Storage = _NO_GRAPH) -> None:
+        self._own = Directory("relation", predicates_in(learned.relations), learned.vocabulary)
+        self._others, constants = storage.relations, constants_in(learned.relations)
+        self._nodes = {text: one.node for one in constants for text in (node_text(one.node), one.text)}
+
+    def predicate(self, name: str, arity: int) -> str:
+        return self._own.find(name) or self._others.find(name) or name
+
+    def constant(self, variable: str, text: str) -> Is:
+        return Is(variable, self._nodes.get(text, text), text)
 
 
 def bodies_off(
@@ -50,19 +76,6 @@ def bodies_off(
     return off
 
 
-def clauses_off(
-    texts: Iterable[str], predicate: Callable[[str, int], str], constant: Callable[[str, str], Is]
-) -> dict[str, set[frozenset[ClauseLiteral]]]:
-    """By relation, the texts that are clauses. The two functions are as for `clause_of`."""
-    off: dict[str, set[frozenset[ClauseLiteral]]] = {}
-    for text in texts:
-        with suppress(UnusableRuleError):
-            rule = parse_line(text)
-            literals = frozenset(clause_of(rule, predicate, constant))
-            off.setdefault(head_name(rule, predicate), set()).add(literals)
-    return off
-
-
 def unconstrained(learned: Learned) -> Learned:
     """Undirected relations stay so, since the rules were learned that way."""
     return replace(
@@ -81,11 +94,29 @@ def without_constraints(
     return {one: evidence for one, evidence in constraints.items() if one not in off}
 
 
-def warn_of_unknown_rules(learned: Learned, places: Mapping[str, str]) -> None:
-    """`places` has the file and line of each rule's text, or "" for one to pass over."""
-    names = predicates_in(learned.relations)
+def rules_lost(learned: Learned, text: str, storage: Storage, spared: Collection[str]) -> list[str]:
+    """The texts of the rules that go if this one is switched off."""
+    lost = []
+    for name, rules in without_rules(learned, [text], storage, spared).relations.items():
+        if rules is not learned.relations[name]:
+            before, after = (
+                [rule.text for rule in list_rules(name, own, learned.shown) if not rule.adjustment]
+                for own in (learned.relations[name], rules)
+            )
+            lost += [one for one in before if one not in after]
+    return lost
+
+
+def warn_of_surprises(
+    learned: Learned, places: Mapping[str, str], storage: Storage, spared: Collection[str]
+) -> None:
+    """Warns if a text switches off no rule, or several. `places` has its file and line, or "" to pass it over."""
+    names, typed = predicates_in(learned.relations), set(map(squeezed, places))
     for text, place in places.items():
-        if not place or without_rules(learned, [text]) != learned:
+        lost = rules_lost(learned, text, storage, spared) if place else []
+        if lost[1:] and (others := [one for one in lost if squeezed(one) not in typed]):
+            _log.warning("%s: this switches off, unless you accept it: %s", place, "; ".join(others))
+        if not place or lost or without_rules(learned, [text], storage, spared) != learned:
             continue
         is_kept = any(
             isinstance(rules := learned.relations.get(name), MinedRules)
@@ -103,34 +134,25 @@ def warn_of_unknown_rules(learned: Learned, places: Mapping[str, str]) -> None:
             _log.warning("%s: the model has no rule %s", place, text)
 
 
-def without_rules(learned: Learned, texts: Collection[str]) -> Learned:
+def without_rules(
+    learned: Learned, texts: Collection[str], storage: Storage = _NO_GRAPH, spared: Collection[str] = ()
+) -> Learned:
+    """Without these rules in any of their spellings, but for those that are `spared`."""
     if not texts:
         return learned
     names = predicates_in(learned.relations)
-    off, squeezed = bodies_off(texts, names, names, learned.vocabulary), set(map(_squeezed, texts))
-
-    directory = Directory("relation", names, learned.vocabulary)
-    nodes = {
-        text: one.node for one in constants_in(learned.relations) for text in (node_text(one.node), one.text)
-    }
-    clauses = clauses_off(
-        texts,
-        lambda name, _: directory.find(name) or name,
-        lambda variable, text: Is(variable, nodes.get(text, text), text),
-    )
+    bodies = bodies_off(texts, names, names, learned.vocabulary)
+    off = RuleSet(texts, ModelNames(learned, storage), storage.twins, spared)
 
     def without(name: str, rules: Rules) -> Rules:
-        if isinstance(rules, MinedRules) and rules.theory:
-            return _without_clauses(rules, rules.theory, clauses.get(name, ()))
-        if isinstance(rules, MinedRules):
-            return _without_bodies(rules, off.get(name, ()))
-        listed = branch_texts(rules.definitions, learned.shown)
-        # A rule that is not listed as it stands may be part of a wider one.
-        inside = alternatives(text for text in texts if _squeezed(text) not in map(_squeezed, listed))
-        is_on = (
-            _squeezed(text) not in squeezed and inside.isdisjoint(alternatives([text])) for text in listed
-        )
-        return _with_branches(rules, list(compress(range(len(listed)), is_on)))
+        if isinstance(rules, TemplateRules):
+            listed = enumerate(branch_texts(rules.definitions, learned.shown))
+            return _with_branches(rules, [i for i, text in listed if not off.covers_text(text, wholly=False)])
+        if rules.theory:
+            on = [not off.covers(name, literals_of(clause)) for clause in rules.theory.clauses]
+            return _with_clauses(rules, rules.theory, on)
+        paths = (one for one in rules.bodies if off.covers_path(name, one))
+        return _without_bodies(rules, {*bodies.get(name, ()), *paths})
 
     return replace(
         learned,
@@ -139,10 +161,9 @@ def without_rules(learned: Learned, texts: Collection[str]) -> Learned:
     )
 
 
-def _without_clauses(
-    rules: MinedRules, theory: Theory, off: Collection[frozenset[ClauseLiteral]]
-) -> MinedRules:
-    on = [frozenset(literals_of(clause)) not in off for clause in theory.clauses]
+def _with_clauses(rules: MinedRules, theory: Theory, on: list[bool]) -> MinedRules:
+    if all(on):
+        return rules
     return replace(
         rules,
         theory=Theory(theory.beta, tuple(compress(theory.weights, on)), tuple(compress(theory.clauses, on))),
@@ -197,7 +218,3 @@ def _can_lower(by_offset: Mapping[int | None, float]) -> bool:
     """Each grade's truth is below that of the one before, so no sum is negative if no partial sum of weights is."""
     offsets = sorted(by_offset, key=lambda offset: -1 if offset is None else offset)
     return any(total < 0 for total in accumulate(by_offset[offset] for offset in offsets))
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split())

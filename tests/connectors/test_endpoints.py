@@ -1,6 +1,7 @@
 import json
 import socket
 import threading
+from contextlib import suppress
 from dataclasses import replace
 
 import pyoxigraph as ox
@@ -119,7 +120,7 @@ def test_marks_written_in_format_1_are_still_known(endpoint):
     undo(endpoint.url, write=True)
     run = enrich(endpoint.url, MODEL, write=True)["run"]
     written = {line.replace(run, "20260101T020000Z-0a1b2c") for line in endpoint.contents()}
-    (added,) = written.symmetric_difference(as_sampled)
+    (added,) = (line for line in written.symmetric_difference(as_sampled) if ":decisions>" not in line)
     assert "urn:kg-lnn:vocabulary:probability" in added
     marks = "<urn:kg-lnn:job:default:marks>"
     endpoint.update(f"INSERT DATA {{ GRAPH {marks} {{ {marks} <urn:kg-lnn:vocabulary:format> 2 }} }}")
@@ -149,34 +150,38 @@ def test_a_run_that_fails_at_any_point_leaves_the_earlier_facts_whole(request, u
     target.delete(pairs(1))
     target.add(pairs(6)[3:])
     earlier, later, graph = pairs(3, "p"), pairs(6, "p")[1:], described(read(target.address))
-    for allowed, expected in enumerate([*[earlier] * 4, later]):
+    outcomes = []
+    # The claim, three batches, the change itself, dropping the draft, and tidying.
+    for allowed in range(7):
         updates = iter(range(allowed))
 
         def failing(call, updates=updates):
-            is_allowed = call.body.startswith(b"query=") or next(updates, None) is not None
+            is_free = call.body.startswith((b"query=", b"DROP SILENT GRAPH <urn:kg-lnn:job:default:lease"))
+            is_allowed = is_free or next(updates, None) is not None
             return call.passed_on() if is_allowed else Answer(500, b"disk full")
 
-        with (
-            proxy(target.address, failing) as (url, _),
-            pytest.raises(KgLnnError, match="HTTP 500: disk full"),
-        ):
+        with proxy(target.address, failing) as (url, _), suppress(KgLnnError):
             enrich(url, MODEL, write=True)
-        assert target.inferred() == expected
+        outcomes.append(target.inferred())
         assert described(read(target.address)) == graph
+    assert outcomes == [earlier] * 5 + [later] * 2
     assert enrich(target.address, MODEL, write=True)["unchanged"] == 5
     assert not [line for line in target.contents() if "draft" in line]
 
 
-def test_a_draft_that_another_run_cleared_away_is_never_applied_in_part(filled, monkeypatch):
+def test_a_draft_that_was_cleared_away_is_never_applied_in_part(filled, monkeypatch):
     monkeypatch.setattr(store, "BATCH", 10)
 
     def clearing(call):
         answer = call.passed_on()
-        if b"batch> 1 " in call.body:
-            filled.update("DROP NAMED")
+        if b"batch> 1 " in call.body and b"decisions" not in call.body:
+            filled.update(f"DROP GRAPH {call.body.split()[4].decode()}")
         return answer
 
-    with proxy(filled.url, clearing) as (url, _), pytest.raises(KgLnnError, match="another run"):
+    with (
+        proxy(filled.url, clearing) as (url, _),
+        pytest.raises(KgLnnError, match="did not keep this run's draft"),
+    ):
         enrich(url, MODEL, write=True)
     assert Sparql(filled).inferred() == []
 

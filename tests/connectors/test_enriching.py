@@ -1,13 +1,11 @@
 """The promises of `enrich` and `undo`, which hold in every kind of store."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
 
 import family
 import pytest
 from sparql_tools import EX
-from store_tools import Neo4j, Sparql, copying_model, joint, pairs
+from store_tools import Neo4j, changes, copying_model, joint, pairs, review_of
 from support.constraints import constrained
 from support.guides import SAMPLES
 from support.judges import judge
@@ -15,35 +13,12 @@ from support.theories import theory_model
 
 from kg_lnn import KgLnnError
 from kg_lnn.connectors import enrich, read, undo
-from kg_lnn.connectors._enrich import run as _enriching
 
 
-@pytest.fixture(params=["neo4j", "sparql", "sparql with a union", "virtuoso"])
-def store(request):
-    fixture = request.getfixturevalue
-    if request.param == "neo4j":
-        return Neo4j(fixture("driver"), fixture("neo4j_server").uri)
-    if request.param == "virtuoso":
-        return Sparql(fixture("virtuoso"), "data")
-    return (
-        Sparql(fixture("union_endpoint"), "data") if "union" in request.param else Sparql(fixture("endpoint"))
-    )
-
-
-@pytest.fixture
-def job(store):
-    """Runs `enrich` on a store in which three facts follow."""
-    store.add([*pairs(3), ("x", "p", "y")])
-
-    def run(model=None, write=True, **options):
-        options.setdefault("min_confidence", 0.5)
-        return enrich(store.address, store.model(model or copying_model()), write=write, **options)
-
-    return run
-
-
-def changes(summary):
-    return summary["added"], summary["updated"], summary["retracted"]
+def marks_in(store):
+    """All of kg-lnn's but the job's record."""
+    own = (line for line in store.contents() if "kg-lnn" in line or "kg_lnn" in line)
+    return [line for line in own if ":decisions" not in line and "kg_lnn_guards" not in line]
 
 
 def test_a_dry_run_says_what_a_write_does_and_undo_takes_it_back(store, job):
@@ -123,7 +98,7 @@ def test_one_run_can_be_undone(store, job):
     assert store.inferred() == pairs(3, "p")
     assert set(store.contents()) > set(after_first)
     undo(store.address, run=first, write=True)
-    assert not [line for line in store.contents() if "kg-lnn" in line or "kg_lnn" in line]
+    assert not marks_in(store)
     assert set(store.contents()) > set(before)
 
 
@@ -145,7 +120,7 @@ def test_facts_that_the_user_has_asserted_are_no_mass_retraction(store, job):
     job()
     store.add(pairs(20, "p"))
     assert changes(job()) == (0, 0, 20)
-    assert not [line for line in store.contents() if "kg-lnn" in line or "kg_lnn" in line]
+    assert not marks_in(store)
 
 
 def test_a_target_leaves_the_jobs_other_relations_alone(store, job):
@@ -176,22 +151,6 @@ def test_a_review_retracts_and_keeps(store, job, tmp_path):
     assert store.inferred() == [("a0", "p", "b0"), ("a0", "p", "b1")]
 
 
-def test_overlapping_runs_make_no_duplicates(store, job, monkeypatch):
-    store.add(pairs(1200)[3:])
-    both_have_read, make_plan = Barrier(2, timeout=60), _enriching.make_plan
-
-    def planned_together(*arguments):
-        both_have_read.wait()
-        return make_plan(*arguments)
-
-    with monkeypatch.context() as patched, ThreadPoolExecutor(2) as pool:
-        patched.setattr(_enriching, "make_plan", planned_together)
-        assert [summary["added"] for summary in pool.map(lambda _: job(), range(2))] == [1200, 1200]
-    assert store.inferred() == sorted(pairs(1200, "p"))
-    assert undo(store.address)["retracted"] == 1200
-    assert changes(job()) == (0, 0, 0)
-
-
 def test_the_command_learns_if_it_has_no_model(store, cli):
     known, missing = (
         [tuple(n.replace(" ", "_") for n in f) for f in part] for part in family.known_and_missing()
@@ -219,11 +178,6 @@ def test_the_command_learns_if_it_has_no_model(store, cli):
 def test_wrong_options_are_refused_before_connecting(options, message):
     with pytest.raises(KgLnnError, match=message):
         enrich(object(), **options)
-
-
-def review_of(folder, *rows):
-    (folder / "review.csv").write_text("\n".join(["decision,head,relation,tail,rule", *rows]))
-    return folder / "review.csv"
 
 
 def test_decisions_stick_until_they_are_changed_forgotten_or_undone(store, job, tmp_path):

@@ -19,7 +19,7 @@ from support.strategies import model_of
 import kg_lnn
 from kg_lnn import KgLnnError
 from kg_lnn._rules.tree import Atom, Grade, chain_of
-from kg_lnn.connectors import read, undo
+from kg_lnn.connectors import _lease, read, undo
 from kg_lnn.connectors._enrich import run as _enriching
 from kg_lnn.connectors._neo4j import connection, store
 
@@ -99,7 +99,7 @@ def test_the_targets_own_type_never_touches_the_users_edge(driver):
 def test_a_users_own_inferred_type_is_the_users(driver):
     load_facts(driver, [*pairs(2), ("x", "p", "y"), ("a0", "INFERRED_p", "b0")])
     before = contents(driver)
-    assert [enrich(driver, copying_model(), write=True)["added"] for _ in range(2)] == [2, 0]
+    assert [enrich(driver, copying_model(), write=True)["added"] for _ in range(2)] == [1, 0]
     undo(driver, write=True)
     assert contents(driver) == before
 
@@ -177,7 +177,7 @@ def test_a_node_deleted_after_the_read_is_counted_and_never_mistaken(driver, mon
     assert (summary["added"], summary["skipped"]) == (2, {"vanished": 1})
     assert summary["by_relation"]["p"]["added"] == 2
     assert [row[2] for row in inferred(driver)] == ["b1", "b2"]
-    assert run(driver, "MATCH (n) RETURN count(n)")[0][0] == 8 - 1 + 50
+    assert run(driver, "MATCH (n:!_KgLnnJob|!%) RETURN count(n)")[0][0] == 8 - 1 + 50
 
 
 def test_a_key_that_is_duplicated_after_the_read_matches_neither_node(driver, monkeypatch):
@@ -188,7 +188,7 @@ def test_a_key_that_is_duplicated_after_the_read_matches_neither_node(driver, mo
 
 
 @pytest.mark.parametrize("victim", ["client", "server"])
-def test_running_again_finishes_a_write_that_was_killed(driver, neo4j_server, tmp_path, victim):
+def test_running_again_finishes_a_write_that_was_killed(driver, neo4j_server, tmp_path, victim, monkeypatch):
     """A lock on the last node holds the writer in the middle for as long as the kill takes."""
     facts = pairs(store.BATCH + 10)
     load_facts(driver, [*facts, ("x", "p", "y")])
@@ -220,6 +220,7 @@ def test_running_again_finishes_a_write_that_was_killed(driver, neo4j_server, tm
                 == f"Error: lost the connection to {neo4j_server.uri}; it is safe to run the command again\n"
             )
         holder.rollback()
+    monkeypatch.setattr(_lease, "SECONDS_TO_LAPSE", 1)
     with neo4j_server.driver() as fresh:
         assert 0 < len(inferred(fresh)) < len(facts)
         enrich(fresh, copying_model(), write=True)

@@ -127,7 +127,7 @@ def test_max_rules_picks_paths_that_complement_each_other(rule_set):
             + [(f"m{i}", "last", y)]
         )
     model = kg_lnn.learn(read(facts), targets="target", max_rules=2, rule_set=rule_set)
-    paths = [rule for rule in model.rules() if "), " in rule.text]
+    paths = [rule for rule in model.rules(graph=read(facts)) if "), " in rule.text]
     assert [rule.text for rule in paths] == [
         f"target(X,Y) <- {step}(X,A), last(A,Y)" for step in ("best", "second")
     ]

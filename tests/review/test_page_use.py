@@ -6,6 +6,7 @@ import pytest
 from marionette_driver import Wait
 from playwright.sync_api import expect
 from rdflib import RDFS
+from support.guides import SAMPLES
 from support.pages import cells, press, saved, saved_decisions, selected, tab
 from support.theories import theory_model
 
@@ -153,6 +154,21 @@ def test_search_ignores_accents_and_waits_for_the_last_key(open_page, path):
     assert [row[0] for row in cells(page, "fact-table")] == ["Zoë"]
 
 
+def test_a_rule_is_accepted_on_the_page_and_a_loaded_file_keeps_that(open_page, path):
+    page, rule = open_page(path), "p(X,Y) <- q(X,A), r(A,Y)"
+    tab(page, "Rules")
+    page.get_by_label(f"Use {rule}").uncheck()
+    page.get_by_label(f"Approve {rule}").check()
+    expect(page.get_by_label(f"Use {rule}")).to_be_checked()
+    page.locator("input[type=file]").set_input_files(SAMPLES / "review-4.csv")
+    expect(page.locator("#notice")).to_contain_text("Loaded 2 decisions")
+    review, loaded = read_review(saved(page)), read_review(SAMPLES / "review-4.csv")
+    assert (review.rules_accepted, list(review.rules_off)) == (
+        (rule, *loaded.rules_accepted),
+        list(loaded.rules_off),
+    )
+
+
 def test_search_finds_examples_and_no_hidden_iri(open_page):
     lines = "".join(f":a{i} :p :b{i} ; :q :b{i} .\n" for i in range(12))
     labels = "".join(f':{name} <{RDFS.label}> "{name}" .\n' for name in ("new", "b1"))
@@ -164,7 +180,7 @@ def test_search_finds_examples_and_no_hidden_iri(open_page):
     expect(page.locator("#fact-table tbody tr")).to_have_count(1)
     page.get_by_label("Search").fill("hidden")
     expect(page.locator("#fact-table tbody tr")).to_have_count(0)
-    page.get_by_label("Search").fill(model.rules()[0].examples[0][0])
+    page.get_by_label("Search").fill(model.rules(graph=graph)[0].examples[0][0])
     tab(page, "Rules")
     expect(page.locator("#rule-table tbody tr")).to_have_count(1)
 

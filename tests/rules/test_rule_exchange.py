@@ -95,7 +95,7 @@ def test_the_anyburl_export_reads_back_as_the_supporting_paths(family_files, cli
     cli("export", "rules.json", "--format", "anyburl", "--target", "uncle", "-o", "uncle.txt")
     assert "are lost" in caplog.text
     rows = [line.split("\t") for line in Path("uncle.txt").read_text().splitlines()]
-    rules = [rule for rule in wide_model.rules("uncle") if rule.examples]
+    rules = [rule for rule in wide_model.rules("uncle") if not rule.adjustment]
     assert [row[3].replace("<=", "<-") for row in rows] == [rule.text for rule in rules]
     assert [int(row[1]) / int(row[0]) for row in rows] == [rule.confidence for rule in rules]
 

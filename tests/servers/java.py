@@ -12,6 +12,7 @@ from pathlib import Path
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kg-lnn" / "servers"
 JAVA = str(Path(os.environ["JAVA_HOME"], "bin", "java")) if os.environ.get("JAVA_HOME") else "java"
 _SECONDS_TO_START = 240
+_MAVEN, _PLUGIN = ("mvn", "--batch-mode", "--quiet"), "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 _POM = """<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>test</groupId><artifactId>server</artifactId><version>1</version>
@@ -32,11 +33,22 @@ def class_path(*artifacts: str) -> str:
         with tempfile.TemporaryDirectory(dir=CACHE) as draft:
             dependencies = "".join(_DEPENDENCY.format(*artifact.split(":")) for artifact in artifacts)
             Path(draft, "pom.xml").write_text(_POM.format(dependencies))
-            goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
             options = ["-DincludeScope=runtime", "-DoutputDirectory=jars", "-Dmdep.prependGroupId=true"]
-            subprocess.run(["mvn", "--batch-mode", "--quiet", goal, *options], cwd=draft, check=True)
+            subprocess.run([*_MAVEN, f"{_PLUGIN}:copy-dependencies", *options], cwd=draft, check=True)
             Path(draft, "jars").rename(folder)
     return str(folder / "*")
+
+
+def artifact(name: str) -> str:
+    """The one file of `group:artifact:version[:packaging]`, fetched once."""
+    folder = CACHE / name.replace(":", "-")
+    if not folder.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as draft:
+            options = [f"-Dartifact={name}", f"-DoutputDirectory={draft}/files"]
+            subprocess.run([*_MAVEN, f"{_PLUGIN}:copy", *options], cwd=draft, check=True)
+            Path(draft, "files").rename(folder)
+    return str(next(folder.iterdir()))
 
 
 def free_port() -> int:

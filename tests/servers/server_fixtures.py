@@ -3,8 +3,12 @@ import neo4j_graphs
 import pytest
 from fuseki_server import FusekiServer
 from neo4j_server import Neo4jServer
+from rdf4j_server import Rdf4jEndpoint, Rdf4jServer
 from sparql_tools import Endpoint
+from store_tools import Neo4j, Sparql, copying_model, pairs
 from virtuoso_server import PROGRAM, VirtuosoEndpoint, VirtuosoServer
+
+from kg_lnn.connectors import enrich
 
 
 def _require_java():
@@ -70,3 +74,39 @@ def virtuoso(virtuoso_server, monkeypatch):
     monkeypatch.setenv("SPARQL_USERNAME", virtuoso_server.user)
     monkeypatch.setenv("SPARQL_PASSWORD", virtuoso_server.password)
     return VirtuosoEndpoint(virtuoso_server).emptied()
+
+
+@pytest.fixture(scope="session")
+def rdf4j_server(tmp_path_factory):
+    _require_java()
+    with Rdf4jServer(tmp_path_factory.mktemp("rdf4j")) as server:
+        yield server
+
+
+@pytest.fixture
+def reasoner(rdf4j_server):
+    """An empty store that reasons by RDFS, and whose default graph is the union of all."""
+    return Rdf4jEndpoint(rdf4j_server.url).emptied()
+
+
+@pytest.fixture(params=["neo4j", "sparql", "sparql with a union", "virtuoso", "rdf4j"])
+def store(request):
+    fixture = request.getfixturevalue
+    if request.param == "neo4j":
+        return Neo4j(fixture("driver"), fixture("neo4j_server").uri)
+    if request.param == "sparql":
+        return Sparql(fixture("endpoint"))
+    endpoints = {"sparql with a union": "union_endpoint", "virtuoso": "virtuoso", "rdf4j": "reasoner"}
+    return Sparql(fixture(endpoints[request.param]), "data")
+
+
+@pytest.fixture
+def job(store):
+    """Runs `enrich` on a store in which three facts follow."""
+    store.add([*pairs(3), ("x", "p", "y")])
+
+    def run(model=None, write=True, **options):
+        options.setdefault("min_confidence", 0.5)
+        return enrich(store.address, store.model(model or copying_model()), write=write, **options)
+
+    return run

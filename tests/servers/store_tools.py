@@ -31,10 +31,19 @@ def joint(*models):
     return kg_lnn.Model(replace(models[0]._learned, relations=relations))
 
 
+def changes(summary):
+    return summary["added"], summary["updated"], summary["retracted"]
+
+
+def review_of(folder, *rows):
+    (folder / "review.csv").write_text("\n".join(["decision,head,relation,tail,rule", *rows]))
+    return folder / "review.csv"
+
+
 class Neo4j:
     def __init__(self, driver, uri):
         self.driver, self.address = driver, uri
-        run(driver, "CREATE CONSTRAINT FOR (n:Entity) REQUIRE n.name IS UNIQUE")
+        run(driver, "CREATE CONSTRAINT IF NOT EXISTS FOR (n:Entity) REQUIRE n.name IS UNIQUE")
 
     def model(self, model):
         return model
@@ -72,7 +81,8 @@ class Sparql:
         self.endpoint.update(f"DELETE DATA {{ {place} }}")
 
     def inferred(self, owner="default"):
-        rows = self.endpoint.select(f"SELECT * {{ GRAPH <urn:kg-lnn:job:{owner}:facts> {{ ?s ?p ?o }} }}")
+        pattern = f"GRAPH <urn:kg-lnn:job:{owner}:facts> {{ ?s ?p ?o }} FILTER(STRSTARTS(STR(?p), '{EX}'))"
+        rows = self.endpoint.select(f"SELECT DISTINCT * {{ {pattern} }}")
         return sorted(tuple(row[part].removeprefix(EX) for part in "spo") for row in rows)
 
     def contents(self):

@@ -42,7 +42,6 @@ def find_clauses(
         ending: Literals that every clause ends with.
     """
     graph, branches = context.graph, mine_branches(context, head, examples)
-    off = context.job.clauses_off.get(head.name, ())
 
     @cache
     def literals(clause: Clause) -> Literals:
@@ -51,9 +50,8 @@ def find_clauses(
         return within(graph, domain, tuple(own))
 
     def is_allowed(clause: Clause) -> bool:
-        return (
-            not clause_problem(literals(clause), ClassHead)
-            and frozenset((*literals(clause), *ending)) not in off
+        return not clause_problem(literals(clause), ClassHead) and not context.job.rules_off.covers(
+            head.name, (*literals(clause), *ending)
         )
 
     finder = TheoryFinder(examples, branches, most_clauses(context), is_allowed)

@@ -11,7 +11,6 @@ from kg_lnn._grounding.clauses import GroundedClause, covered_pairs, width_for
 from kg_lnn._inference.node_theory import winners
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.rankings.wide import no_rules
-from kg_lnn._learning.statistics import example_names
 from kg_lnn._learning.theories.learning import decided_by
 from kg_lnn._learning.theories.patterns import Patterns, as_patterns
 from kg_lnn._learning.theories.training import train
@@ -40,7 +39,6 @@ def fit_theory(
         counts = [1.0 * np.bincount(codes, own, 1 << len(clauses)) for own in weights[:, pairs]]
         return as_patterns(counts[0], counts[1], *weights @ holding.T)
 
-    ends = np.column_stack([heads, tails])[:, : 1 + isinstance(head, ValueHead)]
     statistics = [
         Statistics(
             support=stride * int(np.sum(own & is_known)),
@@ -48,7 +46,6 @@ def fit_theory(
             absent_pca=stride * int(np.sum(own & ~is_known)),
             count=1,
             estimated=stride > 1,
-            examples=example_names(graph, ends[own & is_known][:: 1 + np.sum(own & is_known) // 4]),
         )
         for own in holding
     ]

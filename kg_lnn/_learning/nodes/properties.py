@@ -79,10 +79,10 @@ def _chosen(
     context: Context, head: ValueHead, offers: list[Literals], nodes: Ints
 ) -> tuple[list[Literals], float]:
     """Takes the best clause for the nodes that none answers yet, until none pays. Also counts the right answers."""
-    graph, off = context.graph, context.job.clauses_off.get(head.name, ())
+    graph = context.graph
     known, answers = known_pairs(graph, head) @ np.array([graph.width, 1]), {}
     for clause in offers:
-        if frozenset(clause) not in off:
+        if not context.job.rules_off.covers(head.name, clause):
             keys = GroundedClause(graph, clause).pairs(nodes)
             node = np.searchsorted(nodes, keys // graph.width)
             given, hits = (np.bincount(node, weight, len(nodes)) for weight in (None, np.isin(keys, known)))

@@ -71,7 +71,7 @@ class Terms:
         )
         weighed = np.ones((len(body), len(GRADES)), np.bool_)
         weighed[len(paths) : len(paths) + len(self._damped), 0] = False
-        off = context.job.switched_off.get(target.name)
+        off = context.job.bodies_off.get(target.name)
         allowed = np.array([not off or body_of(graph, key) not in off for key in self.bodies], np.bool_)
         if task == "fact":
             # A hidden fact lowers these counts and an absent pair does not, so they would tell the two apart.

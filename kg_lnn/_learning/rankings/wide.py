@@ -23,7 +23,6 @@ from kg_lnn._learning.statistics import (
     count_conditions,
     count_constants,
     count_paths,
-    example_names,
     reading_order,
 )
 from kg_lnn._learning.target import Target
@@ -208,14 +207,11 @@ def _statistics(
     importance: dict[Key, float],
 ) -> dict[Key, Statistics]:
     """Paths that speak for a fact come first, then the other paths by weight, then the conditions."""
-    graph, covers, weights = target.graph, counts.covers, np.zeros(len(paths))
-    statistics, pairs = list(counts.statistics), np.column_stack(target.facts[:2])
+    statistics, weights = list(counts.statistics), np.zeros(len(paths))
     for i, path in enumerate(paths):
         if (row := fitted["fact"].paths.get(path)) is not None:
             weights[i] = typical_weight(dict(zip(GRADES, row.tolist(), strict=True)), statistics[i].count)
-            covered = pairs[covers.indices[covers.indptr[i] : covers.indptr[i + 1]]]
-            examples = example_names(graph, covered) if weights[i] > 0 else ()
-            statistics[i] = replace(statistics[i], importance=importance[path], examples=examples)
+            statistics[i] = replace(statistics[i], importance=importance[path])
     # A mirror covers every fact, so beside it no other path would seem to add anything.
     is_mirror = np.array([target.is_mirror(path) for path in paths], dtype=np.bool_)
     telling = (

@@ -23,7 +23,7 @@ _ROWS_IN_PIECE = 128
 
 
 class _Pieces:
-    """Cuts the runs that begin at `start` into pieces. CUDA gives each sum to one thread, which a long run would hold up."""
+    """Cuts the runs that begin at `start` into pieces, since CUDA gives each whole sum to one thread."""
 
     def __init__(self, start: Tensor, rows: int) -> None:
         counts = (start.diff() + _ROWS_IN_PIECE - 1) // _ROWS_IN_PIECE

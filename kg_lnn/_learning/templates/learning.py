@@ -11,7 +11,6 @@ from kg_lnn._graph.indexed import LEAST_TRUTH
 from kg_lnn._grounding.tensor.arithmetic import Arithmetic
 from kg_lnn._learning.calibration import fit_confidence
 from kg_lnn._learning.context import Context
-from kg_lnn._learning.statistics import example_names
 from kg_lnn._learning.target import folds_for
 from kg_lnn._rules.formulas import branches, crisp, expanded, plain, rebuilt
 from kg_lnn._rules.model import ConfidenceMap, Statistics, TemplateRules
@@ -104,7 +103,7 @@ def _fit(
     learned = tuple(replace(one, body=rebuilt(one.body, network.learned)) for one in definitions)
     graph = context.graph
     shown = graph.vocabulary.short_names([*graph.relations, *graph.types, *graph.values.properties])
-    learned = narrowed(learned, context.job.texts_off, shown)
+    learned = narrowed(learned, context.job.rules_off, shown)
     task = replace(task, formula=expanded(learned))
     labels = draw_labels(replace(task, held_out=None), Arithmetic(task.facts.device), network.chances, random)
     seen = labels.take(~task.held_out(labels.pairs)) if task.held_out else labels
@@ -175,5 +174,4 @@ def _statistics(task: TemplateTask, branch: Formula, labels: Labels) -> Statisti
         absent_pca=round(weight[~known & has_fact].sum()),
         count=1,
         estimated=bool((abs(labels.weight - 1) > 1e-6).any() or (abs(weight - 1) > 1e-6).any()),
-        examples=example_names(task.facts.graph, labels.pairs[rows[known], : len(task.head.variables)]),
     )

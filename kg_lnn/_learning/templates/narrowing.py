@@ -1,23 +1,23 @@
 """Keeps a rule that a reviewer switched off from coming back inside a wider one."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from kg_lnn._rules.alternatives import alternatives, branch_alternatives
+from kg_lnn._rules.alternatives import branch_alternatives
 from kg_lnn._rules.formulas import nodes_in, rebuilt
+from kg_lnn._rules.spellings import RuleSet
 from kg_lnn._rules.tree import Definition, Formula, Slot
 
 
 def narrowed(
-    definitions: tuple[Definition, ...], texts_off: Collection[str], shown: Mapping[str, str]
+    definitions: tuple[Definition, ...], rules_off: RuleSet, shown: Mapping[str, str]
 ) -> tuple[Definition, ...]:
     """Takes choices out of slots, as long as that takes away rules that are off and leaves the most of the others."""
-    off = alternatives(texts_off)
-    while off and off & (before := branch_alternatives(definitions, shown)):
-        trials = [(branch_alternatives(one, shown), one) for one in _with_a_choice_less(definitions)]
-        better = [
-            (len(after - off), one) for after, one in trials if after < before and off & (before - after)
-        ]
+    while rules_off:
+        before = branch_alternatives(definitions, shown)
+        off = set(filter(rules_off.covers_alternative, before))
+        trials = [(branch_alternatives(one, shown), one) for one in _with_a_choice_less(definitions) if off]
+        better = [(len(after - off), one) for after, one in trials if after < before and off - after]
         if not better:
             break
         _, definitions = max(better, key=lambda trial: trial[0])

@@ -56,7 +56,7 @@ def cover(
     clauses, left = dict[Found, Bits](), table.pairs.real
     while len(clauses) < most and table.seeds:
         for candidate in sorted(
-            _Search(table, left, least_confidence).candidates(), key=lambda one: -one.value
+            _Search(table, left, least_confidence).candidates(is_allowed), key=lambda one: -one.value
         ):
             literals, confidence = _literals(table, candidate), _confidence(candidate.known, candidate.absent)
             if (
@@ -108,7 +108,7 @@ class _Search:
         self._base_rate = min(_MOST_BASE_RATE, target.size / heads / tails)
         self._added_cost = table.cost + np.array([[0], [_NEGATION_COST]])
 
-    def candidates(self) -> Iterator[_Candidate]:
+    def candidates(self, is_allowed: Callable[[Literals], bool]) -> Iterator[_Candidate]:
         """Those that are confident enough, of the best seeds and their refinements."""
         table = self._table
         known, absent = table.pairs.counts(table.seed_bits, self._left)
@@ -118,7 +118,14 @@ class _Search:
             self._gains(known, absent) * _DISCOUNT_FOR_ATOM**cost,
         )
         confident = values * (_confidence(known, absent) > self._least_confidence)
-        best = (np.argsort(-by, kind="stable")[:_SEEDS_REFINED].tolist() for by in (values, gains, confident))
+
+        def may_grow(seed: int) -> bool:
+            return is_allowed(tuple(literal for row in table.seeds[seed] for literal in table.literals(row)))
+
+        ranked = (
+            filter(may_grow, np.argsort(-by, kind="stable").tolist()) for by in (values, gains, confident)
+        )
+        best = (itertools.islice(seeds, _SEEDS_REFINED) for seeds in ranked)
         for seed in dict.fromkeys(itertools.chain(*best)):
             candidate: _Candidate | None = _Candidate(
                 values[seed],

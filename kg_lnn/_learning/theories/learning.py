@@ -51,7 +51,7 @@ def search_clauses(
     context.check_stop()
 
     def is_allowed(literals: Literals) -> bool:
-        return frozenset(literals) not in context.job.clauses_off.get(target.name, ())
+        return not context.job.rules_off.covers(target.name, literals)
 
     found = [Found(one, 1.0) for one in mirrors if is_allowed(one)][:most]
     found += cover(table, most - len(found), _LEAST_CONFIDENCE, is_allowed)
@@ -68,7 +68,7 @@ def stated_clauses(context: Context, name: str, spare_walks: int = 0) -> list[Li
         if GroundedClause(graph, literals).work() > _MOST_STATED_WALKS + spare_walks:
             text = clause_text(name, literals, graph.vocabulary.short_names(graph.relations))
             _log.warning("%s is left out: it has over %s walks to follow", text, f"{_MOST_STATED_WALKS:,}")
-        elif frozenset(literals) not in context.job.clauses_off.get(name, ()):
+        elif not context.job.rules_off.covers(name, literals):
             kept.append(literals)
     return kept
 

@@ -13,7 +13,6 @@ from kg_lnn._grounding.clauses import GroundedClause, absent_pairs
 from kg_lnn._grounding.programs import node_id
 from kg_lnn._grounding.queries import hiding
 from kg_lnn._learning.examples import absent_weights
-from kg_lnn._learning.statistics import example_names
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.clauses import head_constants, path_match
 from kg_lnn._rules.model import Statistics
@@ -67,7 +66,6 @@ def count_patterns(
             absent_pca=round(absent_pca @ codes) + wrong,
             count=1,
             estimated=is_sampled or len(facts) < target.size,
-            examples=example_names(graph, facts[own][:: 1 + np.count_nonzero(own) // 4]),
         )
         for own, codes, wrong in zip(holding, within.T, in_gaps, strict=True)
     ]

@@ -4,7 +4,8 @@ const keyOf = (fact) => JSON.stringify(fact.key);
 const loosely = (names) => JSON.stringify(names.map((name) => name.normalize("NFC").replace(/\s+/g, " ").trim()));
 const shownKeys = new Map([...data.facts.map((fact) => [loosely(fact.key), keyOf(fact)]), ...data.facts.map((fact) => [keyOf(fact), keyOf(fact)])]);
 const onFacts = new Map(data.decisions.map(([decision, ...key]) => [JSON.stringify(key), decision]));
-const onRules = new Map([...data.rulesOn.map((text) => [text, "on"]), ...data.rulesOff.map((text) => [text, "off"])]);
+const onRules = new Map([...data.rulesOn.map((text) => [text, "on"]), ...data.rulesOff.map((text) => [text, "off"]),
+  ...data.rulesAccepted.map((text) => [text, "accept"])]);
 const marks = new Set(data.marks);
 const STORED = `kg-lnn review ${data.id}`;
 const isOff = (text) => onRules.get(text) === "off";
@@ -33,7 +34,7 @@ function takeRows(rows, keepOwn) {
     const typed = JSON.stringify([head, relation, tail]);
     const key = shownKeys.get(typed) ?? shownKeys.get(loosely([head, relation, tail])) ?? typed, own = onFacts.get(key);
     if (sample.startsWith("draw:") && sample !== data.sample?.mark) marks.add(sample);
-    if (decision === "off" || decision === "on") onRules.set(rule, decision);
+    if (decision === "off" || decision === "on" || (decision && !head)) onRules.set(rule, decision);
     else if (decision && keepOwn && own && own !== decision && own !== atFirst.get(key)) passedOver += 1;
     else if (decision) onFacts.set(key, decision);
   }

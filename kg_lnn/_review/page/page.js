@@ -28,15 +28,20 @@ function decisionButtons(fact) {
     html("button", { class: kind, click: toggle(kind) }, title)), fact);
 }
 
-function ruleSwitch(text) {
-  function toggle() {
-    if (!isOff(text)) onRules.set(text, "off");
-    // An `on` row tells a job that remembers the rule as off.
-    else if (data.rulesOff.includes(text) || savedText.includes(text.replaceAll('"', '""'))) onRules.set(text, "on");
+// A rule is off, accepted or neither, so ticking one of its boxes can change the other.
+function ruleBox(text, decision) {
+  const isTicked = (kind) => (kind === "off" ? !isOff(text) : onRules.get(text) === kind);
+  function toggle(event) {
+    const wasDecided = [...data.rulesOff, ...data.rulesAccepted].includes(text) || savedText.includes(text.replaceAll('"', '""'));
+    if (onRules.get(text) !== decision) onRules.set(text, decision);
+    // An `on` row takes back what a job remembers.
+    else if (wasDecided) onRules.set(text, "on");
     else onRules.delete(text);
+    for (const box of event.target.closest("tr").querySelectorAll("input")) box.checked = isTicked(box.name);
     changed();
   }
-  return Object.assign(html("input", { type: "checkbox", "aria-label": `Use ${text}`, change: toggle }), { checked: !isOff(text) });
+  const label = `${decision === "off" ? "Use" : "Approve"} ${text}`;
+  return Object.assign(html("input", { type: "checkbox", name: decision, "aria-label": label, change: toggle }), { checked: isTicked(decision) });
 }
 
 function select(fact) {
@@ -67,12 +72,13 @@ const unlistedRule = (text) => ({ text, weight: null, importance: null, support:
   examples: "From a review. It is not among these rules." });
 const estimate = (format) => (value, rule) => (value === null ? "–" : (rule.estimated ? "~" : "") + format(value));
 const rules = new Table("rule-table", [
-  { title: "on", value: (rule) => !isOff(rule.text), show: (rule) => (rule.adjustment ? "" : ruleSwitch(rule.text)) },
+  { title: "on", value: (rule) => !isOff(rule.text), show: (rule) => (rule.adjustment ? "" : ruleBox(rule.text, "off")) },
   { title: "rule", value: (rule) => rule.text, show: (rule) => [html("code", {}, rule.text), note(rule.examples)] },
   figure("weight", (rule) => rule.weight),
   figure("importance", (rule) => rule.importance),
   figure("support", (rule) => rule.support, estimate(whole)),
   figure("confidence", (rule) => rule.confidence, estimate(fixed)),
+  { title: "accepted", value: (rule) => onRules.get(rule.text) === "accept", show: (rule) => (rule.adjustment ? "" : ruleBox(rule.text, "accept")) },
 ]);
 
 const precisionTitle = hasTests ? "precision" : "already known";

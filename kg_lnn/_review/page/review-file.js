@@ -52,6 +52,7 @@ function checkedRow(row) {
   const decision = DECISIONS.get(row.decision.trim().toLowerCase());
   if (decision === undefined) throw new Error(`a decision must be accept, reject, off or empty, not "${row.decision}"`);
   if (decision === "off" && !row.rule) throw new Error('"off" needs a rule');
+  if (row.rule && !row.head && !row.tail) return { ...row, decision: decision === "reject" ? "off" : decision };
   if (["accept", "reject"].includes(decision) && !(row.head && row.relation && row.tail)) {
     throw new Error(`"${decision}" needs a head, a relation and a tail`);
   }

@@ -1,0 +1,54 @@
+"""Lists every name and value that a model holds, for someone who is about to share it."""
+
+from kg_lnn._graph.names import node_text
+from kg_lnn._graph.values import ValueName
+from .formulas import comparisons_in
+from .model import Learned, MinedRules, clauses_in, constants_in, names_in
+
+
+def list_contents(learned: Learned) -> dict[str, list[str]]:
+    """The distinct texts of each kind, sorted. All else in a model is figures, and the words of its format."""
+    relations, origin, constants = learned.relations.values(), learned.origin, constants_in(learned.relations)
+    mined = [one for one in relations if isinstance(one, MinedRules)]
+    templates = [one for one in relations if not isinstance(one, MinedRules)]
+    formulas = [*(clause for one in mined for clause in clauses_in(one)), *(one.formula for one in templates)]
+    tests = [test for formula in formulas for test in comparisons_in(formula)]
+    counts = [
+        *(own for one in mined for own in (*one.bodies.values(), *one.clauses)),
+        *(own for one in templates for own in one.branches),
+    ]
+    helpers = [own for one in templates for own in one.definitions[:-1]]
+    found = {
+        "predicates": [
+            *names_in(learned.relations, learned.constraints),
+            *learned.pending,
+            *learned.vocabulary.labels.values(),
+            *(one.head.predicate for one in helpers),
+        ],
+        "nodes": [
+            text
+            for one in constants
+            if not isinstance(one.node, ValueName)
+            for text in (node_text(one.node), one.text)
+        ],
+        "values": [
+            *(str(one.node) for one in constants if isinstance(one.node, ValueName)),
+            *(test.constant.text for test in tests if test.constant),
+        ],
+        "examples": [name for own in counts for ends in own.examples for name in ends],
+        "excluded": list(learned.settings.exclude),
+        "source": [
+            *(name for key in origin.keys for name in key),
+            *(
+                name
+                for own in vars(origin).values()
+                if own is not origin.keys and isinstance(own, tuple)
+                for name in own
+            ),
+            origin.truth_property,
+            *learned.vocabulary.prefixes.values(),
+            *(one.tag for one in mined),
+        ],
+        "remarks": [one.no_rule or "" for one in relations],
+    }
+    return {kind: sorted(set(filter(None, texts))) for kind, texts in found.items()}

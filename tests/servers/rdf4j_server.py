@@ -1,0 +1,69 @@
+"""Eclipse RDF4J's server on loopback, with repositories in memory that reason by RDFS."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import java
+import requests
+from sparql_tools import Endpoint
+
+_SERVER, _JETTY = (
+    "org.eclipse.rdf4j:rdf4j-http-server:5.0.3:war",
+    "org.eclipse.jetty:jetty-runner:9.4.57.v20241219",
+)
+_CONFIGURATION = """
+@prefix config: <tag:rdf4j.org,2023:config/> .
+[] a config:Repository ; config:rep.id "reasoning" ; config:rep.impl [
+  config:rep.type "openrdf:SailRepository" ;
+  config:sail.impl [
+    config:sail.type "rdf4j:SchemaCachingRDFSInferencer" ; config:delegate [ config:sail.type "openrdf:MemoryStore" ]
+  ]
+] .
+"""
+
+
+class Rdf4jServer:
+    def __init__(self, home: Path) -> None:
+        self.home, self.port = home, java.free_port()
+        self._root = f"http://127.0.0.1:{self.port}"
+        self.url = f"{self._root}/repositories/reasoning"
+
+    def __enter__(self) -> "Rdf4jServer":
+        arguments = [
+            *(f"-Dorg.eclipse.rdf4j.appdata.basedir={self.home}", f"-Djava.io.tmpdir={self.home}", "-Xmx1g"),
+            *(
+                "-jar",
+                java.artifact(_JETTY),
+                "--host",
+                "127.0.0.1",
+                "--port",
+                str(self.port),
+                java.artifact(_SERVER),
+            ),
+        ]
+        self._process = java.launch(arguments, self.home, self._answers)
+        requests.put(
+            self.url, _CONFIGURATION, headers={"Content-Type": "text/turtle"}, timeout=60
+        ).raise_for_status()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        java.kill(self._process)
+
+    def _answers(self) -> bool:
+        with suppress(requests.ConnectionError):
+            return requests.get(f"{self._root}/protocol", timeout=120).ok
+        return False
+
+
+class Rdf4jEndpoint(Endpoint):
+    """Its queries give entailments too."""
+
+    def add(self, text: str) -> None:
+        Endpoint(f"{self.url}/statements").add(text)
+
+    def update(self, text: str) -> None:
+        Endpoint(f"{self.url}/statements").update(text)
+
+    def contents(self) -> list[str]:
+        return Endpoint(f"{self.url}/statements?infer=false").contents()
