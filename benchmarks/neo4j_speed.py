@@ -25,7 +25,7 @@ import kg_lnn
 from kg_lnn._graph.builder import GraphBuilder
 from kg_lnn.connectors import read, undo
 from kg_lnn.connectors._changes import Plan
-from kg_lnn.connectors._databases import open_store
+from kg_lnn.connectors._enrich.turns import turn
 from kg_lnn.connectors._neo4j.reading import graph_query
 from kg_lnn.connectors._neo4j.store import BATCH
 from kg_lnn.connectors._stores import StoreOptions
@@ -90,20 +90,23 @@ def writing(driver) -> None:
     def merge(transaction, batch: list) -> None:
         transaction.run(BY_HAND, rows=batch).consume()
 
-    with open_store(driver, StoreOptions()) as store, driver.session() as session:
-        store.read(GraphBuilder())
+    with driver.session() as session:
+        session.execute_write(merge, rows[:BATCH])  # so that the first to write does not pay for the warm-up
+    undo(driver, write=True)
+    with turn(driver, StoreOptions(), "default", True, 0) as (store, run), driver.session() as session:
+        store.read(GraphBuilder(), StoreOptions())
 
         def by_hand(number: int) -> None:
             for start in range(number * size, (number + 1) * size, BATCH):
                 session.execute_write(merge, rows[start : start + BATCH])
 
         def by_plan(number: int) -> None:
-            store.apply(Plan(facts[number * size : (number + 1) * size]), "default", "run")
+            store.apply(Plan(facts[number * size : (number + 1) * size]), "default", run)
 
-        session.execute_write(merge, rows[:BATCH])  # so that the first to write does not pay for the warm-up
-        undo(driver, write=True)
         compare({"batched MERGE by hand": by_hand, "`enrich`'s write": by_plan}, SLICES, sum, "in all")
-    assert undo(driver)["retracted"] == 2 * RELATIONSHIPS
+    began = time.perf_counter()
+    assert undo(driver, write=True)["retracted"] == 2 * RELATIONSHIPS
+    print(f"`undo` removed both millions in {time.perf_counter() - began:.0f} s.")
 
 
 def main(parts: list[str]) -> None:

@@ -89,6 +89,8 @@ def print_changes(summary: dict[str, Any], show: int) -> None:
         print_line(f"Dry run: {counts}. Nothing has changed; give --write to apply this.")
     elif summary["unchanged"]:
         print_line(f"Up to date: {counts}.")
+    elif summary["to_review"]:
+        print_line("There is nothing to add until a rule is accepted.")
     else:
         print_line("There is nothing to add.")
 
@@ -124,4 +126,4 @@ def _print_by_rule(title: str, groups: list[dict[str, Any]], shown: dict[str, st
 def _end(fact: dict[str, Any], end: str) -> str:
     """Display names need not be unique, so the key goes with them."""
     key, label = node_text(fact[end]), fact[f"{end}_label"]
-    return key if label == key else f"{label} ({key})"
+    return key if label in (key, key.partition(":")[2]) else f"{label} ({key})"

@@ -265,8 +265,14 @@ class Source:
     paths: tuple[str, ...]  # a database's address may hold a password
     format: str | None
     tables: TableOptions
-    store: "StoreOptions"
+    for_stores: dict[str, Any]
     base: str | None
+
+    @property
+    def store(self) -> "StoreOptions":
+        from kg_lnn.connectors._stores import store_options
+
+        return store_options(**self.for_stores)
 
     def graph(self, model: "Model | None" = None) -> "Graph":
         """What is not given is as it was when the `model` was learned."""
@@ -301,8 +307,6 @@ def source_arguments(command: Command, *, required: bool = True) -> Command:
     @_reading_options
     @functools.wraps(command)
     def with_source(paths: tuple[str, ...], **given: Any) -> None:
-        from kg_lnn.connectors._stores import store_options
-
         columns, delimiter = given.pop("columns"), given.pop("delimiter")
         tables = TableOptions(
             None if columns is None else [column.strip() for column in columns.split(",")],
@@ -315,13 +319,8 @@ def source_arguments(command: Command, *, required: bool = True) -> Command:
             given["lenient"],
         )
         for_stores = ("keys", "types", "labels", "graphs", "database", "truth_property", "lenient", "timeout")
-        store = store_options(
-            display=given.pop("display"),
-            include=given.pop("include"),
-            exclude=given.get("exclude", ()),
-            values=not given.pop("no_values"),
-            **{name: given.pop(name) for name in for_stores},
-        )
+        store = {name: given.pop(name) for name in (*for_stores, "display", "include")}
+        store |= {"values": not given.pop("no_values"), "exclude": given.get("exclude", ())}
         source = Source(paths, given.pop("input_format"), tables, store, given.pop("base"))
         command(source=source, **given)
 

@@ -38,5 +38,6 @@ def undo(store: str, as_json: bool, **given: Any) -> None:
     parts = [counted(summary["retracted"], "fact")]
     parts += [counted(summary["decisions"], "remembered decision")] * bool(summary["decisions"])
     parts += [counted(len(summary["guards"]), "guard")] * bool(summary["guards"])
-    facts = f"{' and '.join(parts)} of the job {summary['owner']!r}"
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    facts = f"{listed} of the job {summary['owner']!r}"
     print_line(f"Removed {facts}." if summary["written"] else f"Dry run: --write would remove {facts}.")

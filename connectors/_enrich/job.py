@@ -122,9 +122,7 @@ class EnrichJob:
         fit = fitting(others, model._engine(graph).source)
         skipped += Counter(constraint=inferred.withheld, unfit=len(others) - len(fit))
         if self.approved_only:
-            engine, _ = model._reviewed(
-                graph, replace(self.review, rules_off=dict.fromkeys(self.review.rules_off, ""))
-            )
+            engine, _ = model._reviewed(graph, self.review.quiet())
             fit, held = split_by_approval(engine, fit, self.review.rules_accepted)
         counted = [old for old in kept if triple_of(old.fact) not in approved]
         outside, caps = [old.fact for old in counted if not old.edited], (self.max_per_node, self.max_total)

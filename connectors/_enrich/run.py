@@ -231,6 +231,7 @@ def enrich_store(
                 )
             named_by = memory.keys_of(remembered, decisions, in_force.pop("named_by", []), graph._indexed)
             model = job.checked_model(graph, model)
+            job = replace(job, review=job.review.quiet()) if is_learned_now else job
             plan, wanted = _planned(job, graph, model, opened, written, is_neo4j(store))
         for objection in consent.objections(plan, wanted.skipped):
             if write:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
@@ -36,6 +36,10 @@ class Review:
     @property
     def has_decisions(self) -> bool:
         return bool(self.accepted or self.rejected or self.rules_off or self.rules_accepted)
+
+    def quiet(self) -> "Review":
+        """With no warning for a rule that a model lacks."""
+        return replace(self, rules_off=dict.fromkeys(self.rules_off, ""))
 
 
 GivenReview: TypeAlias = PathLike | Review | None

@@ -48,7 +48,7 @@ def write_report(
         "confidences": surveyed.confidences,
         "warnings": surveyed.warnings,
         "relations": surveyed.targets,
-        "rules": list(_rules(Engine(whole, engine.source), targets)),
+        "rules": list(_rules(Engine(whole, engine.source, engine.graph), targets)),
         "facts": with_reasons(engine, targets, sample.facts if sample else surveyed.best),
         "sample": sample and {"mark": sample.draw.mark, "among": sample.among},
         "marks": [] if sample else [draw.mark for draw in review.draws],

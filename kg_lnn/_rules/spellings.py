@@ -49,7 +49,7 @@ class RuleSet:
     def __init__(
         self, texts: Iterable[str], names: Names, twins: Twins | None = None, spared: Iterable[str] = ()
     ) -> None:
-        """With `twins`, it also covers what gives nearly the same facts: a rule through them, or with other thresholds.
+        """With `twins`, it also covers near spellings: through those, or with other thresholds and counts.
 
         It never covers one of the `spared` rules.
         """
@@ -112,7 +112,8 @@ def _covers(wide: Literals, narrow: Literals, twins: Mapping[str, Sequence[Step]
     def follows(weak: Match, strong: Match) -> bool:
         wanted, held = ([list(_forms(part, twins, is_loose)) for part in one.parts] for one in (weak, strong))
         forms = [form for own in held for form in own]
-        return weak.least <= strong.least and _maps([own[0] for own in wanted], forms, {v: v for v in ENDS})
+        is_enough = is_loose or weak.least <= strong.least
+        return is_enough and _maps([own[0] for own in wanted], forms, {v: v for v in ENDS})
 
     def is_implied(own: ClauseLiteral, other: ClauseLiteral) -> bool:
         if isinstance(own, Not):

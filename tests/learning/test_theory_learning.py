@@ -172,7 +172,9 @@ def test_a_clause_is_listed_with_its_true_counts(text, facts, types):
 def test_the_bits_of_each_literal_are_its_truths(facts, types):
     facts = {*facts, *((node, "p", "a") for node in "bcde"), *((node, "q", "f") for node in "bcd")}
     graph, random = graph_of(facts, types)._indexed, np.random.default_rng(0)
-    context = Context(plan_job(graph, Settings(3, 0, ()), "p", None, None, (), (), (), False, ())[0], "cpu")
+    context = Context(
+        plan_job(graph, Settings(3, 0, ()), "p", None, None, (), (), (), (), False, ())[0], "cpu"
+    )
     target = sample_target(graph, graph.relation_ids["p"], context.budget, random)
     table = literals.mined_table(
         context, target, [(), (1,), (2,), (0, 3), (2, 4, 1)], lambda p: np.ones(len(p)), random
@@ -191,7 +193,9 @@ def test_sampled_pairs_stand_for_all_that_a_seed_holds_for(monkeypatch):
     monkeypatch.setattr(literals, "_SHARE_OF_QUERY_WORK", 1e-5)
     monkeypatch.setattr(literals, "_ABSENT_FOR_SEED", 0)
     graph = planted_graph(PLANTED["constant"], 0)[0]._indexed
-    context = Context(plan_job(graph, Settings(3, 0, ()), "t", None, None, (), (), (), False, ())[0], "cpu")
+    context = Context(
+        plan_job(graph, Settings(3, 0, ()), "t", None, None, (), (), (), (), False, ())[0], "cpu"
+    )
     random = np.random.default_rng(0)
     target = sample_target(graph, graph.relation_ids["t"], context.budget, random)
     paths = [(0, 2), (2 * graph.relation_ids["at"], 2 * graph.relation_ids["at"] + 1)]

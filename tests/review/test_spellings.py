@@ -28,6 +28,7 @@ NAMES = ModelNames(theories.theory_model(["p(X,Y) <- q(X,Y)"])._learned)
         ("p(X,Y) <- q(X,A), r(A,Y)", "p(A,B) <- r(C,B), q(A,C)", True, True),
         ("p(X,Y) <- q(X,A), r(A,Y)", "p(X,Y) <- q(X,A), r(A,Y), T(A), not r(X,_)", True, True),
         ("p(X,Y) <- q(X,A), r(A,Y)", "p(X,Y) <- at least 2 (q(X,A), r(A,Y))", True, True),
+        ("p(X,Y) <- at least 2 (q(X,A), r(A,Y))", "p(X,Y) <- q(X,A), r(A,Y)", True, False),
         ("p(X,Y) <- q(X,A), r(A,Y)", "p(X,Y) <- s(A,X), r(Y,A)", True, False),
         ("p(X,Y) <- q(X,A), r(A,Y)", "t(X,Y) <- r(X,A), s(A,Y)", True, False),
         ("p(X,Y) <- q(X,A), r(A,Y)", "p(X,Y) <- s(X,A), r(A,Y)", False, False),

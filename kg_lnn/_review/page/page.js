@@ -78,7 +78,7 @@ const rules = new Table("rule-table", [
   figure("importance", (rule) => rule.importance),
   figure("support", (rule) => rule.support, estimate(whole)),
   figure("confidence", (rule) => rule.confidence, estimate(fixed)),
-  { title: "accepted", value: (rule) => onRules.get(rule.text) === "accept", show: (rule) => (rule.adjustment ? "" : ruleBox(rule.text, "accept")) },
+  { title: "OK", value: (rule) => onRules.get(rule.text) === "accept", show: (rule) => (rule.adjustment ? "" : ruleBox(rule.text, "accept")) },
 ]);
 
 const precisionTitle = hasTests ? "precision" : "already known";
