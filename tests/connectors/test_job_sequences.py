@@ -158,12 +158,12 @@ class World:
 
     def enrich(self):
         owner, (options, decisions) = self.random.choice(OWNERS), self.request()
-        before = self.store.contents()
+        before = self.store.facts(owner), self.jobs[owner]
         if self.run(owner, options, decisions):
             self.jobs[owner] = self.jobs[owner].told(options, decisions)
             self.check(owner)
         else:
-            assert self.store.contents() == before
+            assert (self.store.facts(owner), self.recorded(owner)) == before
 
     def overlap(self):
         """The two reviews are about different things, so that their order does not matter."""
