@@ -1,11 +1,14 @@
 """Prints the summaries of `enrich` and `undo` for people."""
 
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kg_lnn._graph.names import Vocabulary, node_text
 from ._output import counted, print_credentials, print_line, print_table, support_text
 from ._yields import Yields, total_text, yield_lines
+
+if TYPE_CHECKING:
+    from kg_lnn.connectors._enrich.job import EnrichJob
 
 _MOST_RELATIONS = _MOST_EDITS = 10
 _SKIPPED = {
@@ -22,7 +25,7 @@ _SKIPPED = {
 }
 
 
-def print_notes(summary: dict[str, Any], show: int, *, err: bool = False) -> None:
+def print_notes(summary: dict[str, Any], job: "EnrichJob", *, err: bool = False) -> None:
     from kg_lnn.connectors._enrich.guards import as_typed
 
     shown = Vocabulary().short_names(summary["inference"])
@@ -34,10 +37,13 @@ def print_notes(summary: dict[str, Any], show: int, *, err: bool = False) -> Non
         if why != "constraint"
     ]
     if waiting := summary["to_review"]:
-        notes.append(
-            f"{counted(len(waiting), 'rule')} to review, which --to-review FILE lists for a spreadsheet:"
+        where = (
+            f"listed in {job.to_review}"
+            if job.to_review
+            else "which --to-review FILE lists for a spreadsheet"
         )
-        notes += [f"  {one['rule']}  ({counted(one['facts'], 'fact')})" for one in waiting[:show]]
+        notes.append(f"{counted(len(waiting), 'rule')} to review, {where}:")
+        notes += [f"  {one['rule']}  ({counted(one['facts'], 'fact')})" for one in waiting[: job.show]]
     if summary["support"]:
         notes.append(support_text(summary["support"]))
     if summary.get("decisions"):
@@ -66,7 +72,7 @@ def print_edits(facts: list[dict[str, Any]], fate: str) -> None:
         print_line(f"  --json has the other {len(facts) - _MOST_EDITS:,}.")
 
 
-def print_changes(summary: dict[str, Any], show: int) -> None:
+def print_changes(summary: dict[str, Any], job: "EnrichJob") -> None:
     shown = Vocabulary().short_names(summary["by_relation"])
     changes = list(summary["examples"])
     if shown:
@@ -79,9 +85,11 @@ def print_changes(summary: dict[str, Any], show: int) -> None:
             print_line(f"--json has the other {counted(len(shown) - len(most), 'relation')}.")
         print_line()
     for change, groups in summary["by_rule"].items():
-        _print_by_rule(change.capitalize() if summary["written"] else f"To be {change}", groups, shown, show)
+        _print_by_rule(
+            change.capitalize() if summary["written"] else f"To be {change}", groups, shown, job.show
+        )
     print_edits(summary["edited"], "the job leaves alone")
-    print_notes(summary, show)
+    print_notes(summary, job)
     counts = ", ".join(f"{summary[change]:,} {change}" for change in [*changes, "unchanged"])
     if summary["run"]:
         print_line(f"Run {summary['run']}: {counts}.")

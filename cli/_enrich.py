@@ -150,7 +150,7 @@ def enrich(source: Source, model_path: str | None, write: bool, as_json: bool, *
     if as_json:
         print_json(summary)
     else:
-        print_changes(summary, job.show)
+        print_changes(summary, job)
 
 
 def _refuse(names: tuple[str, ...], purpose: str) -> None:
@@ -202,6 +202,6 @@ def _enrich_files(
     if as_json:
         click.echo(json.dumps(summary, indent=2, ensure_ascii=False).encode(), err=output == "-")
         return
-    print_notes(summary, job.show, err=True)
+    print_notes(summary, job, err=True)
     if summary["skipped"].keys() - {"constraint"}:
         print_line(f"Wrote {counted(len(wanted.facts), 'fact')}.", err=True)

@@ -41,7 +41,7 @@ class Plan:
     retracted: list[Written] = field(default_factory=list)
     unchanged: list[Written] = field(default_factory=list)
     edited: list[Written] = field(default_factory=list)
-    intended: int = 0  # how many of the retracted the user now states, or has rejected
+    intended: int = 0  # how many of the retracted the user now states, or has barred
 
     @property
     def is_empty(self) -> bool:

@@ -37,6 +37,7 @@ _OF_READING = {
     "types": list,
     "labels": list,
     "graphs": list,
+    "include": list,
     "truth_property": str,
     "values": bool,
 }

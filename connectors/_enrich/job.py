@@ -1,8 +1,11 @@
 """Which inferred facts a run of `enrich` wants."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from numbers import Integral
 from typing import NamedTuple
 
 from kg_lnn._api.graph import Graph
@@ -14,12 +17,14 @@ from kg_lnn._base.files import PathLike
 from kg_lnn._base.wording import option
 from kg_lnn._graph.concealing import concealing
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._graph.names import Triple, digest_name
+from kg_lnn._graph.names import Triple, digest_name, name_text
 from kg_lnn._inference.results import Fact, Support, Yield
 from kg_lnn._review.approval import earlier_list, split_by_approval
 from kg_lnn._review.decisions import Review
 from kg_lnn._rules.listing import mean_mrr
 from kg_lnn._rules.model import constants_in, count_passes, premises_in
+from kg_lnn._rules.spellings import RuleSet
+from kg_lnn._rules.switching import ModelNames
 from kg_lnn.connectors._changes import Written, triple_of
 from .memory import decided_facts
 from .plan import capped, fitting, place_of
@@ -63,8 +68,10 @@ class EnrichJob:
             if not 0 <= (getattr(self, name) or 0) <= 1:
                 raise KgLnnError(f"{name} must be between 0 and 1, not {getattr(self, name)}")
         for name in ("max_per_node", "max_total"):
-            if getattr(self, name) is not None and getattr(self, name) < 1:
-                raise KgLnnError(f"{name} must be at least 1, not {getattr(self, name)}")
+            if (most := getattr(self, name)) is not None and not (
+                isinstance(most, Integral) and int(most) >= 1
+            ):
+                raise KgLnnError(f"{name} must be a whole number of at least 1, not {most!r}")
         if not isinstance(self.missing, Mapping | None):
             raise KgLnnError("missing must map targets to shares, as in {'parent': 0.1}")
         if self.to_review is not None:
@@ -77,7 +84,7 @@ class EnrichJob:
                 f"a precision needs the model that the sample was drawn from: give {option('model')}"
             )
         source = graph._indexed
-        known = {*source.relations, *source.values.properties, *(key for _, key in source.origin.keys)}
+        known = {*source.relations, *source.values.properties, *source.unread}
         excluded = known.intersection(self.exclude)
         model = model or learn(
             graph,
@@ -89,7 +96,7 @@ class EnrichJob:
             device=self.device,
         )
         check_quality(model, self.min_mrr, self.targets)
-        return _excluding(model, excluded, source, self.targets)
+        return _excluding(model, set(self.exclude), source, self.targets)
 
     def facts(
         self, graph: Graph, model: Model, obstacle: Callable[[Fact], str | None], kept: Sequence[Written] = ()
@@ -139,6 +146,20 @@ class EnrichJob:
         """Under the names of any fact that the job may hold, also if the model lacks its target."""
         facts = set(decided_facts(model._engine(graph).source, self.review.rejected))
         return facts | {fact[::-1] for fact in facts if fact[1] in model._learned.undirected}
+
+    def barred_rules(self, graph: Graph, model: Model) -> Callable[[str], bool]:
+        """Tells from the text in a mark whether its rule is off, or names a credential or what is excluded."""
+        source = graph._indexed
+        off = RuleSet(
+            self.review.rules_off, ModelNames(model._learned), lambda _: (), self.review.rules_accepted
+        )
+        names = (
+            text
+            for name in (*self.exclude, *source.values.credentials)
+            for text in source.vocabulary.spellings(name)
+        )
+        atoms = [re.compile(rf"(^|[ (]){re.escape(name_text(text))}\(") for text in names]
+        return cache(lambda rule: off.covers_text(rule) or any(atom.search(rule) for atom in atoms))
 
     def _decided(self, graph: Graph, model: Model, typed: Iterable[Triple]) -> set[Triple]:
         return set(model._engine(graph).matched(typed, entities=False, relations=False))

@@ -10,7 +10,9 @@ from kg_lnn._base.wording import option
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import Triple, digest_name, node_text
 from kg_lnn._inference.given import match_facts
+from kg_lnn._learning.given_rules import GraphNames
 from kg_lnn._review.decisions import Review
+from kg_lnn._rules.spellings import meaning_of
 from kg_lnn._rules.tree import ClassHead, Head, ValueHead
 from kg_lnn.connectors._changes import Decision
 
@@ -29,23 +31,29 @@ def updated(remembered: Iterable[Decision], review: Review, graph: IndexedGraph)
     """The review's word on a fact or a rule replaces the remembered one. Facts get the graph's own names."""
 
     def current(text: str) -> str:
-        """A key may have been excluded since."""
+        """Its key may have been excluded since, or may no longer be."""
+        if text.startswith("_:"):
+            return node_text(graph.entity_directory.find(text) or text)
         return digest_name(text) if digest_name(text) in graph.entity_ids else text
 
+    def subject(row: Decision) -> object:
+        return meaning_of(row[4], names) if row[4] else row[1:4]
+
+    names = GraphNames(graph)
     rows = ((kind, current(head), name, current(tail), rule) for kind, head, name, tail, rule in remembered)
-    by_subject = {_subject(row): row for row in rows}
+    by_subject = {subject(row): row for row in rows}
     for decision, facts in (("accept", review.accepted), ("reject", review.rejected)):
         for head, relation, tail in decided_facts(graph, facts):
             row = decision, node_text(head), relation, node_text(tail), ""
-            by_subject[_subject(row)] = row
+            by_subject[subject(row)] = row
     for decision, rules in (
         ("on", review.rules_on),
-        ("off", review.rules_off),
         ("accept", review.rules_accepted),
+        ("off", review.rules_off),
     ):
         for text in rules:
             row = decision, "", "", "", text
-            by_subject[_subject(row)] = row
+            by_subject[subject(row)] = row
     return sorted(row for row in by_subject.values() if row[0] != "on")
 
 
@@ -91,7 +99,3 @@ def as_review(rows: list[Decision], given: Review) -> Review:
         rules_off=rules_off,
         rules_accepted=approved,
     )
-
-
-def _subject(row: Decision) -> tuple[str, ...]:
-    return *row[1:4], "".join(row[4].split())

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from kg_lnn._graph.names import TYPE_RELATION, Node, Triple, node_order
+from kg_lnn._graph.names import TYPE_RELATION, Node, node_order
 from kg_lnn._graph.values import ValueName
 from kg_lnn._inference.results import Fact
 from kg_lnn._rules.tree import RelationHead, head_of
@@ -19,17 +19,16 @@ if TYPE_CHECKING:
 
 
 def split_off_kept(
-    written: Iterable[Written], targets: Collection[str] | None, rejected: Container[Triple]
+    written: Iterable[Written], targets: Collection[str] | None, is_barred: Callable[[Fact], bool]
 ) -> tuple[list[Written], list[Written]]:
     """The facts that stay whatever the rules say, and the others.
 
-    Those stay that a person has edited, and if there are `targets`, those of any other unless they are `rejected`.
+    Those stay that a person has edited, and if there are `targets`, those of any other unless it `is_barred`.
     """
     kept, others = list[Written](), list[Written]()
     for old in written:
-        triple = triple_of(old.fact)
-        is_outside = targets is not None and head_of(triple).name not in targets and triple not in rejected
-        (kept if old.edited or is_outside else others).append(old)
+        is_outside = targets is not None and head_of(triple_of(old.fact)).name not in targets
+        (kept if old.edited or (is_outside and not is_barred(old.fact)) else others).append(old)
     return kept, others
 
 
@@ -38,7 +37,7 @@ def make_plan(
     kept: list[Written],
     written: Iterable[Written],
     graph: IndexedGraph,
-    rejected: Iterable[Triple],
+    is_barred: Callable[[Fact], bool],
 ) -> Plan:
     """The changes that turn what was `written` into what is `wanted`. `graph` has the user's own facts."""
     plan = Plan(unchanged=[old for old in kept if not old.edited], edited=[old for old in kept if old.edited])
@@ -63,7 +62,8 @@ def make_plan(
             and fact[0] in graph.entity_ids
             and graph.values.at(fact[1], graph.entity_ids[fact[0]])
         )
-        plan.intended = len(gone.intersection(itertools.chain(graph.triples(), types, answered, rejected)))
+        barred = (triple_of(old.fact) for old in plan.retracted if is_barred(old.fact))
+        plan.intended = len(gone.intersection(itertools.chain(graph.triples(), types, answered, barred)))
     return plan
 
 

@@ -149,6 +149,7 @@ def enrich(
         approved_only: Only the facts of rules that a review has accepted. The summary lists the others `to_review`.
         to_review: A .csv or .tsv file to write that list to, as a review file.
         forget: The guards to drop, by their keywords, or "all". "model" is how the job's last model was learned.
+            No other argument drops one, not even as None or False.
         wait: The seconds to wait for another run of the job to end.
 
     Raises:
@@ -171,7 +172,7 @@ def enrich(
         min_probability,
         missing,
         as_names(exclude),
-        approved_only,
+        bool(approved_only),
         to_review,
     )
     options = store_options(
@@ -269,14 +270,20 @@ def _planned(
     def obstacle(fact: Fact) -> str | None:
         return "label" if fact.relation == TYPE_RELATION and fact.tail in unnamed else opened.obstacle(fact)
 
-    rejected = job.rejected(graph, model)
-    kept, others = split_off_kept(written, job.targets and model._targets(job.targets), rejected)
+    accepted = set(memory.decided_facts(graph._indexed, job.review.accepted))
+    rejected, is_barred_rule = job.rejected(graph, model), job.barred_rules(graph, model)
+
+    def is_barred(fact: Fact) -> bool:
+        triple = triple_of(fact)
+        return triple in rejected or (triple not in accepted and is_barred_rule(str(fact.rule or "")))
+
+    kept, others = split_off_kept(written, job.targets and model._targets(job.targets), is_barred)
     if stubborn := sum(triple_of(old.fact) in rejected for old in kept):
         _log.warning(
             "%d rejected facts stay, since a person has edited them; delete those yourself", stubborn
         )
     wanted = job.facts(graph, model, obstacle, kept)
-    return make_plan(wanted.facts, kept, others, graph._indexed, rejected), wanted
+    return make_plan(wanted.facts, kept, others, graph._indexed, is_barred), wanted
 
 
 def _guards_of(model: Model) -> guards.Guards:

@@ -20,8 +20,8 @@ def turn(
     """The store, and the run's id."""
     if not (0 < len(owner) <= _LONGEST_OWNER and owner.isprintable()):
         raise KgLnnError(f"an owner's name must have 1 to {_LONGEST_OWNER} printable characters")
-    if not wait >= 0:
-        raise KgLnnError(f"wait must be a number of seconds, not {wait}")
+    if not (isinstance(wait, int | float) and wait >= 0):
+        raise KgLnnError(f"wait must be a number of seconds, not {wait!r}")
     options.check_use([store])
     run = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
     with (

@@ -143,6 +143,7 @@ class RdfReader:
 
     def offer_label(self, node: str, predicate: str, text: str, language: str | None) -> None:
         """English or untagged wins, then skos:prefLabel, then the alphabet: never the order of the file."""
+        self._builder.display_names.properties.add(predicate)
         offer = (is_foreign(language), LABEL_RANKS[predicate], " ".join(text.split()))
         if offer[2] and offer <= self._best_labels.get(node, offer):
             self._best_labels[node] = offer

@@ -56,10 +56,6 @@ _PARTS_OF_OBJECT = """BIND(STR(?o) AS ?text) BIND(IF(isLiteral(?o), COALESCE(STR
     BIND(IF(isLiteral(?o), LANG(?o), "") AS ?tag)"""
 _IS_OURS = f"a <{INFERRED_GRAPH}>"
 _DECISION, _GUARDS = f"<{VOCABULARY}decision>", f"<{VOCABULARY}guards>"
-# Whether a statement's ?mark is a person's note.
-_IS_NOTE = f"""(!STRSTARTS(STR(?mark), "{VOCABULARY}")
-    && !(?mark = <{_RDF}type> && isIRI(?value) && ?value = <{_RDF}Statement>)
-    && ?mark NOT IN (<{_RDF}subject>, <{_RDF}predicate>, <{_RDF}object>, <{_PROV}wasGeneratedBy>))"""
 
 
 class SparqlStore:
@@ -142,12 +138,11 @@ class SparqlStore:
         """The server tells which are edited, since one may have been since it was read."""
         (triples, marks), held = _graphs(owner), self._claim.held
         chosen = f"?statement <{_PROV}wasGeneratedBy> {'?run' if run is None else sparql.iri(RUN_IRI + run)}"
-        noted = f"GRAPH {marks} {{ ?statement ?mark ?value FILTER{_IS_NOTE} }}"
         updates = [
             f"""DELETE {{ GRAPH {triples} {{ ?s ?p ?o }} GRAPH {marks} {{ ?statement ?own ?ownValue }} }}
             WHERE {{ {held}
               {{ SELECT ?statement ?s ?p ?o WHERE {{
-                GRAPH {marks} {{ {chosen} . {_STATEMENT} }} FILTER NOT EXISTS {{ {noted} }}
+                GRAPH {marks} {{ {chosen} . {_STATEMENT} }} FILTER NOT EXISTS {{ {_noted(marks)} }}
               }} }}
               GRAPH {marks} {{ ?statement ?own ?ownValue }} }}""",
             f"""DELETE {{ GRAPH {marks} {{ ?statement ?own ?ownValue }} }}
@@ -180,7 +175,7 @@ class SparqlStore:
 
         marked, written = rows(described, "confidence", "score", "probability", "rule", "run"), []
         held = rows(f"GRAPH {facts} {{ ?s ?p ?o }} FILTER(isIRI(?s) && !isBlank(?o))")
-        noted = rows(f"GRAPH {marks} {{ ?statement ?mark ?value FILTER{_IS_NOTE} {_STATEMENT} }}")
+        noted = rows(f"{_noted(marks)} GRAPH {marks} {{ {_STATEMENT} }}")
         for triple in held | marked:
             confidence, score, probability, rule, run = marked.get(triple, ("0", "0", "", "", ""))
             fact = Fact(
@@ -243,6 +238,7 @@ class SparqlStore:
                   }}
                   UNION {{ GRAPH {draft} {{ {_STATEMENT} ; a rdf:Statement }} }}
                   UNION {{ GRAPH {draft} {{ ?statement a rdf:Statement ; ?mark ?value }} }}
+                  MINUS {{ SELECT DISTINCT ?statement WHERE {{ {_noted(marks)} }} }}
                 }}"""
             )
 
@@ -307,6 +303,15 @@ class SparqlStore:
             graph
             for (graph,) in all_rows(self._client, ["g"], f"GRAPH ?g {{ ?g {_IS_OURS} }} FILTER({tests})")
         )
+
+
+def _noted(marks: str) -> str:
+    """A pattern for each ?statement that a person has said something about."""
+    return f"""GRAPH {marks} {{ ?statement ?topic ?note FILTER(
+          !STRSTARTS(STR(?topic), "{VOCABULARY}")
+          && !(?topic = <{_RDF}type> && isIRI(?note) && ?note = <{_RDF}Statement>)
+          && ?topic NOT IN (<{_RDF}subject>, <{_RDF}predicate>, <{_RDF}object>, <{_PROV}wasGeneratedBy>)
+        ) }}"""
 
 
 def _batches_in(draft: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,13 +16,14 @@ from numpy.typing import NDArray
 from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs, unique_rows
 from kg_lnn._base.errors import KgLnnError
 from .credentials import is_withheld
-from .display import DisplayNames
+from .display import DisplayNames, local_name
 from .indexed import LEAST_TRUTH, IndexedGraph, Uncertain
 from .names import TYPE_RELATION, TYPE_RELATIONS, Node, Triple, Vocabulary, node_order
 from .origin import Origin
 from .value_table import ValueTable
 from .values import TEXT, Value, ValueName
 
+_log = logging.getLogger("kg_lnn")
 _MOST_RELATIONS = 65_536
 
 
@@ -199,6 +201,10 @@ class GraphBuilder:
         typed = unique_rows(_renumbered(self._typed, type_id, entity_id))
         repeats = len(self._edges) // 3 - len(edges) + len(self._typed) // 2 - len(typed)
         values = self._value_table(entity_id)
+        read = set(map(local_name, values.properties))
+        for name in self._include if self.reads_values else ():
+            if local_name(name) not in read:
+                _log.warning("%s has no property %r to include", origin, name)
         known = self._entities, self._relations, self._types, self._properties
         labels = {name: label for name, label in self.labels.items() if any(name in ids for ids in known)}
         members = {
@@ -244,6 +250,7 @@ class GraphBuilder:
             {name: tag for name, tag in sorted(tags.items()) if tag},
             dict(sorted((+self.values_left_out).items())),
             tuple(sorted(self._credentials)),
+            tuple(sorted(self.display_names.properties)),
         )
 
     def _strongest(self, rows: Ints) -> tuple[Ints, Floats]:

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from .display import DisplayNames
 from .indexed import IndexedGraph
 from .names import Node, digest_name
 
@@ -22,8 +21,8 @@ def concealing(graph: IndexedGraph, excluded: Collection[str]) -> IndexedGraph:
             if text in (shown.get(node), vocabulary.labels.get(node)):
                 telling.add(node)
     # Without the values, nothing tells which names came from where.
-    if graph.origin.no_values and any(map(DisplayNames(graph.origin.display).may_name, excluded)):
-        telling = set(vocabulary.display_names)
+    if set(excluded).intersection(table.naming).difference(table.properties):
+        telling = set(graph.entities)
     labels = {label for label, key in graph.origin.keys if key in excluded}
     renamed: dict[Node, Node] = {
         node: digest_name(node) for node in graph.entities if isinstance(node, tuple) and node[0] in labels

@@ -7,19 +7,21 @@ from functools import cache
 from .display import local_name
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_PASSWORD = re.compile(r"pass ?(w(or)?d|phrase|code)|passwort|kennwort|contrase|mot de passe")
+_ANYWHERE = re.compile(
+    r"passw(or[dt]|d)|passphrase|\bpass ?(word|code|phrase)|kennwort|contrase|mot de passe"
+    r"|(api|access|secret|private|signing|encryption|licen[cs]e|session|ssh) ?keys?\b"
+    r"|(api|access|auth|bearer|refresh|reset|session) ?token"
+)
 # These name a credential only as the last word: `token_count` and `secret_santa` are none.
-_SECRET = re.compile(
-    r"(\b(pwd?|pin|t?otp|jwt|salt|credentials?)|token|secret"
-    r"|(api|access|secret|private|signing|encryption|licen[cs]e|session|ssh) ?key)"
-    r"( ?(hash(ed)?|digest|value|encrypted|plain|old|new))*$"
+_AT_THE_END = re.compile(
+    r"(\b(pwd?|pin|t?otp|jwt|salt|credentials?)|token|secrets?)( ?(hash(ed)?|digest|value|encrypted|plain|old|new))*$"
 )
 
 
 @cache
 def is_credential(name: str) -> bool:
-    words = " ".join(_WORD.findall(re.split(r"[/#:]", name.strip("<>"))[-1])).lower()
-    return bool(_PASSWORD.search(words) or _SECRET.search(words))
+    words = " ".join(_WORD.findall(re.split(r"[/#]", name.strip("<>"))[-1])).lower()
+    return bool(_ANYWHERE.search(words) or _AT_THE_END.search(words))
 
 
 def is_withheld(name: str, included: Collection[str]) -> bool:

@@ -20,6 +20,7 @@ class DisplayNames:
         ]
         self._local_names = {*_USUAL, *(local_name(name) for _, name in self._wanted)}
         self._offers: dict[str, dict[Node, tuple[bool, str]]] = {}
+        self.properties: set[str] = set()  # those that gave a name or a label
 
     def may_name(self, name: str) -> bool:
         """Whether the texts of this property are of any use."""
@@ -27,6 +28,7 @@ class DisplayNames:
 
     def offer(self, node: Node, name: str, text: str, language: str | None = None) -> None:
         """English or untagged wins, and then the alphabet: never the order of the source."""
+        self.properties.add(name)
         offers, offer = self._offers.setdefault(name, {}), (is_foreign(language), " ".join(text.split()))
         if offer[1] and offer <= offers.get(node, offer):
             offers[node] = offer

@@ -77,6 +77,12 @@ class IndexedGraph:
         return Directory("property", self.values.property_ids, self.vocabulary)
 
     @property
+    def unread(self) -> set[str]:
+        """The properties that the source is known to have, though not as values: credentials, keys and names."""
+        known = {*self.values.credentials, *self.values.naming, *(key for _, key in self.origin.keys)}
+        return known.difference(self.values.properties)
+
+    @property
     def width(self) -> int:
         """Where a value stands in a node's place, as a fact's tail, its id follows those of the entities."""
         return len(self.entities) + len(self.values.distinct)

@@ -165,7 +165,7 @@ class Directory(Generic[Name]):
             raise KgLnnError(f"{self._kind} {text!r} is ambiguous: it could be {_listed(meant)}")
         if not meant and (concealed := digest_name(text)) in self._known:
             return cast(Name, concealed)
-        return meant[0] if meant else None
+        return meant[0] if meant else self._by_digest.get(text) if text.startswith("_:") else None
 
     def means_only(self, text: str, name: Name) -> bool:
         return text == name or (text not in self._known and self._meanings.get(text) == [name])
@@ -204,6 +204,10 @@ class Directory(Generic[Name]):
             if text := self._vocabulary.display_names.get(name):
                 displayed.setdefault(text, []).append(name)
         return displayed | meanings
+
+    @cached_property
+    def _by_digest(self) -> dict[str, Name]:
+        return {digest_name(name): name for name in self._known if isinstance(name, tuple)}
 
     @cached_property
     def _loose_meanings(self) -> dict[str, list[Name]]:

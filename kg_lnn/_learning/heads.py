@@ -34,9 +34,7 @@ def choose_heads(
 
 
 def excluded_names(graph: IndexedGraph, names: str | Iterable[str]) -> tuple[str, ...]:
-    """A property need not have been read, if it is a credential or a key."""
-    unread = {*graph.values.credentials, *(key for _, key in graph.origin.keys)}
-    others = Directory("property", unread, graph.vocabulary)
+    others = Directory("property", graph.unread.difference(graph.relations), graph.vocabulary)
 
     def meant(name: str) -> str:
         return others.find(name) or _first_meaning(graph, name, (RelationHead, ValueHead)).name

@@ -15,7 +15,7 @@ from kg_lnn._inference.results import Fact
 from kg_lnn._rules.listing import list_rules
 from kg_lnn._rules.spellings import RuleSet
 from kg_lnn._rules.switching import ModelNames, without_rules
-from .decisions import Review, read_review, write_review
+from .decisions import review_rows, write_review
 
 
 def split_by_approval(
@@ -54,25 +54,29 @@ def split_by_approval(
     return passed, held
 
 
-def earlier_list(path: PathLike) -> Review:
-    """The decisions in a list of rules that is about to be written anew. Any other file must not be replaced."""
-    if Path(path).suffix.lower() not in (".csv", ".tsv"):
+def earlier_list(path: PathLike) -> list[dict[str, str]]:
+    """The rows of a list of rules that is about to be written anew. Any other file must not be replaced."""
+    file = Path(path)
+    if file.suffix.lower() not in (".csv", ".tsv"):
         raise KgLnnError(f"the rules to review are written as .csv or .tsv, and not as {path}")
-    if not Path(path).resolve().parent.is_dir():
-        raise KgLnnError(f"cannot write {path}: the folder {Path(path).parent} does not exist")
-    earlier = read_review(path if Path(path).exists() and Path(path).stat().st_size else None)
-    if earlier.accepted or earlier.rejected or earlier.draws:
+    if not file.resolve().parent.is_dir():
+        raise KgLnnError(f"cannot write {path}: the folder {file.parent} does not exist")
+    rows = [row for _, row in review_rows(path)] if file.exists() and file.stat().st_size else []
+    if any(row.get("head") or row.get("sample") for row in rows):
         raise KgLnnError(f"{path} is a review of facts, which would be lost; list the rules in another file")
-    return earlier
+    return rows
 
 
 def write_list(path: PathLike, waiting: Iterable[Mapping[str, Any]]) -> None:
-    """A review file with a row for each rule that waits. Decisions that the file holds already stay in it."""
-    earlier = earlier_list(path)
-    decided = {"accept": earlier.rules_accepted, "off": earlier.rules_off, "on": earlier.rules_on}
-    decisions = {text: decision for decision, texts in decided.items() for text in texts}
-    rows = [
-        [decisions.pop(one["rule"], ""), one["rule"], str(one["facts"]), one["example"]] for one in waiting
-    ]
-    rows += [[decision, text, "", ""] for text, decision in decisions.items()]
-    write_review(path, [["decision", "rule", "facts", "example"], *rows])
+    """A review file with a row for each rule that waits. What a person has written in it stays, in any column."""
+    cleared = (row | {"facts": "", "example": ""} for row in earlier_list(path))
+    rows = [row for row in cleared if any(text for title, text in row.items() if title != "rule")]
+    by_rule = {row.get("rule"): row for row in rows}
+    for one in waiting:
+        if one["rule"] not in by_rule:
+            rows.append(by_rule.setdefault(one["rule"], {}))
+        by_rule[one["rule"]].update(one)
+    titles = list(
+        dict.fromkeys(["decision", "rule", "facts", "example", *(title for row in rows for title in row)])
+    )
+    write_review(path, [titles, *([str(row.get(title, "")) for title in titles] for row in rows)])

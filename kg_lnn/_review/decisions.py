@@ -51,7 +51,7 @@ def read_review(path: GivenReview) -> Review:
     facts: dict[Triple, tuple[str, str]] = {}
     rules: dict[str, tuple[str, str]] = {}
     draws = set()
-    for place, row in _records(path):
+    for place, row in review_rows(path):
         decision = _DECISIONS.get(row["decision"].casefold())
         head, relation, tail = (row.get(column, "") for column in _FACT_COLUMNS)
         if decision is None:
@@ -95,7 +95,8 @@ def write_review(path: PathLike, rows: Iterable[Sequence[str]]) -> None:
         file.write("".join(f"{line}\r\n" for line in lines).encode("utf-8-sig"))
 
 
-def _records(source: object) -> Iterator[tuple[str, dict[str, str]]]:
+def review_rows(source: object) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row's file and line, and its cells by their titles in lower case."""
     from kg_lnn._tables.frames import FRAME, frame_rows, is_frame
 
     if is_frame(source):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from kg_lnn._base.errors import KgLnnError
 from .formulas import atoms_in
@@ -38,6 +39,7 @@ class UnusableRuleError(Exception):
     """The message is the kind of rule, in the plural."""
 
 
+@lru_cache(maxsize=4096)
 def parse_line(line: str) -> Definition:
     """The rule, with its names as typed and its constants as JSON strings."""
     if len(line) > _LONGEST_RULE:

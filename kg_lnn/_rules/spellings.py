@@ -51,13 +51,15 @@ class RuleSet:
     ) -> None:
         """With `twins`, it also covers near spellings: through those, or with other thresholds and counts.
 
-        It never covers one of the `spared` rules.
+        It never covers one of the `spared` rules, unless that is among the `texts` too.
         """
         texts = list(texts)
         self._names, self._is_loose = names, twins is not None
         self._texts, self._alternatives = set(map(squeezed, texts)), alternatives(texts)
-        self._spared = [clause for one in alternatives(spared) for clause in self._parsed(one)]
-        clauses = [clause for one in self._alternatives for clause in self._parsed(one)]
+        named = {meaning_of(text, names) for text in texts}
+        spared = (text for text in spared if meaning_of(text, names) not in named)
+        self._spared = [clause for one in alternatives(spared) for clause in _parsed(one, names)]
+        clauses = [clause for one in self._alternatives for clause in _parsed(one, names)]
         used = {
             atom.predicate for _, literals in clauses for one in literals for atom in atoms_of(match_of(one))
         }
@@ -86,7 +88,7 @@ class RuleSet:
 
     def covers_alternative(self, one: Alternative) -> bool:
         if one not in self._covered:
-            clauses = list(self._parsed(one))
+            clauses = list(_parsed(one, self._names))
             self._covered[one] = self.covers(*clauses[0]) if clauses else one in self._alternatives
         return self._covered[one]
 
@@ -97,11 +99,18 @@ class RuleSet:
         covered = list(map(self.covers_alternative, alternatives([text])))
         return any(covered) and (all(covered) or not wholly)
 
-    def _parsed(self, one: Alternative) -> Iterator[tuple[str, Literals]]:
-        """Nothing if it is no clause."""
-        with suppress(UnusableRuleError):
-            rule, names = parse_line(text_of(one)), self._names
-            yield head_name(rule, names.predicate), clause_of(rule, names.predicate, names.constant)
+
+def meaning_of(text: str, names: Names) -> object:
+    """Equal for texts that differ only in their variables' names, their atoms' order, or how a name is typed."""
+    clauses = (clause for one in alternatives([text]) for clause in _parsed(one, names))
+    return frozenset((target, frozenset(literals)) for target, literals in clauses) or squeezed(text)
+
+
+def _parsed(one: Alternative, names: Names) -> Iterator[tuple[str, Literals]]:
+    """Nothing if it is no clause."""
+    with suppress(UnusableRuleError):
+        rule = parse_line(text_of(one))
+        yield head_name(rule, names.predicate), clause_of(rule, names.predicate, names.constant)
 
 
 def squeezed(text: str) -> str:

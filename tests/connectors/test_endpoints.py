@@ -151,8 +151,8 @@ def test_a_run_that_fails_at_any_point_leaves_the_earlier_facts_whole(request, u
     target.add(pairs(6)[3:])
     earlier, later, graph = pairs(3, "p"), pairs(6, "p")[1:], described(read(target.address))
     outcomes = []
-    # The claim, three batches, the change itself, dropping the draft, and tidying.
-    for allowed in range(7):
+    # From failing at the claim to failing when it tidies up.
+    for allowed in range(6):
         updates = iter(range(allowed))
 
         def failing(call, updates=updates):
@@ -164,7 +164,7 @@ def test_a_run_that_fails_at_any_point_leaves_the_earlier_facts_whole(request, u
             enrich(url, MODEL, write=True)
         outcomes.append(target.inferred())
         assert described(read(target.address)) == graph
-    assert outcomes == [earlier] * 5 + [later] * 2
+    assert outcomes == [earlier] * 4 + [later] * 2
     assert enrich(target.address, MODEL, write=True)["unchanged"] == 5
     assert not [line for line in target.contents() if "draft" in line]
 

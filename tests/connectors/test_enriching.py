@@ -173,7 +173,14 @@ def test_the_command_learns_if_it_has_no_model(store, cli):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"owner": ""}, "owner's name"), ({"max_total": 0}, "at least 1"), ({"timeout": 0}, "time-out")],
+    [
+        ({"owner": ""}, "owner's name"),
+        ({"max_total": 0}, "at least 1"),
+        ({"timeout": 0}, "time-out"),
+        ({"max_total": 5.0}, "whole number"),
+        ({"wait": None}, "seconds"),
+        ({"forget": "cap"}, "no guard 'cap'"),
+    ],
 )
 def test_wrong_options_are_refused_before_connecting(options, message):
     with pytest.raises(KgLnnError, match=message):

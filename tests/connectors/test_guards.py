@@ -90,17 +90,29 @@ def test_only_accepted_rules_write_and_the_others_are_listed(store, job, cli, tm
     first = job(model, min_confidence=0.25, approved_only=True, to_review=listed)
     assert (store.inferred(), first["skipped"]) == ([], {"unapproved": 4})
     assert {one["rule"]: one["facts"] for one in first["to_review"]} == {BY_Q: 2, BY_R: 2}
-    listed.write_text(listed.read_text("utf-8").replace(f',"{BY_Q}"', f'yes,"{BY_Q}"'), "utf-8")
+    listed.write_text(f"Rule;Decision;note\n{BY_Q};yes;\n{BY_R};;ask Ann\n")
     second = job(model, min_confidence=0.25, review=listed, to_review=listed)
     assert store.inferred() == pairs(3, "p")
     assert [one["rule"] for one in second["by_rule"]["added"]] == [BY_Q]
     assert read_review(listed).rules_accepted == (BY_Q,)
+    assert f'"{BY_R}",1,' in listed.read_text("utf-8") and "ask Ann" in listed.read_text("utf-8")
     store.model(model).save(tmp_path / "model.json")
     printed = cli("enrich", store.address, "--model", tmp_path / "model.json").stdout
     assert f"{BY_R}  (1 fact)" in printed
     assert "--min-confidence 0.25 --approved-only" in printed
     with pytest.raises(KgLnnError, match="is a review of facts"):
         job(model, to_review=review_of(tmp_path, "reject,a0,p,b0"))
+
+
+@in_neo4j_and_fuseki
+def test_a_newer_decision_on_a_rule_wins_however_it_is_typed(store, job, tmp_path):
+    store.add(pairs(20)[3:])
+    for decision, rule, expected in [
+        ("accept", BY_Q, (20, 0, 0)),
+        ("off", "p(A,B) <- q(A,B)", (0, 0, 20)),
+        ("on", "p(S, T) :- q(S, T)", (20, 0, 0)),
+    ]:
+        assert changes(job(review=review_of(tmp_path, f'{decision},,,,"{rule}"'))) == expected
 
 
 def test_a_fact_that_rests_on_an_unapproved_one_waits_too(endpoint, tmp_path):

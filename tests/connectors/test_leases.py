@@ -78,6 +78,22 @@ def test_a_silent_run_loses_its_lease_and_writes_no_more(store, job, monkeypatch
     assert store.inferred() == []
 
 
+def test_a_note_that_is_added_during_a_run_is_kept(store, job):
+    store, own = lived_in(store), []
+    job()
+    store.delete(pairs(1))
+    store.add([("a1", "q", "c")])
+
+    def add_notes():
+        for fact in pairs(2, "p"):
+            store.edit(fact)
+        own.append(store.parts()[0])
+
+    with in_the_middle(add_notes):
+        job()
+    assert (store.parts()[0], store.inferred()) == (own[0], sorted([*pairs(3, "p"), ("a1", "p", "c")]))
+
+
 def test_a_run_at_an_endpoint_tells_that_it_lost_its_lease(endpoint):
     (store := Sparql(endpoint)).add([*pairs(3), "xpy"])
     with (

@@ -105,6 +105,10 @@ def load(driver, *keys):
         "http://example.org/ns#accessToken",
         "Passwort",
         "pin",
+        "apiKeys",
+        "access_tokens",
+        "api_key_prod",
+        "password:sha",
     ],
 )
 def test_these_are_credentials(name):
@@ -121,7 +125,9 @@ def test_these_are_credentials(name):
         "secretary",
         "spin",
         "basalt",
-        "compass",
+        "compass_word",
+        "bypassCode",
+        "n_tokens",
         "http://secret.example/name",
     ],
 )
@@ -156,6 +162,27 @@ def test_an_excluded_name_appears_nowhere(cli):
     assert not re.findall(r"Name\d", all_output(cli, "staff.ttl", "--exclude", "name"))
 
 
+@pytest.mark.parametrize("naming", [":name", "<http://www.w3.org/2000/01/rdf-schema#label>"])
+def test_nor_if_its_values_are_not_read(cli, naming):
+    Path("staff.ttl").write_text(Path("staff.ttl").read_text().replace(":name", naming))
+    name = re.findall(r"\w+", naming)[-1]
+    cli("learn", "staff.ttl", "--exclude", name, "-o", "model.json")
+    for options in (["--model", "model.json"], ["--exclude", name]):
+        printed = cli(
+            "enrich", "staff.ttl", "--no-values", "--min-confidence", 0.2, "--json", *options
+        ).output
+        assert "head_label" in printed and not re.findall(r"Name\d", printed)
+
+
+def test_marks_that_quote_a_property_go_once_it_is_excluded_also_from_other_targets(driver):
+    load(driver, "id")
+    first = enrich(driver, targets="new_in", include="password", min_confidence=0.5, write=True)
+    assert "SECRET" in first["examples"]["added"][0]["rule"]
+    assert enrich(driver)["unchanged"] == first["added"]
+    enrich(driver, targets="reports_to", exclude="password", write=True)
+    assert not run(driver, "MATCH ()-[r]->() WHERE r.rule CONTAINS 'SECRET' RETURN r")
+
+
 @pytest.mark.parametrize("keys", [["email"], ["email", "id"]])
 def test_nor_does_an_excluded_key_or_a_credential_in_neo4j(driver, neo4j_server, cli, keys):
     load(driver, *keys)
@@ -177,6 +204,7 @@ def test_a_key_that_is_excluded_later_leaves_the_facts_and_decisions_as_they_wer
     second = enrich(driver, model, exclude="email", write=True)
     assert (second["unchanged"], second["run"]) == (first["added"], None)
     assert "@corp" not in str(run(driver, "MATCH (job:_KgLnnJob) RETURN properties(job)"))
+    assert enrich(driver, model, forget="exclude")["added"] == 0
     named = kg_lnn.learn(graph, targets="reports_to")
     assert "Person:user0@corp.example" in named.contents()["nodes"]
     with pytest.raises(kg_lnn.KgLnnError, match="use 'email', which the job excludes"):

@@ -24,10 +24,10 @@ def test_the_neo4j_guide_and_example_leave_the_movies_as_they_were(driver, data)
     before = neo4j_graphs.contents(driver)
     printed = follow("neo4j.md", cypher=lambda query: neo4j_graphs.run(driver, query))
     assert "Up to date" in printed
-    nights = printed.partition("to review, which")[2]
+    nights = printed.partition("to review, listed in")[2]
     assert re.findall(r"^Run \S+ (\d) added, 0 updated, (\d) retracted", nights, re.M) == [
         ("3", "0"),
-        ("1", "1"),
+        ("0", "3"),
     ]
     assert nights.count("--exclude born --min-confidence 0.3 --max-total 3 --approved-only") == 3
     assert neo4j_graphs.run(driver, Path("produced.cypher").read_text())
