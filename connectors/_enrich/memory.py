@@ -1,101 +1,66 @@
-"""What a job remembers of its reviews, as rows of a review file: decision, head, relation, tail and rule."""
+"""Joins what a job remembers with what one run is told."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
-from kg_lnn._base.errors import KgLnnError
-from kg_lnn._base.json_fields import texts
-from kg_lnn._base.wording import option
+from kg_lnn._api.model import Model
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._graph.names import Triple, digest_name, node_text
-from kg_lnn._inference.given import match_facts
-from kg_lnn._learning.given_rules import GraphNames
-from kg_lnn._review.decisions import Review
-from kg_lnn._rules.spellings import meaning_of
-from kg_lnn._rules.tree import ClassHead, Head, ValueHead
-from kg_lnn.connectors._changes import Decision
+from kg_lnn._learning.heads import excluded_names
+from kg_lnn._rules.tree import ClassHead
+from kg_lnn.connectors._changes import JobRecord
+from kg_lnn.connectors._stores import Store, StoreOptions
+from . import decisions, guards
+from .job import EnrichJob, template_classes
 
 
-def parsed(stored: Iterable[str], store: str) -> list[Decision]:
-    """Each is stored as a JSON array."""
-    try:
-        return [(a, b, c, d, e) for a, b, c, d, e in (texts(json.loads(text)) for text in stored)]
-    except (TypeError, ValueError) as error:
-        raise KgLnnError(
-            f"{store}: the job's decisions are damaged; {option('forget_decisions', True)} drops them"
-        ) from error
+class Memory:
+    """`inherited` are the guards that this run was not given. The rest is known once the graph is read."""
 
+    def __init__(
+        self, store: Store, owner: str, given: guards.Guards, model: Model | None, forget: set[str]
+    ) -> None:
+        """`forget` has the names of guards, and may have "decisions"."""
+        self.stored, self._given, self._has_model = store.record(owner), given, model is not None
+        self._decisions = decisions.parsed(() if "decisions" in forget else self.stored.decisions, store.name)
+        self._kept = guards.parsed(self.stored.guards, forget, store.name)
+        own = _guards_of(model) if model else {}
+        replaced = (given.keys() | own.keys()) - {"exclude", "missing"}
+        self.inherited = {name: value for name, value in self._kept.items() if name not in replaced}
+        self._kept = guards.merged(self._kept, own)
+        self._guards = guards.merged(self._kept, given)
 
-def updated(remembered: Iterable[Decision], review: Review, graph: IndexedGraph) -> list[Decision]:
-    """The review's word on a fact or a rule replaces the remembered one. Facts get the graph's own names."""
+    def reading(self, options: StoreOptions, source: object) -> StoreOptions:
+        return guards.guarded_options(options, self._guards, source)
 
-    def current(text: str) -> str:
-        """Its key may have been excluded since, or may no longer be."""
-        if text.startswith("_:"):
-            return node_text(graph.entity_directory.find(text) or text)
-        return digest_name(text) if digest_name(text) in graph.entity_ids else text
-
-    def subject(row: Decision) -> object:
-        return meaning_of(row[4], names) if row[4] else row[1:4]
-
-    names = GraphNames(graph)
-    rows = ((kind, current(head), name, current(tail), rule) for kind, head, name, tail, rule in remembered)
-    by_subject = {subject(row): row for row in rows}
-    for decision, facts in (("accept", review.accepted), ("reject", review.rejected)):
-        for head, relation, tail in decided_facts(graph, facts):
-            row = decision, node_text(head), relation, node_text(tail), ""
-            by_subject[subject(row)] = row
-    for decision, rules in (
-        ("on", review.rules_on),
-        ("accept", review.rules_accepted),
-        ("off", review.rules_off),
-    ):
-        for text in rules:
-            row = decision, "", "", "", text
-            by_subject[subject(row)] = row
-    return sorted(row for row in by_subject.values() if row[0] != "on")
-
-
-def keys_of(
-    remembered: list[Decision], decisions: list[Decision], earlier: list[list[str]], graph: IndexedGraph
-) -> list[list[str]]:
-    """The keys that name the nodes in the `decisions`, if any do.
-
-    Raises:
-        KgLnnError: A `remembered` one names a node by an `earlier` key, so that it would no longer hold.
-    """
-    keys = [list(key) for key in graph.origin.keys]
-    for label in {label for label, _ in earlier}:
-        before, now = ([key for own, key in listed if own == label] for listed in (earlier, keys))
-        named = (text for row in remembered for text in row[1:4:2] if text.startswith((f"{label}:", "_:")))
-        if now and now[0] != before[0] and any(named):
-            raise KgLnnError(
-                f"the job's decisions name {label!r} nodes by {before[0]!r}, and this run by {now[0]!r}, "
-                f"so nothing was written; give {option('keys', f'{label}={before[0]}')}, "
-                f"or {option('forget_decisions', True)}"
+    def guarded(self, job: EnrichJob, graph: IndexedGraph) -> EnrichJob:
+        """The job with all its guards and decisions, which now have the graph's own names."""
+        if job.exclude:
+            self._guards = guards.merged(
+                self._kept, self._given | {"exclude": excluded_names(graph, job.exclude)}
             )
-    return keys if any(row[1] for row in decisions) else []
+        earlier, self._decisions = self._decisions, decisions.updated(self._decisions, job.review, graph)
+        if keys := decisions.keys_of(earlier, self._decisions, self._guards.pop("named_by", []), graph):
+            self._guards["named_by"] = keys
+        review = decisions.as_review(self._decisions, job.review)
+        return guards.guarded_job(replace(job, review=review), self._guards)
+
+    @property
+    def record(self) -> JobRecord:
+        text = json.dumps(self._guards, sort_keys=True) if self._guards else ""
+        return JobRecord(tuple(sorted(map(json.dumps, self._decisions))), text)
+
+    def summary(self) -> dict[str, Any]:
+        shown = guards.options_in(self._guards)
+        if "model" in self._guards and not self._has_model:
+            shown["model"] = self._guards["model"]
+        return {"decisions": len(self._decisions), "guards": shown}
 
 
-def decided_facts(graph: IndexedGraph, facts: Iterable[Triple]) -> list[Triple]:
-    """Under the graph's own names, for any relation, class or property of it."""
-    heads: list[Head] = [*map(ClassHead, graph.types), *map(ValueHead, graph.values.properties)]
-    return match_facts(graph, facts, heads, False, False)
-
-
-def as_review(rows: list[Decision], given: Review) -> Review:
-    """A rule that is only remembered has no place in a file, and so raises no warning if the model lacks it."""
-
-    def facts(decision: str) -> tuple[Triple, ...]:
-        return tuple(row[1:4] for row in rows if row[0] == decision and not row[4])
-
-    rules_off = {row[4]: given.rules_off.get(row[4], "") for row in rows if row[0] == "off"}
-    approved = tuple(row[4] for row in rows if row[0] == "accept" and row[4])
-    return replace(
-        given,
-        accepted=facts("accept"),
-        rejected=facts("reject"),
-        rules_off=rules_off,
-        rules_accepted=approved,
-    )
+def _guards_of(model: Model) -> guards.Guards:
+    """A later run that learns for itself must not read or write more than this model does."""
+    learned, unnamed = model._learned, template_classes(model)
+    heads = (head for name, head in learned.heads.items() if name not in unnamed)
+    targets = [":" * isinstance(head, ClassHead) + head.name for head in heads]
+    found: guards.Guards = {"model": {"origin": learned.origin.to_json(), "targets": targets}}
+    return found | ({"exclude": learned.settings.exclude} if learned.settings.exclude else {})

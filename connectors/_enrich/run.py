@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -18,15 +17,14 @@ from kg_lnn._graph.marks import DEFAULT_OWNER
 from kg_lnn._graph.names import TYPE_RELATION, as_names
 from kg_lnn._graph.origin import DEFAULT_TIMEOUT, DEFAULT_WAIT
 from kg_lnn._inference.results import Fact
-from kg_lnn._learning.heads import excluded_names
 from kg_lnn._review.approval import write_list
 from kg_lnn._review.decisions import read_review
-from kg_lnn._rules.model import TemplateRules
-from kg_lnn._rules.tree import ClassHead
-from kg_lnn.connectors._changes import JobRecord, Missed, Plan, Written, triple_of
+from kg_lnn.connectors._changes import Missed, Plan, Written, triple_of
 from kg_lnn.connectors._stores import Keys, Names, Store, StoreOptions, is_neo4j, store_options
-from . import guards, memory
-from .job import EnrichJob, Wanted
+from . import guards
+from .decisions import decided_facts
+from .job import EnrichJob, Wanted, template_classes
+from .memory import Memory
 from .plan import make_plan, split_off_kept
 from .summary import summarise
 from .turns import turn
@@ -203,56 +201,33 @@ def enrich_store(
     store: object, model: Model | None, job: EnrichJob, options: StoreOptions, consent: Consent
 ) -> dict[str, Any]:
     owner, write, forget = consent.owner, consent.write, guards.names_to_forget(consent.forget)
-    is_learned_now = model is None
+    forget |= {"decisions", "samples"} if consent.forget_decisions else set()
     with turn(store, options, owner, write, consent.wait) as (opened, run):
-        record, given = opened.record(owner), guards.given_in(job, options)
-        kept = guards.parsed(
-            record.guards, forget | {"samples"} if consent.forget_decisions else forget, opened.name
-        )
-        remembered = memory.parsed(() if consent.forget_decisions else record.decisions, opened.name)
-        if model:
-            kept = guards.merged(kept, _guards_of(model))
-        in_force = guards.merged(kept, given)
-        with guards.telling_of(
-            {name: kept[name] for name in kept.keys() - given.keys() - ({"model"} if model else set())}
-        ):
-            options = guards.guarded_options(options, in_force, store)
+        memory = Memory(opened, owner, guards.given_in(job, options), model, forget)
+        with guards.telling_of(memory.inherited):
+            options = memory.reading(options, store)
             builder = options.new_builder()
             written = opened.read(builder, options, owner)
             graph = Graph(builder.build(opened.name))
-            if job.exclude:
-                in_force = guards.merged(
-                    kept, given | {"exclude": excluded_names(graph._indexed, job.exclude)}
-                )
-            decisions = memory.updated(remembered, job.review, graph._indexed)
-            job = guards.guarded_job(replace(job, review=memory.as_review(decisions, job.review)), in_force)
+            job = memory.guarded(job, graph._indexed)
             if write:
-                opened.check_writable(
-                    owner, graph._indexed, job.targets or (list(model.summary()) if model else ())
-                )
-            named_by = memory.keys_of(remembered, decisions, in_force.pop("named_by", []), graph._indexed)
-            model = job.checked_model(graph, model)
-            job = replace(job, review=job.review.quiet()) if is_learned_now else job
+                targets = job.targets or (list(model.summary()) if model else ())
+                opened.check_writable(owner, graph._indexed, targets)
+            given, model = model, job.checked_model(graph, model)
+            job = job if given else replace(job, review=job.review.quiet())
             plan, wanted = _planned(job, graph, model, opened, written, is_neo4j(store))
         for objection in consent.objections(plan, wanted.skipped):
             if write:
                 raise KgLnnError(f"{objection}; nothing was written")
             _log.warning("%s", objection)
         opened.check(plan)
-        in_force |= {"named_by": named_by} if named_by else {}
-        new = JobRecord(
-            tuple(sorted(map(json.dumps, decisions))),
-            json.dumps(in_force, sort_keys=True) if in_force else "",
-        )
         # First, so that a run which fails half-way has forgotten nothing.
-        if write and new != record:
-            opened.remember(owner, new)
+        if write and memory.record != memory.stored:
+            opened.remember(owner, memory.record)
         missed = opened.apply(plan, owner, run) if write else Missed()
     vanished = sum(count for (change, _), count in missed.items() if change != "retracted")
     wanted.skipped.update(+Counter(vanished=vanished))
-    summary = summarise(job, graph, model, plan, wanted)
-    summary |= {"decisions": len(decisions), "guards": guards.options_in(in_force)}
-    summary["guards"] |= {"model": in_force["model"]} if "model" in in_force and is_learned_now else {}
+    summary = summarise(job, graph, model, plan, wanted) | memory.summary()
     for (change, relation), count in missed.items():
         summary[change] -= count
         summary["by_relation"][relation][change] -= count
@@ -264,13 +239,12 @@ def enrich_store(
 def _planned(
     job: EnrichJob, graph: Graph, model: Model, opened: Store, written: list[Written], has_labels: bool
 ) -> tuple[Plan, Wanted]:
-    # A template's classes were not named as targets when they were learned, so they must be named here.
-    unnamed = _template_classes(model) if has_labels and not job.targets else set()
+    unnamed = template_classes(model) if has_labels and not job.targets else set()
 
     def obstacle(fact: Fact) -> str | None:
         return "label" if fact.relation == TYPE_RELATION and fact.tail in unnamed else opened.obstacle(fact)
 
-    accepted = set(memory.decided_facts(graph._indexed, job.review.accepted))
+    accepted = set(decided_facts(graph._indexed, job.review.accepted))
     rejected, is_barred_rule = job.rejected(graph, model), job.barred_rules(graph, model)
 
     def is_barred(fact: Fact) -> bool:
@@ -284,21 +258,3 @@ def _planned(
         )
     wanted = job.facts(graph, model, obstacle, kept)
     return make_plan(wanted.facts, kept, others, graph._indexed, is_barred), wanted
-
-
-def _guards_of(model: Model) -> guards.Guards:
-    """A later run that learns for itself must not read or write more than this model does."""
-    learned = model._learned
-    heads = (head for name, head in learned.heads.items() if name not in _template_classes(model))
-    targets = [":" * isinstance(head, ClassHead) + head.name for head in heads]
-    found: guards.Guards = {
-        "model": json.loads(json.dumps({"origin": learned.origin.to_json(), "targets": targets}))
-    }
-    return found | ({"exclude": learned.settings.exclude} if learned.settings.exclude else {})
-
-
-def _template_classes(model: Model) -> set[str]:
-    learned = model._learned
-    return {
-        name for name in learned.targets_of(ClassHead) if isinstance(learned.relations[name], TemplateRules)
-    }
