@@ -1,7 +1,4 @@
-"""Runs CUDA code on the CPU, and fails wherever a real GPU would for a tensor on the wrong device.
-
-Where there is a real GPU, the code runs on that, and only its free memory is simulated.
-"""
+"""Runs CUDA code on the CPU, and fails wherever a real GPU would for a tensor on the wrong device."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 
 from kg_lnn._base.lockstep import Group
 
-GPU, IS_REAL = torch.device("cuda", 0), torch.cuda.is_available()
+GPU = torch.device("cuda", 0)
 _Tensor = torch.Tensor
 _INDEXING = (_Tensor.__getitem__, _Tensor.__setitem__)
 _MAY_MIX = (_Tensor.copy_, torch._has_compatible_shallow_copy_type, _Tensor.data.__set__)
@@ -30,7 +27,7 @@ _UNKNOWN_SIZE = (_Tensor.nonzero, _Tensor.unique, torch.unique, _Tensor.unique_c
 
 
 def _on_gpu(tensor):
-    return tensor.is_cuda or getattr(tensor.untyped_storage(), "on_gpu", False)
+    return getattr(tensor.untyped_storage(), "on_gpu", False)
 
 
 def _is_gpu(value):
@@ -58,10 +55,8 @@ class FakeGpu(TorchFunctionMode):
         tensors = [value for value in tree_leaves((args, kwargs)) if isinstance(value, _Tensor)]
         on_gpu = any(map(_on_gpu, tensors))
         if function is _Tensor.to and (any(map(_is_gpu, args[1:])) or _is_gpu(kwargs.get("device"))):
-            if IS_REAL:
-                return function(*args, **kwargs)
             return args[0] if on_gpu else _marked(args[0].clone())
-        if _is_gpu(kwargs.get("device")) and not IS_REAL:
+        if _is_gpu(kwargs.get("device")):
             return _marked(function(*args, **{**kwargs, "device": "cpu"}))
         if not on_gpu:
             return function(*args, **kwargs)
@@ -72,7 +67,7 @@ class FakeGpu(TorchFunctionMode):
         self.waits += function in _READS_BACK or function in _UNKNOWN_SIZE
         self.waits += function is torch.repeat_interleave and kwargs.get("output_size") is None
         if function is _Tensor.cpu:
-            return args[0].cpu().clone()
+            return args[0].clone()
         if function in _INDEXING and _on_gpu(args[0]):
             tensors = [value for value in args[2:] if isinstance(value, _Tensor)]
         if function not in _MAY_MIX and any(tensor.dim() and not _on_gpu(tensor) for tensor in tensors):
@@ -84,7 +79,7 @@ class FakeGpu(TorchFunctionMode):
             if result.numel() > self.largest:
                 self.faults += 1
                 raise torch.cuda.OutOfMemoryError("CUDA out of memory")
-        return result if IS_REAL else _marked(result)
+        return _marked(result)
 
 
 @contextmanager

@@ -19,23 +19,6 @@ from .problem import GRADES, Problem
 # Of a pair's score over the known answer's, and of a fact's margin, as on the CPU.
 _LEADS, _MARGIN = (-60 * math.log(2), 90 * math.log(2)), 40
 
-_ROWS_IN_PIECE = 128
-
-
-class _Pieces:
-    """Cuts the runs that begin at `start` into pieces, since CUDA gives each whole sum to one thread."""
-
-    def __init__(self, start: Tensor, rows: int) -> None:
-        counts = (start.diff() + _ROWS_IN_PIECE - 1) // _ROWS_IN_PIECE
-        self._first = torch.cat([start[:1], counts.cumsum(0)])
-        # Their number is not read back, which would be a wait. Those to spare are empty.
-        piece = torch.arange(len(counts) + rows // _ROWS_IN_PIECE + 1, device=start.device)
-        run = torch.searchsorted(self._first, piece, right=True) - 1
-        self.start = (start[run] + (piece - self._first[run]) * _ROWS_IN_PIECE).clamp(max=rows)
-
-    def by_run(self, sums: Tensor) -> Tensor:
-        return torch.segment_reduce(sums, "sum", offsets=self._first, unsafe=True)
-
 
 class Runs:
     """Divides rows into runs of these lengths."""
@@ -44,12 +27,9 @@ class Runs:
         self.bounds = np.append(0, np.cumsum(lengths, dtype=np.int64))
         self.start = to_device(self.bounds, device)
         self.of_row = torch.repeat_interleave(self.start.diff(), output_size=int(self.bounds[-1]))
-        is_long = np.max(lengths, initial=0) > _ROWS_IN_PIECE
-        self._pieces = _Pieces(self.start, len(self.of_row)) if is_long else None
 
     def sums(self, values: Tensor) -> Tensor:
-        sums = torch.segment_reduce(values, "sum", offsets=(self._pieces or self).start, unsafe=True)
-        return self._pieces.by_run(sums) if self._pieces else sums
+        return torch.segment_reduce(values, "sum", offsets=self.start, unsafe=True)
 
     def totals(self, values: Tensor) -> Tensor:
         """[row]: the sum of its run."""
@@ -72,15 +52,13 @@ class _Diagonal:
         column = to_device(np.concatenate(members, dtype=np.int64), device)
         by_column, self._order = column.sort(stable=True)
         start = torch.searchsorted(by_column, torch.arange(int(first[-1]) + 1, device=device))
-        self._pieces = _Pieces(start, len(column))
-        self._by_row, self._by_column = (column, rows.start), (rows.of_row[self._order], self._pieces.start)
+        self._by_row, self._by_column = (column, rows.start), (rows.of_row[self._order], start)
 
     def times(self, right: Tensor, values: Tensor | None = None) -> Tensor:
         return _bag_sums(*self._by_row, right, values)
 
     def transposed_times(self, right: Tensor, values: Tensor | None = None) -> Tensor:
-        values = None if values is None else values[self._order]
-        return self._pieces.by_run(_bag_sums(*self._by_column, right, values))
+        return _bag_sums(*self._by_column, right, None if values is None else values[self._order])
 
 
 class Blocks:
