@@ -132,8 +132,8 @@ class Store(Protocol):
     def read(self, builder: GraphBuilder, options: StoreOptions, owner: str | None = None) -> list[Written]:
         """Adds the user's own facts to the builder, and returns those that `owner` wrote."""
 
-    def written(self, owner: str, options: StoreOptions) -> list[Written]:
-        """The job's facts, without reading the graph. Only those that were edited need have their nodes' names."""
+    def edited(self, owner: str, options: StoreOptions) -> list[Written]:
+        """Those of the job's facts that a person has edited, without reading the graph."""
 
     def record(self, owner: str) -> JobRecord: ...
 
@@ -155,8 +155,8 @@ class Store(Protocol):
     def runs(self) -> dict[str, dict[str, int]]:
         """By owner and run, how many facts kg-lnn wrote."""
 
-    def remove(self, facts: list[Written], owner: str, run: str | None) -> None:
-        """Takes out these facts, which are one run's or all of a job's. An edited one only loses its marks."""
+    def remove(self, owner: str, run: str | None) -> None:
+        """Takes out one run's facts, or all of a job's. An edited one only loses its marks."""
 
 
 def is_neo4j(source: object) -> bool:

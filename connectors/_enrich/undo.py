@@ -48,10 +48,11 @@ def undo(
             )
         with suppress(KgLnnError):  # They only help to name the edited facts.
             kept = guards.parsed(record.guards, set(), opened.name)
-        written = opened.written(owner, guards.guarded_options(options, kept, store))
-        chosen = [old for old in written if run in (None, old.run)]
+        own = {name: count for name, count in runs.get(owner, {}).items() if run in (None, name)}
+        edited = opened.edited(owner, guards.guarded_options(options, kept, store))
+        edited = [old for old in edited if run in (None, old.run)]
         if write:
-            opened.remove(chosen, owner, run)
+            opened.remove(owner, run)
         # Last, so that a job whose undoing fails half-way still has its guards.
         if write and run is None and record != JobRecord():
             opened.remember(owner, JobRecord())
@@ -59,8 +60,8 @@ def undo(
         "written": write,
         "owner": owner,
         "run": run,
-        "retracted": sum(not old.edited for old in chosen),
-        "edited": described(old.fact for old in chosen if old.edited),
+        "retracted": sum(own.values()) - sum(old.run in own for old in edited),
+        "edited": described(old.fact for old in edited),
         "decisions": len(record.decisions) if run is None else 0,
         "guards": guards.options_in(kept) if run is None else {},
         "runs": runs,

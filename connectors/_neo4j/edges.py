@@ -16,10 +16,19 @@ _FIND = f"""UNWIND $rows AS row
     MATCH ()-[r]->() WHERE elementId(r) = row[0] AND type(r) = row[1] AND r.{OWNER} = $owner
       AND coalesce(r.{RUN}, '') = coalesce(row[2], '')"""
 
-MARKED = f"""MATCH (h)-[r]->(t) WHERE r.{OWNER} = $owner
-    RETURN elementId(h) AS head, type(r) AS type, elementId(t) AS tail, elementId(r) AS id, {_IS_EDITED} AS edited,
-      {", ".join(f"r.{mark} AS {mark}" for mark in _MARKS[1:])}"""
-# These two are for the handles of `as_written`.
+_OWN = f"MATCH (h)-[r]->(t) WHERE r.{OWNER} = $owner"
+_COLUMNS = f"""elementId(h) AS head, type(r) AS type, elementId(t) AS tail, elementId(r) AS id, {_IS_EDITED} AS edited,
+    {", ".join(f"r.{mark} AS {mark}" for mark in _MARKS[1:])}"""
+
+MARKED = f"{_OWN} RETURN {_COLUMNS}"
+# Also those of a later format, so that they are refused.
+EDITED = f"{_OWN} AND ({_IS_EDITED} OR r.{FORMAT} <> {VERSION}) RETURN {_COLUMNS}"
+# A list for each node: the driver spends far longer on a row than on an item.
+HANDLES = f"""MATCH (h) CALL (h) {{
+      {_OWN} AND ($run IS NULL OR coalesce(r.{RUN}, '') = $run)
+      RETURN collect([elementId(r), type(r), r.{RUN}]) AS handles
+    }} WITH handles WHERE handles <> [] RETURN handles"""
+# These two are for such handles, which `as_written` gives too.
 RETRACT = f"{_FIND} {locking('r')}", f"{_FIND} AND NOT {_IS_EDITED} DELETE r RETURN count(*)"
 HAND_OVER = (f"{_FIND} REMOVE {', '.join(f'r.{mark}' for mark in _MARKS)} RETURN count(*)",)
 

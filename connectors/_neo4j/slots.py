@@ -91,6 +91,13 @@ def fill_queries(slot: str, finding: str) -> tuple[str, ...]:
     )
 
 
+def handles_query(slot: str) -> str:
+    """For a job's, or one run's, as `as_written` gives them."""
+    run = mark_of(RUN, slot)
+    return f"""MATCH (n) WHERE {mark_of(OWNER, slot)} = $owner AND ($run IS NULL OR coalesce({run}, '') = $run)
+        RETURN elementId(n), {run}"""
+
+
 def retract_queries(slot: str) -> tuple[str, ...]:
     own = f"n{':' if slot.startswith(TYPE_PREFIX) else '.'}{cypher.name(slot)}"
     return (

@@ -75,7 +75,9 @@ class Neo4jStore:
 
         def work(transaction: ManagedTransaction) -> tuple[Snapshot, _Marked]:
             snapshot = take_snapshot(transaction, origin, self._schema, wanted)
-            return snapshot, _Marked([], []) if owner is None else _marked(transaction, self._schema, owner)
+            return snapshot, _Marked([], []) if owner is None else _marked(
+                transaction, self._schema, owner, edges.MARKED
+            )
 
         with self._connection.session() as session, _without_collecting():
             snapshot, marked = session.execute_read(work)
@@ -91,15 +93,16 @@ class Neo4jStore:
             self._taken |= {(nodes[h], alike[i], nodes.get(t, "")) for h, i, t in stated if i in alike}
         return self._written(marked, owner, node, snapshot.types)
 
-    def written(self, owner: str, options: StoreOptions) -> list[Written]:
+    def edited(self, owner: str, options: StoreOptions) -> list[Written]:
         schema = read_schema(self._connection)
         with self._connection.session() as session, _without_collecting():
-            marked = session.execute_read(_marked, schema, owner)
+            marked = session.execute_read(_marked, schema, owner, edges.EDITED)
         ends = [row["id"] for row in marked.slots if row["edited"]]
-        ends += [row[end] for row in marked.edges if row["edited"] for end in ("head", "tail")]
+        ends += [row[end] for row in marked.edges for end in ("head", "tail")]
         keys = choose_keys(options.keys or options.learned_keys, schema, options.hides)
         names = names_of(self._connection, ends, keys, options.hides)
-        return self._written(marked, owner, lambda element: names.get(element, element), ())
+        found = self._written(marked, owner, lambda element: names.get(element, element), ())
+        return [old for old in found if old.edited]
 
     def _written(
         self, marked: _Marked, owner: str | None, node: Callable[[str], Node], types: Container[str]
@@ -183,7 +186,7 @@ class Neo4jStore:
     def apply(self, plan: Plan, owner: str, run: str) -> Missed:
         """Retracts first, so that a cap also holds if the run dies half-way."""
         steps = {
-            "retracted": _on_handles(plan.retracted, edges.RETRACT, slots.retract_queries),
+            "retracted": _retractions(plan.retracted),
             "added": self._merges(plan.added),
             "updated": self._merges(new.fact for new in plan.updated),
         }
@@ -213,15 +216,18 @@ class Neo4jStore:
             runs.setdefault(owner, {})[run] = count
         return runs
 
-    def remove(self, facts: list[Written], owner: str, run: str | None) -> None:
-        """The server tells which are edited, since one may have been since it was read."""
-        steps = zip(
-            _on_handles(facts, edges.RETRACT, slots.retract_queries),
-            _on_handles(facts, edges.HAND_OVER, slots.hand_over_queries),
-            strict=True,
-        )
-        with track("Removing", len(facts)) as advance:
-            for (_, retract, rows), (_, hand_over, _) in steps:
+    def remove(self, owner: str, run: str | None) -> None:
+        """What is left after the retraction is edited."""
+        with _without_collecting():
+            lists = self._connection.rows(edges.HANDLES, owner=owner, run=run)
+        steps: list[tuple[Sequence[str], Sequence[str], list[object]]] = [
+            (edges.RETRACT, edges.HAND_OVER, [handle for (handles,) in lists for handle in handles])
+        ]
+        for slot in slots.marked_slots(self._connection.column("CALL db.propertyKeys()")):
+            handles = self._connection.rows(slots.handles_query(slot), owner=owner, run=run)
+            steps.append((slots.retract_queries(slot), slots.hand_over_queries(slot), list(handles)))
+        with track("Removing", sum(len(rows) for *_, rows in steps)) as advance:
+            for retract, hand_over, rows in steps:
                 if self._in_batches(retract, rows, {"owner": owner}, advance):
                     self._in_batches(hand_over, rows, {"owner": owner}, lambda _: None)
 
@@ -273,18 +279,16 @@ class Neo4jStore:
         return missed
 
 
-def _marked(transaction: ManagedTransaction, schema: Schema, owner: str) -> _Marked:
-    return _Marked(list(transaction.run(edges.MARKED, owner=owner)), slots.filled_slots(transaction, schema))
+def _marked(transaction: ManagedTransaction, schema: Schema, owner: str, query: str) -> _Marked:
+    return _Marked(list(transaction.run(query, owner=owner)), slots.filled_slots(transaction, schema))
 
 
-def _on_handles(
-    facts: Iterable[Written], for_edges: Sequence[str], for_slot: Callable[[str], Sequence[str]]
-) -> Iterator[_Step]:
+def _retractions(facts: Iterable[Written]) -> Iterator[_Step]:
     handles: dict[tuple[str | None, str], list[object]] = {}
     for old in facts:
         handles.setdefault((slots.slot_of(old.fact), old.fact.relation), []).append(old.handle)
     for (slot, relation), rows in handles.items():
-        yield relation, for_slot(slot) if slot else for_edges, rows
+        yield relation, slots.retract_queries(slot) if slot else edges.RETRACT, rows
 
 
 @contextmanager

@@ -71,7 +71,7 @@ class SparqlStore:
         if owner is not None and any(graph.startswith(JOB_IRI) for graph in options.graphs):
             raise KgLnnError("a job cannot read a graph that kg-lnn writes")
         read_endpoint(self._client, builder, Dataset(self._client, options.graphs), lenient=options.lenient)
-        return [] if owner is None else self.written(owner, options)
+        return [] if owner is None else self._written(owner)
 
     def record(self, owner: str) -> JobRecord:
         Dataset(self._client, ()).require_graphs()
@@ -134,8 +134,7 @@ class SparqlStore:
         runs = {unquote(name): self._runs_of(unquote(name)) for name in names}
         return {owner: counts for owner, counts in runs.items() if counts}
 
-    def remove(self, facts: list[Written], owner: str, run: str | None) -> None:
-        """The server tells which are edited, since one may have been since it was read."""
+    def remove(self, owner: str, run: str | None) -> None:
         (triples, marks), held = _graphs(owner), self._claim.held
         chosen = f"?statement <{_PROV}wasGeneratedBy> {'?run' if run is None else sparql.iri(RUN_IRI + run)}"
         updates = [
@@ -156,7 +155,10 @@ class SparqlStore:
         self._client.update(" ;\n".join(updates))
         self._tidy(owner)
 
-    def written(self, owner: str, options: StoreOptions) -> list[Written]:
+    def edited(self, owner: str, options: StoreOptions) -> list[Written]:
+        return [old for old in self._written(owner) if old.edited]
+
+    def _written(self, owner: str) -> list[Written]:
         """A triple with no marks is a person's, unless an exported update wrote it."""
         facts, marks = _graphs(owner)
         self._check_version(owner)

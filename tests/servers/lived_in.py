@@ -86,7 +86,9 @@ class LivedInSparql(Sparql):
         own = {
             one
             for one in lines
-            if BY_HAND in one or "urn:kg-lnn:" not in one or one.startswith(tuple(self._noted))
+            if BY_HAND in one
+            or "urn:kg-lnn:" not in one
+            or (one.startswith(tuple(self._noted)) and ":draft:" not in one)
         }
         return own, lines - own
 
