@@ -5,7 +5,7 @@ import json
 import pytest
 from lived_in import BY_HAND, BY_Q, BY_R, MODEL, lived_in
 from neo4j_graphs import run
-from sparql_tools import EX, nquads
+from sparql_tools import EX, Endpoint, nquads
 from store_tools import Sparql, changes, copying_model, joint, pairs, review_of
 from support.guides import SAMPLES
 from support.judges import judge
@@ -186,7 +186,7 @@ def test_a_store_that_reasons_does_not_feed_a_job_its_own_facts(reasoner):
     model = store.model(joint(copying_model(), copying_model("r", "q")))
     graph, options = read(store.address), {"min_confidence": 0.5, "write": True}
     assert changes(enrich(store.address, model, **options)) == (4, 0, 0)
-    assert reasoner.select(f"SELECT * {{ <{EX}a0> <{EX}r> ?entailed }}")
+    assert Endpoint(reasoner.url).select(f"SELECT * {{ <{EX}a0> <{EX}r> ?entailed }}")
     assert read(store.address).stats() == graph.stats()
     store.delete(pairs(1))
     assert changes(enrich(store.address, model, **options)) == (0, 0, 1)

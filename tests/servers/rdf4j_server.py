@@ -57,7 +57,10 @@ class Rdf4jServer:
 
 
 class Rdf4jEndpoint(Endpoint):
-    """Its queries give entailments too."""
+    """It shows only asserted triples. A plain `Endpoint` at its URL gives entailments too."""
+
+    def select(self, query: str) -> list[dict[str, str]]:
+        return Endpoint(f"{self.url}?infer=false").select(query)
 
     def add(self, text: str) -> None:
         Endpoint(f"{self.url}/statements").add(text)

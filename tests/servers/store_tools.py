@@ -81,8 +81,7 @@ class Sparql:
         self.endpoint.update(f"DELETE DATA {{ {place} }}")
 
     def inferred(self, owner="default"):
-        pattern = f"GRAPH <urn:kg-lnn:job:{owner}:facts> {{ ?s ?p ?o }} FILTER(STRSTARTS(STR(?p), '{EX}'))"
-        rows = self.endpoint.select(f"SELECT DISTINCT * {{ {pattern} }}")
+        rows = self.endpoint.select(f"SELECT * {{ GRAPH <urn:kg-lnn:job:{owner}:facts> {{ ?s ?p ?o }} }}")
         return sorted(tuple(row[part].removeprefix(EX) for part in "spo") for row in rows)
 
     def contents(self):
