@@ -166,7 +166,7 @@ class Engine:
         missing = sorted(used.difference(source.relations, source.types, source.values.properties))
         if missing and len(missing) == len(used):
             raise KgLnnError(f"the graph has none of the model's relations, such as {missing[0]!r}")
-        for name in sorted(used.intersection(source.values.credentials)):
+        for name in sorted(set(missing).intersection(source.values.credentials)):
             _log.warning(
                 "the model's rules on %r hold nowhere: it is named like a credential, and was not read", name
             )

@@ -152,6 +152,13 @@ def test_credentials_are_read_only_if_they_are_named(cli):
     assert kg_lnn.Graph.from_hetero_data(graph.to_hetero_data()).stats()["values"] == graph.stats()["values"]
 
 
+def test_a_relation_may_share_its_name_with_a_credential(caplog):
+    Path("staff.ttl").write_text(Path("staff.ttl").read_text().replace(":reports_to", ":apiToken"))
+    graph = read("staff.ttl")
+    assert list(kg_lnn.learn(graph, targets="apiToken").infer(graph, min_confidence=0.2))
+    assert "hold nowhere" not in caplog.text
+
+
 def test_nor_does_an_endpoint_give_them(endpoint):
     endpoint.add(turtle_as_nquads("staff.ttl"))
     assert read(endpoint.url).stats() == read("staff.ttl").stats()
