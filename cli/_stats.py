@@ -44,10 +44,8 @@ def stats(source: Source, as_json: bool) -> None:
     if counts["values"]:
         print_line(f"values: {counts['values']:,}")
     if "triples" in counts:
-        parts = {"used": counts["used"], "types": counts["types"]} | {
-            why: counts["left_out"].get(why, 0) for why in ("literals", "duplicates", "filtered", "bad")
-        }
-        parts |= {why: n for why, n in counts["left_out"].items() if why not in parts}
+        usual = dict.fromkeys(("literals", "duplicates", "filtered", "bad"), 0)
+        parts = {"used": counts["used"], "types": counts["types"]} | usual | counts["left_out"]
         print_line(
             f"triples: {counts['triples']:,} = {' + '.join(f'{n:,} {part}' for part, n in parts.items())}"
         )

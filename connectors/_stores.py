@@ -97,12 +97,7 @@ def store_options(
         labels=_sorted(labels),
         graphs=_sorted(graphs),
         display=tuple(as_names(display)),
-        include=_sorted(
-            [
-                *as_names(include),
-                *filter(is_credential, displayed),
-            ]
-        ),
+        include=_sorted([*as_names(include), *filter(is_credential, displayed)]),
         **others,
     )
 

@@ -118,7 +118,7 @@ class EnrichJob:
             device=self.device,
         )
         skipped, accepted, others = Counter[str](), list[Fact](), list[Fact]()
-        approved = self._decided(graph, model, self.review.accepted)
+        approved = set(model._engine(graph).matched(self.review.accepted, entities=False, relations=False))
         taken, held = {place_of(old.fact) for old in kept}, list[Fact]()
         for fact in inferred:
             if taken and place_of(fact) in taken:
@@ -161,9 +161,6 @@ class EnrichJob:
         )
         atoms = [re.compile(rf"(^|[ (]){re.escape(name_text(text))}\(") for text in names]
         return cache(lambda rule: off.covers_text(rule) or any(atom.search(rule) for atom in atoms))
-
-    def _decided(self, graph: Graph, model: Model, typed: Iterable[Triple]) -> set[Triple]:
-        return set(model._engine(graph).matched(typed, entities=False, relations=False))
 
 
 def _excluding(model: Model, names: set[str], graph: IndexedGraph, targets: Iterable[str] | None) -> Model:

@@ -42,9 +42,8 @@ _log = logging.getLogger("kg_lnn")
 BATCH = 5000
 _MOST_NODES_SCANNED = 100_000_000
 _RECORD = f"(job:{JOB_LABEL} {{{JOB}: $owner}})"
-_Step: TypeAlias = tuple[
-    str, Sequence[str], list[object]
-]  # a relation, the queries of one transaction, and rows
+# A relation, the queries of one transaction, and their rows.
+_Step: TypeAlias = tuple[str, Sequence[str], list[object]]
 
 
 class _Marked(NamedTuple):
@@ -56,9 +55,8 @@ class Neo4jStore:
     def __init__(self, connection: Connection) -> None:
         self._connection, self.name, self._options = connection, connection.name, StoreOptions()
         self._identities = Identities([], {}, {}, {})
-        self._taken: set[tuple[Node, ...]] = (
-            set()
-        )  # slots and relationships of the user, and slots of other jobs
+        # The slots and relationships of the user, and the slots of other jobs.
+        self._taken: set[tuple[Node, ...]] = set()
 
     def claim(self, owner: str, run: str) -> Neo4jClaim:
         self._claim = Neo4jClaim(self._connection, owner, run)
@@ -75,9 +73,9 @@ class Neo4jStore:
 
         def work(transaction: ManagedTransaction) -> tuple[Snapshot, _Marked]:
             snapshot = take_snapshot(transaction, origin, self._schema, wanted)
-            return snapshot, _Marked([], []) if owner is None else _marked(
-                transaction, self._schema, owner, edges.MARKED
-            )
+            if owner is None:
+                return snapshot, _Marked([], [])
+            return snapshot, _marked(transaction, self._schema, owner, edges.MARKED)
 
         with self._connection.session() as session, _without_collecting():
             snapshot, marked = session.execute_read(work)

@@ -8,6 +8,7 @@ does not do all deletions first.
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from itertools import islice
 from urllib.parse import unquote
 
@@ -62,8 +63,12 @@ class SparqlStore:
     def __init__(self, client: Client) -> None:
         self._client, self.name = client, client.name
 
+    @cached_property
+    def _whole(self) -> Dataset:
+        return Dataset(self._client, ())
+
     def claim(self, owner: str, run: str) -> SparqlClaim:
-        Dataset(self._client, ()).require_graphs()
+        self._whole.require_graphs()
         self._claim = SparqlClaim(self._client, owner, run)
         return self._claim
 
@@ -74,7 +79,7 @@ class SparqlStore:
         return [] if owner is None else self._written(owner)
 
     def record(self, owner: str) -> JobRecord:
-        Dataset(self._client, ()).require_graphs()
+        self._whole.require_graphs()
         graph = sparql.iri(job_graph(owner, "decisions"))
         self._check_version(owner, "decisions", RECORD_VERSION)
         decisions, guards = (

@@ -12,6 +12,8 @@ def concealing(graph: IndexedGraph, excluded: Collection[str]) -> IndexedGraph:
 
     A node with such a key is named by a digest, and one with such a display name loses it.
     """
+    if not excluded:
+        return graph
     vocabulary, table = graph.vocabulary, graph.values
     shown = {**vocabulary.labels, **vocabulary.display_names}
     telling: set[Node] = set()

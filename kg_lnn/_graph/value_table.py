@@ -36,9 +36,7 @@ class ValueTable:
     tags: Mapping[str, str] = field(default_factory=dict)  # by property, as in `ValueName`
     left_out: Mapping[str, int] = field(default_factory=dict)  # by reason
     credentials: tuple[str, ...] = ()  # the properties that were not read
-    naming: tuple[
-        str, ...
-    ] = ()  # those that gave labels or display names, even if their values were not read
+    naming: tuple[str, ...] = ()  # those that gave labels or display names, read or not
 
     @cached_property
     def longest_prefix(self) -> Ints:

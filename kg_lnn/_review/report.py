@@ -42,13 +42,14 @@ def write_report(
 ) -> None:
     """`whole` is the model before the `review` switched rules off, and `engine` has it after."""
     findings = check(engine, threads)
+    with_all_rules = engine if engine.learned is whole else Engine(whole, engine.source, engine.graph)
     data = {
         "minConfidence": least.confidence,
         "cutOffs": str(least),
         "confidences": surveyed.confidences,
         "warnings": surveyed.warnings,
         "relations": surveyed.targets,
-        "rules": list(_rules(Engine(whole, engine.source, engine.graph), targets)),
+        "rules": list(_rules(with_all_rules, targets)),
         "facts": with_reasons(engine, targets, sample.facts if sample else surveyed.best),
         "sample": sample and {"mark": sample.draw.mark, "among": sample.among},
         "marks": [] if sample else [draw.mark for draw in review.draws],

@@ -19,13 +19,12 @@ def alternatives(texts: Iterable[str]) -> set[Alternative]:
     for text in texts:
         with suppress(UnusableRuleError):
             rule = parse_line(text)
+            if not any(isinstance(node, Or) for node in nodes_in(rule.body)):
+                found.add(frozenset([text]))
+                continue
             names = [rule.head.predicate, *(atom.predicate for atom in atoms_in(rule.body))]
             names += [name for test in comparisons_in(rule.body) for name in test.properties]
-            shown = dict(zip(names, names, strict=True))
-            has_choice = any(isinstance(node, Or) for node in nodes_in(rule.body))
-            found.update(
-                _conjunctions(rule.head, plain(rule.body), shown) if has_choice else [frozenset([text])]
-            )
+            found.update(_conjunctions(rule.head, plain(rule.body), dict(zip(names, names, strict=True))))
     return found
 
 
