@@ -2,14 +2,10 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,33 +40,14 @@ def run(*arguments: object) -> Run:
 
 def run_program(command: Sequence[object], statuses: Sequence[int] = (0,)) -> Run:
     began = time.perf_counter()
-    ended = threading.Event()
-    with (
-        subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process,
-        ThreadPoolExecutor(1) as pool,
-    ):
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
-        with_workers = pool.submit(_peak_with_workers, process.pid, ended)
-        try:
-            output = process.stdout.read()
-            _, status, usage = os.wait4(process.pid, 0)
-        finally:
-            ended.set()
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in statuses:
         sys.exit(f"{command[0]} {command[1]} failed")
-    alone = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(time.perf_counter() - began, max(alone, with_workers.result()) / 1e9, output)
-
-
-def _peak_with_workers(pid: int, ended: threading.Event) -> int:
-    """In bytes, sampled each second. Linux's proportional set size counts the pages that they share once."""
-    peak = 0
-    while not ended.wait(1):
-        with suppress(OSError):
-            if workers := Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-                sizes = "".join(Path(f"/proc/{one}/smaps_rollup").read_text() for one in (pid, *workers))
-                peak = max(peak, 1024 * sum(map(int, re.findall(r"^Pss: +(\d+)", sizes, re.MULTILINE))))
-    return peak
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Run(time.perf_counter() - began, peak / 1e9, output)
 
 
 def warm_up(folder: Path) -> None:

@@ -2,7 +2,6 @@
 
 import re
 from collections import deque
-from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,6 @@ from typing import Any
 import click
 
 import kg_lnn
-from kg_lnn._base.processes import can_fork, meanwhile
-from kg_lnn._base.threads import thread_count
 from kg_lnn._rules.model import EFFORTS, LONGEST_PATH, RULE_SETS
 from ._options import (
     Source,
@@ -127,15 +124,14 @@ def learn(
         given["template"] = template if re.match(r"(?i)chain:", template) else Template.from_file(template)
     earlier = kg_lnn.load(output) if resume else None
     try:
-        with meanwhile(_rehearse) if can_fork() and thread_count(given["threads"]) > 1 else nullcontext():
-            model = kg_lnn.learn(
-                graph := source.graph(),
-                targets=targets or None,
-                negatives=source.facts(negatives, keep_false=True),
-                resume=earlier,
-                constraints=constraints or not no_constraints,
-                **given,
-            )
+        model = kg_lnn.learn(
+            graph := source.graph(),
+            targets=targets or None,
+            negatives=source.facts(negatives, keep_false=True),
+            resume=earlier,
+            constraints=constraints or not no_constraints,
+            **given,
+        )
     except BaseException as error:
         if isinstance(finished := getattr(error, "model", None), kg_lnn.Model):
             _save_unfinished(finished, output, resume)
@@ -144,12 +140,6 @@ def learn(
         raise
     model.save(output)
     _print_summary(model, graph, output, given["threads"])
-
-
-def _rehearse() -> None:
-    from kg_lnn._learning.rehearsal import rehearse
-
-    rehearse()
 
 
 def _save_unfinished(model: kg_lnn.Model, output: str, is_resumed: bool) -> None:

@@ -14,7 +14,6 @@ from typing import Any
 import click
 
 from kg_lnn._base.errors import KgLnnError, underlying
-from kg_lnn._base.processes import allow_forking
 from kg_lnn._base.wording import naming_flags
 from ._check import check
 from ._enrich import enrich
@@ -115,7 +114,6 @@ def main() -> None:
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     # A model is millions of small objects without cycles, which the collector would search over and over.
     gc.set_threshold(200_000, 50, 50)
-    allow_forking()
     try:
         commands()
     except SystemExit as ending:

@@ -16,7 +16,6 @@ from time import monotonic, sleep
 from typing import Protocol
 
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._base.processes import Bystander
 from kg_lnn._base.wording import option
 
 _log = logging.getLogger("kg_lnn")
@@ -57,7 +56,7 @@ def holding(claim: Claim, owner: str, run: str, wait: float) -> Iterator[None]:
                 claim.renew()
 
     _take(claim, owner, f"run {run} (process {os.getpid()} on {socket.gethostname()})", wait)
-    keeper = Bystander(target=keep, daemon=True)
+    keeper = threading.Thread(target=keep, daemon=True)
     keeper.start()
     try:
         yield

@@ -168,7 +168,7 @@ def learn(
 
     from kg_lnn._base.devices import choose_device
     from kg_lnn._learning.constraints.refuting import without_refuted
-    from kg_lnn._learning.learner import learn_targets
+    from kg_lnn._learning.pool import learn_targets
 
     choose_device("cpu" if ray and device == "cuda" else device)
     try:

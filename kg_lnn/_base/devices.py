@@ -105,8 +105,8 @@ def spans(first: Tensor, length: Tensor, total: int | None = None) -> tuple[Tens
 
 def sums_in_order(values: Tensor, lengths: Tensor) -> Tensor:
     """The sum of each run of `lengths[i]` rows, from first to last. `index_add` has no fixed order on a GPU."""
-    if not len(lengths):
-        return values
+    if not len(values):
+        return values.sum(0, keepdim=True).expand(len(lengths), *values.shape[1:])
     # With a second dimension, CUDA gives each run to one thread. Without, it adds in a tree.
     sums = torch.segment_reduce(values.view(len(values), -1), "sum", lengths=lengths, unsafe=True)
     return sums.view(-1, *values.shape[1:])

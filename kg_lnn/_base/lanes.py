@@ -8,10 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from .arrays import Floats
 
 LANES = 8
 Lanes: TypeAlias = Any
@@ -33,6 +36,13 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 _lanes = _LanesType()
+
+
+def aligned_zeros(arrays: int, rows: int) -> Floats:
+    """[array, row, lane], with no row across two cache lines."""
+    room = np.zeros((arrays * rows + 1) * LANES, np.float32)
+    skipped = -room.__array_interface__["data"][0] // room.itemsize % LANES
+    return room[skipped : skipped + arrays * rows * LANES].reshape(arrays, rows, LANES)
 
 
 def _all(value: float, vector: Any = _FLOATS) -> Any:

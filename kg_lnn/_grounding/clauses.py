@@ -1,8 +1,7 @@
 """Where a clause holds in one graph, and the facts that make it hold."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -27,9 +26,6 @@ from .cpu.matching import count_pairs, estimate_work, find_witnesses, list_pairs
 from .programs import Programs, compile_matches, node_id, slots_of
 from .queries import Queries, hiding, hiding_nothing, pairs_in_view
 
-if TYPE_CHECKING:
-    from .tensor.matching import TensorMatcher
-
 _KEYS_AT_ONCE = 200_000
 
 
@@ -39,13 +35,18 @@ def width_for(graph: IndexedGraph, literals: Literals) -> int:
 
 
 class Matcher:
-    """Some matches, compiled for one graph. `counts` and `pairs` run on the graph's device."""
+    """Some matches, compiled for one graph. `counts` and `pairs` run on the graph's device, unless they test values."""
 
     def __init__(self, graph: IndexedGraph, matches: Sequence[Match]) -> None:
         self._graph, self.matches = graph, matches
         self._width = width_for(graph, tuple(matches))
         self._least = np.array([match.least for match in matches], np.int64)
-        self._tensor_matchers: dict[int | None, TensorMatcher] = {}
+        # The CPU joins values through an index, where a device would try all pairs.
+        self._on_device = (
+            graph.device != "cpu"
+            and not any(map(comparisons_of, matches))
+            and self._width == len(graph.entities)
+        )
 
     @cached_property
     def _to_pair(self) -> Programs:
@@ -58,16 +59,6 @@ class Matcher:
     def _limits(self, most: int | None) -> Ints:
         return self._least if most is None else np.full_like(self._least, most)
 
-    def _on_device(self, most: int | None = None) -> "TensorMatcher":
-        from .tensor.edges import edges_of
-        from .tensor.matching import TensorMatcher
-
-        if most not in self._tensor_matchers:
-            self._tensor_matchers[most] = TensorMatcher(
-                edges_of(self._graph), self._to_pair, self._from_head, self._width, self._limits(most)
-            )
-        return self._tensor_matchers[most]
-
     def counts(self, queries: Queries, most: int | None = None) -> Ints:
         """[match, query]: the groundings for the query's pair, counted up to `most` or else the match's `least`."""
         counts = np.empty(
@@ -76,8 +67,12 @@ class Matcher:
         )
         if not counts.size:
             return counts
-        if self._graph.device != "cpu":
-            self._on_device(most).count(queries, counts)
+        if self._on_device:
+            from .tensor import edges, matching
+
+            for row, match, limit in zip(counts, self.matches, self._limits(most).tolist(), strict=True):
+                found = matching.count_groundings(self._graph, edges.edges_of(self._graph), match, queries)
+                row[:] = found.clamp(max=limit).cpu().numpy()
             return counts
         limits, scratch = self._limits(most), new_scratch(self._width, self._to_pair)
         count_pairs(self._graph.adjacency, self._to_pair, self._from_head, queries, limits, scratch, counts)
@@ -89,8 +84,13 @@ class Matcher:
         With `shares`, [match], only about that share of its pairs is listed: those whose `lottery` is below it.
         """
         wanted = self._least, np.ones(len(self.matches)) if shares is None else shares
-        if self._graph.device != "cpu" and len(self.matches) and len(starts):
-            return self._on_device().pairs(starts, wanted[1])
+        if self._on_device and self.matches:
+            from .tensor import edges, matching
+
+            listing = partial(matching.list_pairs, self._graph, edges.edges_of(self._graph))
+            return np.concatenate(
+                [listing(one, starts, share) for one, share in zip(self.matches, wanted[1], strict=True)]
+            )
         queries, scratch = hiding_nothing(starts), new_scratch(self._width, self._from_head)
         parts, done = [np.empty(0, np.int64)], 0
         while done < len(self.matches) * len(starts):

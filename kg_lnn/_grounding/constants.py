@@ -4,7 +4,7 @@ With B the matrix [node, condition] and R the relation's, BᵀR has the support 
 """
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,10 +27,7 @@ from .cpu.constants import (
 from .node_conditions import NodeConditions
 from .queries import Queries
 
-if TYPE_CHECKING:
-    from .tensor.constants import TensorConstants
-
-__all__ = ["COUNT_FOR_CERTAINTY", "ConstantRules", "listed_for_rules"]
+__all__ = ["COUNT_FOR_CERTAINTY", "ConstantRules"]
 
 # Of the conditions that name the ends of one step, a hub meets only this many, the commonest.
 _MOST_FOR_STEP = 48
@@ -50,23 +47,20 @@ class ConstantRules:
         self._graph, self._relation = graph, relation
         self._tables: dict[tuple[int, bool], RuleTable] = {}
 
-    def figures(
-        self, queries: Queries, ends: Ints, device: "TensorConstants | None" = None, *, from_tail: bool
-    ) -> tuple[Ints, Ints, Floats]:
+    def figures(self, queries: Queries, ends: Ints, *, from_tail: bool) -> tuple[Ints, Ints, Floats]:
         """Those that are not zero, as the cell of `ends`, the figure's number and its value.
 
         The `FIGURES` of the rules with the answer as their constant come first, and then those with the start.
         """
-        parts, width, step = [], 2 * len(FIGURES), step_of(self._relation, from_tail)
-        at_once = max(1, len(ends)) if device else _QUERIES_AT_ONCE
-        for first in range(0, max(1, len(ends)), at_once):
-            part = slice(first, first + at_once)
-            if device:
-                values = device.figures(self._tables_for(step), step, queries, ends)
-            else:
-                values = np.zeros((len(ends[part]), ends.shape[1] * width))
-                no_weights = np.zeros((0, len(FIGURES)), np.float32), np.zeros(0)
-                self._match(queries.take(part), ends[part], no_weights, values, from_tail)
+        parts, width, no_weights = (
+            [],
+            2 * len(FIGURES),
+            (np.zeros((0, len(FIGURES)), np.float32), np.zeros(0)),
+        )
+        for first in range(0, max(1, len(ends)), _QUERIES_AT_ONCE):
+            part = slice(first, first + _QUERIES_AT_ONCE)
+            values = np.zeros((len(ends[part]), ends.shape[1] * width))
+            self._match(queries.take(part), ends[part], no_weights, values, from_tail)
             at = np.flatnonzero(values.ravel() > 0).astype(np.int32)
             parts.append((first * ends.shape[1] + at // width, at % width, values.take(at)))
         cell, figure, value = map(np.concatenate, zip(*parts, strict=True))
@@ -92,7 +86,7 @@ class ConstantRules:
 
     def best_rule(self, head: int, tail: int, variables: Collection[str]) -> ConstantRule | None:
         """The most confident that holds for an absent pair and has its constant for one of these variables."""
-        graph, conditions, best = self._graph, self._graph.derived(listed_for_rules), None
+        graph, conditions, best = self._graph, self._graph.derived(_listed_for_rules), None
         for variable in variables:
             other, node, constant = (HEAD, head, tail) if variable == TAIL else (TAIL, tail, head)
             table = self._table(step_of(self._relation, variable == HEAD), by_condition=False)
@@ -116,7 +110,7 @@ class ConstantRules:
     def leading_counts(self, variable: str) -> tuple[int, int, int]:
         """The known facts, absent pairs and those of PCA, for the rule with most support × confidence."""
         table = self._table(step_of(self._relation, variable == HEAD), by_condition=False)
-        sizes = _sizes(self._graph.derived(listed_for_rules), table.condition)
+        sizes = _sizes(self._graph.derived(_listed_for_rules), table.condition)
         best = (table.support * (table.support / (sizes + PRIOR_ABSENT))).argmax()
         support, absent = int(table.support[best]), int(sizes[best] - table.support[best])
         return support, absent, int(table.with_fact[best]) - support if variable == TAIL else absent
@@ -125,13 +119,10 @@ class ConstantRules:
         self, queries: Queries, ends: Ints, weights: tuple[Floats, Floats], result: Floats, from_tail: bool
     ) -> None:
         graph, step = self._graph, step_of(self._relation, from_tail)
-        conditions = graph.derived(listed_for_rules)
-        tables = self._tables_for(step)
+        conditions = graph.derived(_listed_for_rules)
+        tables = self._table(step, by_condition=True), self._table(inverse(step), by_condition=False)
         found = scratch(_new_found, max(len(graph.entities), ends.shape[1]), len(conditions.step))
         match_rules(graph.adjacency, conditions, tables, step, queries, ends, weights, found, result)
-
-    def _tables_for(self, step: int) -> tuple[RuleTable, RuleTable]:
-        return self._table(step, by_condition=True), self._table(inverse(step), by_condition=False)
 
     def _table(self, step: int, *, by_condition: bool) -> RuleTable:
         """The rules for the constants that `step` leads to, sorted by constant or else by condition."""
@@ -145,7 +136,7 @@ class ConstantRules:
         return self._tables[step, by_condition]
 
     def _count(self, step: int, room: int) -> RuleTable:
-        conditions, table = self._graph.derived(listed_for_rules), RuleTable(*np.empty((4, room), np.int32))
+        conditions, table = self._graph.derived(_listed_for_rules), RuleTable(*np.empty((4, room), np.int32))
         size = count_rules(
             self._graph.adjacency, conditions, step, scratch(_new_counts, len(conditions.step)), table
         )
@@ -156,7 +147,7 @@ class ConstantRules:
         )
 
 
-def listed_for_rules(graph: IndexedGraph) -> Conditions:
+def _listed_for_rules(graph: IndexedGraph) -> Conditions:
     """The conditions that the rules may have."""
     listed = graph.derived(NodeConditions)
     (step, node), rows = listed.edges(), listed.matrix.copy()

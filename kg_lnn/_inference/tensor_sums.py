@@ -47,7 +47,7 @@ def passing_pairs(
         query, tail, sums, supported = sum_paths(edges, walker, paths, to_partner=False)
         head, as_head = walker.start[query], to_device(ends[0][queries.start[part]], edges.device)
         scores = as_head[query] + to_device(ends[1], edges.device)[tail] + sums
-        is_new = ~edges.has(head, torch.full_like(head, step), tail) & ((head != tail) | self_loops)
+        is_new = ~edges.between(head, torch.full_like(head, step), tail)[1] & ((head != tail) | self_loops)
         kept = where_true((scores >= cutoff) & supported & is_new)
         return [*torch.stack([head[kept], tail[kept]]).int().cpu().numpy(), scores[kept].cpu().numpy()]
 

@@ -10,8 +10,7 @@ from kg_lnn._graph.adjacency import step_fans, step_sources
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.queries import Queries, hiding_nothing, joined
 from kg_lnn._inference.scorer import Scorer
-from .sampling.proposals import mixture, sample_negatives, sample_nodes
-from .sampling.request import Sampler
+from .sampling import mixture, sample_negatives, sample_nodes
 from .target import Target, isolates_partner
 
 _LEAST_STARTS = 300
@@ -41,7 +40,6 @@ class Examples:
 
 
 def ranking_examples(
-    sampler: Sampler,
     target: Target,
     direction: int,
     proposal: Scorer,
@@ -56,7 +54,7 @@ def ranking_examples(
     fair = ~isolates_partner(target.graph, queries)
     queries, fold = queries.take(fair), fold[fair]
     step = step_of(target.relation, direction)
-    negatives, weights = sample_negatives(sampler, proposal, queries, step, target.self_loops, width, random)
+    negatives, weights = sample_negatives(proposal, queries, step, target.self_loops, width, random)
     return Examples(
         queries=queries,
         ends=np.column_stack([queries.partner, negatives]),
@@ -66,7 +64,6 @@ def ranking_examples(
 
 
 def fact_examples(
-    sampler: Sampler,
     target: Target,
     proposal: Scorer,
     width: int,
@@ -82,7 +79,7 @@ def fact_examples(
     )
     absent = hiding_nothing(starts, known.hidden.shape[1])
     negatives, weights = sample_negatives(
-        sampler, proposal, absent, step_of(target.relation), target.self_loops, width, random
+        proposal, absent, step_of(target.relation), target.self_loops, width, random
     )
     false = false_pairs[random.permutation(len(false_pairs))[: max(_LEAST_STARTS, target.sampled)]]
 

@@ -10,12 +10,12 @@ from kg_lnn._graph.adjacency import step_fans, step_sources
 from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._grounding.cpu.conditions import listed_conditions
 from kg_lnn._grounding.cpu.reach import measure_reach
-from kg_lnn._grounding.interface import Grounder
+from kg_lnn._grounding.kernels import count_walks
 from kg_lnn._grounding.queries import Queries, hiding_nothing
 from kg_lnn._grounding.trie import Path, build_trie, path_entries
 from kg_lnn._rules.model import Statistics
 from .context import Context
-from .sampling.proposals import sample_nodes
+from .sampling import sample_nodes
 from .target import LEAST_SUPPORT, Target
 
 # The count at which the weight of the rules with a constant is listed: that of a confidence of 0.1.
@@ -34,14 +34,13 @@ def count_paths(
     """Counts each path's known facts and absent pairs, the latter from all starts if that is cheap or else a
     sample.
     """
-    grounder = context.grounder
-    covers = _covers(grounder, paths, target.facts)
+    covers = _covers(context, paths, target.facts)
     is_mirror = np.array([target.is_mirror(path) for path in paths], dtype=np.bool_)
     if is_mirror.any():
         mirrors = [path for path, mirror in zip(paths, is_mirror, strict=True) if mirror]
         order = np.argsort(np.concatenate([np.flatnonzero(~is_mirror), np.flatnonzero(is_mirror)]))
         covers = sparse.vstack(
-            [covers[~is_mirror], _covers(grounder, mirrors, target.facts_with_mirrors)], format="csr"
+            [covers[~is_mirror], _covers(context, mirrors, target.facts_with_mirrors)], format="csr"
         )[order]
 
     adjacency = target.graph.adjacency
@@ -152,8 +151,10 @@ def reading_order(counts: PathCounts, paths: list[Path], eligible: Ints) -> list
     return order
 
 
-def _covers(grounder: Grounder, paths: list[Path], facts: Queries) -> sparse.csr_array:
-    fact, path, walks, _ = grounder.count(build_trie(paths), facts, facts.partner[:, None])
+def _covers(context: Context, paths: list[Path], facts: Queries) -> sparse.csr_array:
+    fact, path, walks, _ = count_walks(
+        context.graph, build_trie(paths), facts, facts.partner[:, None], context.threads
+    )
     return sparse.csr_array((walks, (path, fact)), shape=(len(paths), len(facts.start)))
 
 

@@ -12,7 +12,7 @@ from kg_lnn import KgLnnError
 from kg_lnn._grounding.cpu.conditions import conditions_at_start
 from kg_lnn._grounding.queries import hiding, hiding_nothing
 from kg_lnn._learning.examples import Examples
-from kg_lnn._learning.sampling.proposals import sample_nodes
+from kg_lnn._learning.sampling import sample_nodes
 from kg_lnn._learning.solver import compiled, design
 from kg_lnn._learning.solver.batched import solve_all
 from kg_lnn._learning.solver.problem import GRADES, Labels, Matrix, Problem

@@ -16,8 +16,8 @@ from kg_lnn._grounding.queries import hiding_nothing
 from kg_lnn._grounding.tensor.edges import Edges
 from kg_lnn._inference.scorer import Scorer
 from kg_lnn._inference.weights import PredWeights
+from kg_lnn._learning.sampling import sample_negatives, sample_nodes
 from kg_lnn._learning.sampling.compiled import draw
-from kg_lnn._learning.sampling.proposals import sample_negatives, sample_nodes
 from kg_lnn._learning.sampling.tensors import draw_all
 
 TWO_STEPS = [(step_of(1), step_of(0, True))]

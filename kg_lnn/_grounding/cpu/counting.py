@@ -1,13 +1,14 @@
 """The CPU kernel that counts walks between given nodes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from kg_lnn._base.arrays import Complexes, Ints
+from kg_lnn._base.arrays import Bools, Complexes, Floats, Ints
 from kg_lnn._base.jit import helper, kernel
 from kg_lnn._base.threads import map_in_threads
 from kg_lnn._graph.adjacency import Adjacency, edge_range
 from kg_lnn._graph.steps import inverse
-from kg_lnn._grounding.interface import WalkCounts
 from kg_lnn._grounding.queries import Queries, hidden_target
 from kg_lnn._grounding.trie import Trie
 from .frontier import Frontiers, advance, damp, frontiers_for, next_entry
@@ -18,10 +19,21 @@ _ENTRIES_AT_ONCE = 200_000
 _LOOKUP_COST = 4
 
 
+class WalkCounts(NamedTuple):
+    """One entry for each pair and path with a walk, in no particular order."""
+
+    pair: Ints  # query * width + column of `ends`
+    path: Ints
+    walks: Floats
+    damped: Floats  # zero unless the trie is damped
+
+    def take(self, chosen: Bools | slice) -> "WalkCounts":
+        return WalkCounts(*(column[chosen] for column in self))
+
+
 def count_walks(
     adjacency: Adjacency, trie: Trie, queries: Queries, ends: Ints, threads: int = 1
 ) -> WalkCounts:
-    """As `Grounder.count`."""
     room = _ENTRIES_AT_ONCE + ends.shape[1] * len(trie.step)
 
     def count_from(first: int) -> list[WalkCounts]:

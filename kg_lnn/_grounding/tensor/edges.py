@@ -15,7 +15,6 @@ from kg_lnn._base.devices import free_bytes, in_halves, must_fit, spans, to_devi
 from kg_lnn._graph.adjacency import Adjacency
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import inverse
-from kg_lnn._grounding.queries import Queries
 
 _Result = TypeVar("_Result")
 # Those of a message, with its keys while they are sorted, and room for the other relations on the device.
@@ -29,6 +28,7 @@ class Edges:
     def __init__(self, adjacency: Adjacency, device: torch.device, most_messages: int | None = None) -> None:
         """A batch with a round of more than `most_messages` is halved. By default, free memory decides."""
         self.device, self.nodes, self._most_messages = device, len(adjacency.degree), most_messages
+        self.truths: Tensor | None = None  # [edge]
         groups = adjacency.group_step.astype(np.int64) * self.nodes + adjacency.group_node
         group = np.repeat(np.arange(len(groups)), np.diff(adjacency.group_start))
         with must_fit("the graph"):
@@ -42,26 +42,32 @@ class Edges:
 
     def ranges(self, node: Tensor, step: Tensor) -> tuple[Tensor, Tensor]:
         """The first of the edges that leave each node by its step, and their number."""
-        return self._range(*find(self._group_key, step * self.nodes + node))
+        group, exists = find(self._group_key, step * self.nodes + node)
+        low = self._group_start[group]
+        return low, (self._group_start[group + 1] - low) * exists
 
     def ranges_around(self, node: Tensor, step: Tensor, skipped: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """As `ranges`, less any edge to `skipped`. Third comes that gap: from there on, add 1 to each edge."""
-        group, exists = find(self._group_key, step * self.nodes + node)
-        low, fan = self._range(group, exists)
-        gap, is_there = find(self._edge_key, group * self.nodes + skipped)
-        is_there &= exists & (skipped >= 0)
+        (low, fan), (gap, is_there) = self.ranges(node, step), self.between(node, step, skipped)
+        is_there &= skipped >= 0
         return low, fan - is_there.long(), gap.where(is_there, len(self._edge_key))
-
-    def _range(self, group: Tensor, exists: Tensor) -> tuple[Tensor, Tensor]:
-        low = self._group_start[group]
-        return low, (self._group_start[group + 1] - low) * exists
 
     def targets(self, edge: Tensor) -> Tensor:
         return self._edge_key[edge] % self.nodes
 
-    def has(self, node: Tensor, step: Tensor, target: Tensor) -> Tensor:
+    def between(self, node: Tensor, step: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        """The edge from each node to its target, and whether there is one."""
         group, exists = find(self._group_key, step * self.nodes + node)
-        return exists & find(self._edge_key, group * self.nodes + target)[1]
+        edge, is_there = find(self._edge_key, group * self.nodes + target)
+        return edge, exists & is_there
+
+    def carried(self, messages: Tensor, edge: Tensor) -> Tensor:
+        """What arrives of each message along its edge: all of it, unless the edges have `truths`."""
+        return (
+            messages
+            if self.truths is None
+            else messages * self.truths[edge].view(-1, *[1] * (messages.dim() - 1))
+        )
 
     def in_batches(self, work: Callable[[slice, float], _Result], queries: int) -> list[_Result]:
         """`work` gets a part of the queries, and the most messages for a round. One query alone has no such limit."""
@@ -92,14 +98,6 @@ def check_size(messages: int, most: float) -> int:
 def spread(first: Tensor, length: Tensor, most: float) -> tuple[Tensor, Tensor]:
     """As `spans`, for up to `most` values."""
     return spans(first, length, check_size(int(length.sum()), most))
-
-
-def all_joined(parts: list[Queries]) -> Queries:
-    """One batch of queries from several, which may hide different numbers of steps."""
-    starts, partners, hidden = zip(*parts, strict=True)
-    width = max(own.shape[1] for own in hidden)
-    padded = [np.pad(own, ((0, 0), (0, width - own.shape[1])), constant_values=-1) for own in hidden]
-    return Queries(np.concatenate(starts), np.concatenate(partners), np.concatenate(padded))
 
 
 def hidden_targets(queries: list[Tensor], query: Tensor, node: Tensor, step: Tensor) -> Tensor:

@@ -1,115 +1,121 @@
-"""Counts and lists the groundings of matches on a torch device, as the kernels of cpu/matching.py do."""
+"""Grounds a match by joining one part at a time, on any torch device, as the kernels of cpu/matching.py do.
 
-from functools import cached_property
+A *row* is a partial grounding for one query. Its truth is the product of its edges' truths, so gradients reach them.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from kg_lnn._base.arrays import Floats, Ints, first_of_runs, spans
-from kg_lnn._base.devices import to_device
+from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.steps import step_of
+from kg_lnn._grounding.comparisons import witness_rows
 from kg_lnn._grounding.cpu.matching import lottery
-from kg_lnn._grounding.programs import JOIN_APART, Programs
+from kg_lnn._grounding.programs import node_id
 from kg_lnn._grounding.queries import Queries, hiding_nothing
-from .edges import Edges, check_size, where_true
-from .search import Search, Searches
+from kg_lnn._rules.clauses import ENDS, Part, distinct_pairs, variables_of
+from kg_lnn._rules.tree import HEAD, TAIL, Atom, Compare, Is, Match, Same
+from .edges import Edges, hidden_targets, spread, where_true
+from .walks import add_messages
 
-# From this many queries on, one search from their start is taken to be cheaper than one for each.
-_QUERIES_THAT_SHARE = 3
+
+class _Rows(NamedTuple):
+    query: Tensor
+    truth: Tensor
+    nodes: dict[str, Tensor]  # by variable
+
+    def take(self, chosen: Tensor) -> "_Rows":
+        return _Rows(
+            self.query[chosen], self.truth[chosen], {v: own[chosen] for v, own in self.nodes.items()}
+        )
+
+    def binding(self, variable: str, nodes: Tensor) -> "_Rows":
+        """With these nodes for the variable. If it has some already, only the rows that agree are left."""
+        if variable in self.nodes:
+            return self.take(where_true(self.nodes[variable] == nodes))
+        return self._replace(nodes=self.nodes | {variable: nodes})
 
 
-class TensorMatcher:
-    """Groundings are counted up to `limits`, [program]. `width` is how many ids Y can have."""
+def count_groundings(graph: IndexedGraph, edges: Edges, match: Match, queries: Queries) -> Tensor:
+    """[query]: the summed truths of the match's groundings for the query's pair."""
 
-    def __init__(
-        self, edges: Edges, to_pair: Programs, from_head: Programs, width: int, limits: Ints
-    ) -> None:
-        self._edges, self._width, self._limits = edges, width, limits
-        self._programs = to_pair, from_head
-        # A join may reach far more nodes than the queries ask about.
-        self._can_share = (to_pair.ends == 3).all() and JOIN_APART not in from_head.code[:, 0]
+    def count(part: slice, most: float) -> Tensor:
+        rows = _Joiner(graph, edges, queries.take(part), most).ground(match, ENDS)
+        return add_messages(rows.truth, rows.query, part.stop - part.start)
 
-    @cached_property
-    def _to_pair(self) -> Search:
-        return Search(self._edges, self._programs[0], self._width, self._limits, any_tail=False)
+    return torch.cat(edges.in_batches(count, len(queries.start)))
 
-    @cached_property
-    def _from_head(self) -> Search:
-        return Search(self._edges, self._programs[1], self._width, self._limits, any_tail=True)
 
-    def count(self, queries: Queries, counts: Ints) -> None:
-        """Fills `counts`, [program, query]."""
-        found = self.count_searches(self._with_every_program(queries))
-        counts[:] = np.minimum(found.reshape(-1, len(self._limits)), self._limits).T
+def list_pairs(graph: IndexedGraph, edges: Edges, match: Match, starts: Ints, share: Floats) -> Ints:
+    """The pairs that the match holds for, as head × nodes + tail, if their `lottery` is below `share`."""
 
-    def pairs(self, starts: Ints, shares: Floats) -> Ints:
-        """Each program's pairs that reach its limit, as head × width + tail, if their `lottery` is below its share."""
-        return self.list_searches(self._with_every_program(hiding_nothing(starts)), shares)[1]
+    def list_from(part: slice, most: float) -> Ints:
+        rows = _Joiner(graph, edges, hiding_nothing(starts[part]), most).ground(match, [HEAD])
+        keys, counts = (rows.nodes[HEAD] * edges.nodes + rows.nodes[TAIL]).unique(return_counts=True)
+        return np.asarray(keys[where_true(counts >= match.least)].cpu().numpy())
 
-    def count_searches(self, searches: Searches) -> Ints:
-        """[search]: its groundings, which may pass its limit. Queries that hide nothing share their start's search."""
-        queries, counts = searches.queries, np.empty(searches.start[-1], np.int64)
-        may_share = self._can_share & (queries.hidden < 0).all(axis=1)
-        keys = np.where(may_share, searches.program * self._width + queries.start, -1)
-        _, place, repeats = np.unique(keys, return_inverse=True, return_counts=True)
-        shares, order = may_share & (repeats[place] >= _QUERIES_THAT_SHARE), np.argsort(keys, kind="stable")
-        for kind, count in ((shares, self._count_by_start), (~shares, self._count_each)):
-            if len(chosen := order[kind[order]]):
-                own = spans(searches.start[chosen], searches.start[chosen + 1])[1]
-                counts[own] = count(searches.take(chosen))
-        return counts
+    keys = np.concatenate(edges.in_batches(list_from, len(starts)))
+    return np.asarray(keys[lottery(keys) < share])
 
-    def list_searches(self, searches: Searches, shares: Floats) -> tuple[Ints, Ints]:
-        """As `pairs`, with the program of each pair first. They are sorted by it."""
-        edges, width, search_of = self._edges, self._width, self._from_head
 
-        def list_batch(part: slice, most: float) -> Ints:
-            search, tail = search_of.run(searches, part, most)
-            keys, place, counts = (search * width + tail).unique(return_inverse=True, return_counts=True)
-            own, query, program = searches.locate(edges, part, keys // width)
-            pair = edges.put(own.start)[query] * width + keys % width
-            is_drawn = lottery(pair) < to_device(shares, edges.device)[program]
-            kept = where_true(is_drawn & (counts >= edges.put(self._limits)[program]))
-            # Learning samples from this list, so it has the order in which backtracking finds the pairs.
-            first = torch.full_like(keys, len(place))
-            first.scatter_reduce_(0, place, torch.arange(len(place), device=edges.device), "amin")
-            return torch.stack([program, pair])[:, kept[first[kept].argsort()]].cpu().numpy()
+class _Joiner:
+    def __init__(self, graph: IndexedGraph, edges: Edges, queries: Queries, most: float) -> None:
+        self._graph, self._edges, self._most = graph, edges, most
+        self._queries = [edges.put(column) for column in queries]
 
-        program, pair = np.hstack(edges.in_batches(list_batch, int(searches.start[-1])))
-        order = np.argsort(program, kind="stable")
-        return program[order], pair[order]
+    def ground(self, match: Match, given: Sequence[str]) -> _Rows:
+        """The queries give nodes to the ends `given`. Tests go before the parts that multiply the rows."""
+        query = torch.arange(len(self._queries[0]), device=self._edges.device)
+        ends = dict(zip(given, self._queries, strict=False))
+        rows, left = _Rows(query, torch.ones_like(query, dtype=torch.float64), ends), list(match.parts)
 
-    def _with_every_program(self, queries: Queries) -> Searches:
-        count = len(queries.start)
-        return Searches(queries, np.zeros(count, np.int64), len(self._limits) * np.arange(count + 1))
+        def cost(part: Part) -> tuple[int, bool]:
+            unbound = set(variables_of(part)) - rows.nodes.keys()
+            is_apart = len(unbound) == len(set(variables_of(part)))
+            return 0 if isinstance(part, Is) else len(unbound) + is_apart, isinstance(part, Compare)
 
-    def _count_each(self, searches: Searches) -> Ints:
-        search_of = self._to_pair
+        while left:
+            left.remove(part := min(left, key=cost))
+            rows = self._joined(rows, part)
+        for first, second in distinct_pairs(match):
+            rows = rows.take(where_true(rows.nodes[first] != rows.nodes[second]))
+        return rows
 
-        def count_batch(part: slice, most: float) -> Ints:
-            search, _ = search_of.run(searches, part, most)
-            counts = search.new_zeros(part.stop - part.start)
-            return counts.index_add_(0, search - part.start, torch.ones_like(search)).cpu().numpy()
+    def _joined(self, rows: _Rows, part: Part) -> _Rows:
+        graph, edges = self._graph, self._edges
+        if isinstance(part, Same):
+            return rows.binding(TAIL, rows.nodes[HEAD])
+        if isinstance(part, Is):
+            node = node_id(graph, part.node)
+            rows = rows.binding(part.variable, torch.full_like(rows.query, node))
+            return rows if node >= 0 else rows.take(rows.query[:0])
+        if isinstance(part, Atom) and len(part.variables) == 2:
+            return self._along(rows, part)
+        for variable in sorted(set(part.variables) - rows.nodes.keys()):
+            row, node = spread(0 * rows.query, torch.full_like(rows.query, edges.nodes), self._most)
+            rows = rows.take(row).binding(variable, node)
+        nodes = [rows.nodes[variable] for variable in part.variables]
+        if isinstance(part, Atom):
+            return rows.take(where_true(torch.isin(nodes[0], edges.put(graph.members_of(part.predicate)))))
+        passing = witness_rows(graph, part, [own.cpu().numpy() for own in nodes])[:, 0] >= 0
+        return rows.take(edges.put(np.flatnonzero(passing)))
 
-        return np.concatenate(self._edges.in_batches(count_batch, int(searches.start[-1])))
-
-    def _count_by_start(self, searches: Searches) -> Ints:
-        """The queries with the same start and programs must lie together."""
-        edges, search_of, counts = self._edges, self._from_head, np.zeros(searches.start[-1], np.int64)
-        is_first = first_of_runs(searches.program, searches.queries.start)
-        shared, run = searches.take(np.flatnonzero(is_first)), np.cumsum(is_first) - 1
-        # Each query's programs are renumbered, so that `locate` gives the shared search that answers for each.
-        asking = searches._replace(program=shared.start[run])
-
-        def count_batch(part: slice, most: float) -> None:
-            runs = shared.queries_of(part)
-            asked = slice(*searches.start[np.searchsorted(run, [runs.start, runs.stop])].tolist())
-            check_size(asked.stop - asked.start, most)
-            search, tail = search_of.run(shared, part, most)
-            found = (search * self._width + tail).sort()[0]
-            own, query, search = asking.locate(edges, asked)
-            wanted = search * self._width + edges.put(own.partner)[query]
-            ends = torch.searchsorted(found, wanted, right=True)
-            counts[asked] += (ends - torch.searchsorted(found, wanted)).cpu().numpy()
-
-        edges.in_batches(count_batch, int(shared.start[-1]))
-        return counts
+    def _along(self, rows: _Rows, atom: Atom) -> _Rows:
+        edges, backwards = self._edges, atom.variables[0] not in rows.nodes
+        here, there = atom.variables[:: -1 if backwards else 1]
+        if (relation := self._graph.relation_ids.get(atom.predicate)) is None:
+            return rows.binding(there, rows.nodes[here]).take(rows.query[:0])
+        node, step = rows.nodes[here], torch.full_like(rows.query, step_of(relation, backwards))
+        if there in rows.nodes:
+            edge, exists = edges.between(node, step, rows.nodes[there])
+            row = where_true(exists)
+            edge = edge[row]
+        else:
+            row, edge = spread(*edges.ranges(node, step), self._most)
+        seen = where_true(edges.targets(edge) != hidden_targets(self._queries, rows.query, node, step)[row])
+        rows, edge = rows.take(row[seen]), edge[seen]
+        return rows._replace(truth=edges.carried(rows.truth, edge)).binding(there, edges.targets(edge))

@@ -4,6 +4,7 @@ A frontier is a sparse list of (query, trie entry, node, walks). One round takes
 and all paths at once, so the number of tensor operations grows with the path length alone.
 """
 
+import itertools
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from kg_lnn._base.devices import sums_in_order
 from kg_lnn._grounding.damping import first_share, later_share
 from kg_lnn._grounding.queries import Queries
 from kg_lnn._grounding.trie import Trie
-from .edges import Edges, check_size, hidden_targets, spread
+from .edges import Edges, check_size, closed, find, hidden_targets, spread, where_true
 
 
 class Frontier(NamedTuple):
@@ -31,42 +32,68 @@ class Frontier(NamedTuple):
         return Frontier(*(part[chosen] for part in self))
 
 
-class _AddWalks(MessagePassing):  # type: ignore[misc]
-    """Sums walk counts along a bipartite graph from one frontier to the next."""
+class _AddMessages(MessagePassing):  # type: ignore[misc]
+    """Sums messages along a bipartite graph, such as that from one frontier to the next."""
 
     def __init__(self) -> None:
         super().__init__(aggr="sum", node_dim=0)
 
-    def forward(self, walks: Tensor, edge_index: Tensor, lengths: Tensor) -> Tensor:
-        """The edges are sorted by their receivers, and `lengths` has how many each one has."""
-        # propagate_type: (walks: Tensor, lengths: Tensor)
-        summed: Tensor = self.propagate(
-            edge_index, walks=walks, lengths=lengths, size=(len(walks), len(lengths))
-        )
+    def forward(self, sent: Tensor, edge_index: Tensor, receivers: int) -> Tensor:
+        """The edges are sorted by their receivers."""
+        # propagate_type: (sent: Tensor)
+        summed: Tensor = self.propagate(edge_index, sent=sent, size=(len(sent), receivers))
         return summed
 
-    def message(self, walks_j: Tensor) -> Tensor:
-        return walks_j
+    def message(self, sent_j: Tensor) -> Tensor:
+        return sent_j
 
-    def aggregate(self, inputs: Tensor, lengths: Tensor) -> Tensor:
-        """Damped counts do not add up the same in any order, and rounding would break ties."""
-        return sums_in_order(inputs, lengths)
+    def aggregate(self, inputs: Tensor, index: Tensor, dim_size: int) -> Tensor:
+        """Floats do not add up the same in any order, and rounding would break ties."""
+        bounds = torch.searchsorted(index.contiguous(), torch.arange(dim_size + 1, device=index.device))
+        return sums_in_order(inputs, bounds.diff())
 
 
-_add_walks = cache(_AddWalks)
+_layer = cache(_AddMessages)
+
+
+def add_messages(sent: Tensor, receiver: Tensor, receivers: int) -> Tensor:
+    """[receiver, ...]: the sum of what is sent to each, by PyG's message passing."""
+    receiver, sender = receiver.sort(stable=True)
+    summed: Tensor = _layer()(sent, torch.stack([sender, receiver]), receivers)
+    return summed
+
+
+def walks_between(edges: Edges, trie: Trie, queries: Queries, ends: Ints) -> tuple[Tensor, Tensor, Tensor]:
+    """For each cell of `ends` and each path with a walk to it from its query's start: the cell, the path, the walks."""
+    cells = np.flatnonzero(ends >= 0)
+    keys = cells // ends.shape[1] * edges.nodes + ends.ravel()[cells]
+    cells, keys = cells[np.argsort(keys)], np.sort(keys)
+
+    def count(part: slice, most: float) -> list[tuple[Tensor, Tensor, Tensor]]:
+        own = slice(*np.searchsorted(keys, [part.start * edges.nodes, part.stop * edges.nodes]))
+        wanted, cell = edges.put(closed(keys[own] - part.start * edges.nodes)), edges.put(cells[own])
+        walker, found = Walker(edges, trie, queries.take(part), most), []
+        for frontier in walker.frontiers():
+            place, is_wanted = find(wanted, frontier.query * edges.nodes + frontier.node)
+            path = walker.path[frontier.entry]
+            kept = where_true(is_wanted & (path >= 0))
+            found.append((cell[place[kept]], path[kept], frontier.walks[kept]))
+        return found
+
+    rounds = itertools.chain(*edges.in_batches(count, len(ends)))
+    cell, path, walks = map(torch.cat, zip(*rounds, strict=True))
+    # So that the order does not depend on the batches.
+    cell, order = cell.sort(stable=True)
+    return cell, path[order], walks[order]
 
 
 class Walker:
     """A trie and a batch of queries on the device. No round may have more than `most` messages."""
 
-    def __init__(
-        self, edges: Edges, trie: Trie, queries: Queries, most: float, roots: Ints | None = None
-    ) -> None:
-        """If `trie` is a forest of several, `roots` has the entry at which each query begins."""
+    def __init__(self, edges: Edges, trie: Trie, queries: Queries, most: float) -> None:
         self._edges, self._trie, self._most = edges, trie, most
         # A query, an entry and a node must fit in one key.
         check_size(len(queries.start), 2**63 // (len(trie.step) * max(1, edges.nodes)))
-        self._roots = edges.put(np.zeros_like(queries.start) if roots is None else roots)
         children = np.flatnonzero(trie.depth)
         children = children[np.argsort(trie.parent[children], kind="stable")]
         child_start = offsets(trie.parent[children], len(trie.step))
@@ -81,7 +108,7 @@ class Walker:
         """One for each depth, from the queries' starts on."""
         query = torch.arange(len(self.start), device=self._edges.device)
         walks = query.new_ones((len(query), 1 + self._trie.damped), dtype=torch.float64)
-        frontier = Frontier(query, self._roots, self.start, walks)
+        frontier = Frontier(query, 0 * query, self.start, walks)
         yield frontier
         for depth in range(self._trie.depth.max()):
             if len(frontier.query):
@@ -110,16 +137,7 @@ class Walker:
         keys, order = (((query * entries + entry) * edges.nodes)[group] + edges.targets(edge)).sort(
             stable=True
         )
-        keys, receiver, lengths = keys.unique_consecutive(return_inverse=True, return_counts=True)
-        walks = _add_walks()(sent, torch.stack([group[order], receiver]), lengths)
+        keys, receiver = keys.unique_consecutive(return_inverse=True)
+        walks = _layer()(edges.carried(sent[group], edge), torch.stack([order, receiver]), len(keys))
         item = keys // edges.nodes
         return Frontier(item // entries, item % entries, keys % edges.nodes, walks)
-
-
-def forest_of(tries: list[Trie]) -> tuple[Trie, Ints]:
-    """The tries end to end, and the root of each. Paths keep their own trie's numbers."""
-    sizes = [len(trie.step) for trie in tries]
-    roots = np.cumsum([0, *sizes[:-1]])
-    step, depth, parent, after, path = map(np.concatenate, zip(*(trie[:5] for trie in tries), strict=True))
-    shift, damped = roots.repeat(sizes), any(trie.damped for trie in tries)
-    return Trie(step, depth, parent + shift, after + shift, path, damped), roots

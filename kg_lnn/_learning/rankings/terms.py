@@ -7,7 +7,8 @@ from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.bodies import condition_body, path_body
 from kg_lnn._grounding.constants import COUNT_FOR_CERTAINTY
-from kg_lnn._grounding.interface import WalkCounts
+from kg_lnn._grounding.cpu.counting import WalkCounts
+from kg_lnn._grounding.kernels import count_walks
 from kg_lnn._grounding.trie import Path, build_trie, reverse
 from kg_lnn._inference.weights import Key, PredWeights
 from kg_lnn._learning.context import Context
@@ -42,7 +43,7 @@ class Terms:
         mirrors = [i for i, path in enumerate(paths) if target.is_mirror(path)]
         trie = build_trie([reverse(path) for path in paths] if from_tail else paths, damped=in_full)
         walks = _without_mirrors_of_negatives(
-            context.grounder.count(trie, examples.queries, examples.ends), examples, mirrors
+            count_walks(graph, trie, examples.queries, examples.ends, context.threads), examples, mirrors
         )
         self._paths, self._damped = paths, paths * in_full
         self._constants = ends * (in_full and target.name not in context.job.given_paths)
@@ -51,7 +52,7 @@ class Terms:
             given.append(Counts(walks.pair, walks.path, walks.damped, len(paths), 1, graded_only=True))
         if self._constants:
             cell, figure, value = target.constants.figures(
-                examples.queries, examples.ends, context.constants_on_device, from_tail=from_tail
+                examples.queries, examples.ends, from_tail=from_tail
             )
             given.append(Counts(cell, figure, COUNT_FOR_CERTAINTY * value, first, 1))
         first += len(self._constants) * len(FIGURES)

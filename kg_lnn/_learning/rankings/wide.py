@@ -14,7 +14,7 @@ from kg_lnn._learning.calibration import confidence_map
 from kg_lnn._learning.candidates import Candidates
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.examples import Examples, fact_examples, ranking_examples
-from kg_lnn._learning.sampling.proposals import proposal_scorer
+from kg_lnn._learning.sampling import proposal_scorer
 from kg_lnn._learning.selection import Selection, select_paths, within_budget
 from kg_lnn._learning.solver.problem import GRADES
 from kg_lnn._learning.statistics import (
@@ -134,7 +134,7 @@ def _fit_selection(
 
     def examples(of: Target, guess: PredWeights) -> Examples:
         proposal = proposal_scorer(context.graph, guess, work, from_tail=bool(direction))
-        return ranking_examples(context.draw, of, direction, proposal, negatives, random)
+        return ranking_examples(of, direction, proposal, negatives, random)
 
     leading = zip(paths[:_GUESSED_PATHS], selection.precision, strict=False)
     guess = PredWeights(
@@ -161,7 +161,7 @@ def learn_wide(
         context.graph, rankings.tail, dict(zip(chosen, work.tolist(), strict=True)), from_tail=False
     )
     examples = fact_examples(
-        context.draw, target, proposal, context.budget.negatives, context.false_pairs(target.name), random
+        target, proposal, context.budget.negatives, context.false_pairs(target.name), random
     )
     real, own_steps = real[listed[kept], :-1], {step_of(target.relation), *target.mirrors}
     for _ in range(_MOST_FITS):

@@ -1,4 +1,4 @@
-"""What the two solvers are given and give back.
+"""What the solver is given and gives back.
 
 A *term* is a body with one way of counting it, and has a weight for each of `GRADES`. A model's *point* is its weights,
 by term and then grade, and last its intercept. A weight z stands for two of a PRED's, relu(z) on the grade and relu(−z)
@@ -11,7 +11,6 @@ from typing import NamedTuple, TypeAlias
 from kg_lnn._base.arrays import Bools, Floats, Ints
 
 GRADES = (None, 3, 60, 1000)
-MEMORY = 6  # of L-BFGS, in steps
 
 
 class Matrix(NamedTuple):

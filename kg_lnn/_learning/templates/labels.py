@@ -14,7 +14,7 @@ from kg_lnn._grounding.tensor.arithmetic import Arithmetic
 from kg_lnn._grounding.tensor.joins import MOST_TUPLES, Grounding, TooLargeError, ground
 from kg_lnn._grounding.tensor.tuples import Facts
 from kg_lnn._learning.examples import FALSE_WEIGHT
-from kg_lnn._learning.sampling.proposals import mixture, sample_nodes
+from kg_lnn._learning.sampling import mixture, sample_nodes
 from kg_lnn._rules.tree import Atom, Formula
 
 _MOST_POSITIVES = 4000

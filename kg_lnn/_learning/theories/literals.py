@@ -233,7 +233,7 @@ def _seed_keys(target: Target, seed: tuple[Condition, Condition]) -> Ints:
 def _sample(
     context: Context,
     target: Target,
-    paths: Matcher,
+    matcher: Matcher,
     work: Floats,
     seed_keys: list[Ints],
     random: np.random.Generator,
@@ -253,7 +253,6 @@ def _sample(
     )
     drawn = [own[lottery(own) < share] for own, share in zip(seed_keys, seed_shares, strict=True)]
     starts = np.flatnonzero(random.random(nodes) < start_share)
-    matcher = context.on_device(paths)
     keys = sorted_set(np.concatenate([matcher.pairs(starts, path_shares), *drawn]))
     counts = [
         matcher.counts(one, _LEAST_COUNTS[-1])

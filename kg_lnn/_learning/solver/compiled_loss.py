@@ -5,29 +5,46 @@ import math
 import numpy as np
 
 from kg_lnn._base.arrays import Floats
-from kg_lnn._base.jit import helper
-from kg_lnn._base.lanes import Lanes, exp2, larger, load, log, smaller, spread, store
+from kg_lnn._base.jit import helper, kernel
+from kg_lnn._base.lanes import Lanes, aligned_zeros, exp2, larger, load, log, smaller, spread, store
 from .problem import GRADES, Labels, Matrix
 
 _GRADES = len(GRADES)
 _LOG2_E = 1 / math.log(2)
 
 
-@helper
-def evaluate(
+class CompiledLoss:
+    def __init__(self, matrix: Matrix, labels: Labels) -> None:
+        self._matrix, self._labels = matrix, labels
+        values, sums = aligned_zeros(2, len(matrix.term) + matrix.shared)
+        slopes, scores = (
+            aligned_zeros(1, n)[0] for n in (np.diff(labels.start).max(initial=1), len(labels.known))
+        )
+        self._scratch = values, sums, slopes, scores
+
+    def scores(self) -> Floats:
+        """[pair, lane], at the last point."""
+        return self._scratch[-1]
+
+    def evaluate(self, point: Floats, curved: bool, totals: Floats, figures: Floats) -> None:
+        """Fills `totals` with the gradient or, if `curved`, the curvature.
+
+        `figures` begins with the fold that each lane leaves out, and then gets the loss on the others and on that one.
+        """
+        _evaluate(self._matrix, self._labels, figures, point, curved, totals, self._scratch)
+
+
+@kernel
+def _evaluate(
     matrix: Matrix,
     labels: Labels,
-    left_out: Lanes,
+    figures: Floats,
     point: Floats,
     curved: bool,
     totals: Floats,
     scratch: tuple[Floats, Floats, Floats, Floats],
-) -> tuple[Lanes, Lanes]:
-    """Returns the loss on the folds that are fitted and on the one that is left out.
-
-    It fills `totals` with the gradient or, if `curved`, the curvature, and the last of `scratch` with the scores.
-    """
-    values, sums, slopes, scores = scratch
+) -> None:
+    (values, sums, slopes, scores), left_out = scratch, load(figures, 0)
     start, members, columns, zero = matrix.start, matrix.members, len(matrix.term), spread(0)
     for column in range(columns):
         value = zero
@@ -80,7 +97,8 @@ def evaluate(
             added = (truth * truth if curved else truth) * load(sums, column)
             store(totals, parameter, load(totals, parameter) + added)
     store(totals, len(totals) - 1, of_intercept)
-    return fitted, held
+    store(figures, 1, fitted)
+    store(figures, 2, held)
 
 
 @helper
