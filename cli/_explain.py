@@ -64,6 +64,8 @@ def _print_explanation(why: Explanation, top: int) -> None:
         + (
             " The graph holds it, so it was hidden."
             if why.known
+            else " No rule for facts holds, so `infer` does not give it. This is what the rankings see in it."
+            if why.ranked
             else f" It is true with a probability of {why.probability:.2f}."
         )
     )

@@ -7,7 +7,15 @@ import click
 import kg_lnn
 from kg_lnn._graph.names import node_text
 from kg_lnn._inference.results import path_text
-from ._options import Source, explain_option, json_option, model_argument, source_arguments
+from ._options import (
+    Source,
+    check_output,
+    explain_option,
+    json_option,
+    model_argument,
+    source_arguments,
+    threads_option,
+)
 from ._output import print_json, print_table
 
 
@@ -18,9 +26,17 @@ from ._output import print_json, print_table
 @click.option("--head", metavar="ENTITY", help="Rank the tails for this head.")
 @click.option("--tail", metavar="ENTITY", help="Rank the heads for this tail.")
 @click.option(
-    "--top", type=click.IntRange(min=1), default=10, metavar="N", help="Answers to show. Default: 10."
+    "--top", type=click.IntRange(min=1), default=10, metavar="N", help="Answers for each query. Default: 10."
+)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="Write the answers as a .tsv or .csv table.",
 )
 @explain_option
+@threads_option
 @json_option
 def predict(
     model_path: str,
@@ -29,24 +45,47 @@ def predict(
     head: str | None,
     tail: str | None,
     top: int,
+    output: str | None,
     explain: bool,
+    threads: int | None,
     as_json: bool,
 ) -> None:
     """Rank the answers to a query that the graph does not hold yet.
 
+    Without --head or --tail, it ranks the tails of every node that is like the relation's heads.
+
     \b
-    Example:
+    Examples:
       kg-lnn predict rules.json family.tsv --relation uncle --tail "Zoë Abara"
+      kg-lnn predict rules.json family.tsv --relation uncle --top 3 -o uncles.tsv
     """
-    if (head is None) == (tail is None):
-        raise click.UsageError("give either --head or --tail")
+    from kg_lnn.connectors._write import output_syntax, write
+
+    if head is not None and tail is not None:
+        raise click.UsageError("give either --head or --tail, not both")
+    if output and as_json:
+        raise click.UsageError("give either --output or --json")
+    if output and output != "-":
+        check_output(output, [model_path, *source.paths])
+        if output_syntax(output, None, None, False):
+            raise click.UsageError(
+                "answers are candidates, and RDF would state them as facts; use .tsv or .csv"
+            )
     graph = source.graph(model := kg_lnn.load(model_path))
-    answers = model.predict(graph, relation=relation, head=head, tail=tail, top=top, explain=explain)
+    answers = model.predict(
+        graph, relation=relation, head=head, tail=tail, top=top, explain=explain, threads=threads
+    )
     shown = model._engine(graph).source.vocabulary.shown
     if as_json:
         print_json([{**dataclasses.asdict(answer), "label": shown(answer.entity)} for answer in answers])
         return
     labels = model._engine(graph).labels
+    if output or head is tail is None:
+        facts = (
+            kg_lnn.Fact(a.head, a.relation, a.tail, a.confidence, a.score, a.rule, a.path) for a in answers
+        )
+        write(facts, output or "-", labels=labels)
+        return
     labelled = any(shown(answer.entity) != node_text(answer.entity) for answer in answers)
     print_table(
         [

@@ -12,6 +12,7 @@ from pyoxigraph import RdfFormat
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike, replacing
+from kg_lnn._graph.names import Node
 from kg_lnn._inference.results import Fact
 from ._rdf.parsing import SYNTAXES, checked_iri
 from ._rdf.writing import RdfOutput
@@ -34,6 +35,7 @@ def write(
     prefixes: Mapping[str, str] | None = None,
     graph: str | None = None,
     provenance: bool = False,
+    labels: Mapping[Node, str] | None = None,
 ) -> int:
     """Streams facts to a file, or adds them to a graph in memory, and returns how many it wrote.
 
@@ -46,6 +48,7 @@ def write(
         prefixes: For RDF, usually the source's `Graph.prefixes`.
         graph: For RDF, the IRI of a named graph to put everything in.
         provenance: For RDF, also describe each fact: its figures, its rule and its PROV-O activity.
+        labels: For a table, the display names of nodes, which go in the columns `head_label` and `tail_label`.
 
     Raises:
         KgLnnError: The suffix is unknown, the file cannot be written, or RDF needs an IRI that a name is not.
@@ -67,7 +70,10 @@ def write(
     ):
         if syntax is None:
             return write_table(
-                facts, file, for_spreadsheet=(format or format_suffix(destination)).lower() == "csv"
+                facts,
+                file,
+                for_spreadsheet=(format or format_suffix(destination)).lower() == "csv",
+                labels=labels,
             )
         rdf.to_file(file, syntax, prefixes or {})
         file.flush()

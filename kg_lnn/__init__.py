@@ -1,6 +1,7 @@
 """Learn readable, weighted rules from a knowledge graph and infer the links that it lacks.
 
-Only the names in `__all__` here and in `kg_lnn.connectors`, `kg_lnn.logic` and `kg_lnn.templates` are public.
+Only the names in `__all__` here and in `kg_lnn.connectors`, `kg_lnn.logic`, `kg_lnn.nn` and `kg_lnn.templates`
+are public.
 """
 
 from typing import TYPE_CHECKING

@@ -8,9 +8,12 @@ bounds an operator by its inputs, and `downward` tightens the inputs by what is 
 contradiction.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from scipy.optimize import nnls
 from torch import Tensor, nn
 
 from ._base.errors import KgLnnError
@@ -118,9 +121,25 @@ class _Constrained(_Operator):
         self.ray_lengths = nn.Parameter(torch.full((len(region.rays),), 0.05))
 
     def _point(self) -> Tensor:
+        return self._point_at(torch.cat([self.vertex_shares, self.ray_lengths]))
+
+    def _point_at(self, free: Tensor) -> Tensor:
+        """`free` is λ and then μ."""
+        shares, lengths = free.to(self.vertices.dtype).split([len(self.vertices), len(self.rays)])
         # Unlike relu, clamp has a gradient at exactly 0, so a length that reached 0 can grow again.
-        shares, lengths = self.vertex_shares.to(self.vertices.dtype), self.ray_lengths.to(self.rays.dtype)
-        return shares.softmax(0) @ self.vertices + lengths.clamp(min=0) @ self.rays
+        return shares.softmax(0) @ self.vertices.to(free.device) + lengths.clamp(min=0) @ self.rays.to(
+            free.device
+        )
+
+    def _free_for(self, point: Sequence[float]) -> list[float]:
+        """The λ and μ of the feasible point that is nearest to this one."""
+        generators, is_vertex = (
+            torch.cat([self.vertices, self.rays]).numpy(),
+            np.arange(len(self.vertices) + len(self.rays)) < len(self.vertices),
+        )
+        # The last row holds the vertices' shares to a sum of 1.
+        mix = nnls(np.vstack([generators.T, 1e4 * is_vertex]), np.append(point, 1e4))[0]
+        return list(np.where(is_vertex, np.log(mix + 1e-12), mix))
 
 
 class And(_Constrained):

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterable
 from dataclasses import replace
 
+from msgspec import convert
+
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._base.json_fields import texts
 from kg_lnn._base.wording import option
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import Triple, digest_name, node_text
@@ -20,7 +21,10 @@ from kg_lnn.connectors._changes import Decision
 def parsed(stored: Iterable[str], store: str) -> list[Decision]:
     """Each is stored as a JSON array."""
     try:
-        return [(a, b, c, d, e) for a, b, c, d, e in (texts(json.loads(text)) for text in stored)]
+        return [
+            (a, b, c, d, e)
+            for a, b, c, d, e in (convert(json.loads(text), tuple[str, ...]) for text in stored)
+        ]
     except (TypeError, ValueError) as error:
         raise KgLnnError(
             f"{store}: the job's decisions are damaged; {option('forget_decisions', True)} drops them"

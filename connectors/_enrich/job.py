@@ -22,10 +22,10 @@ from kg_lnn._inference.results import Fact, Support, Yield
 from kg_lnn._review.approval import earlier_list, split_by_approval
 from kg_lnn._review.decisions import Review
 from kg_lnn._rules.listing import mean_mrr
-from kg_lnn._rules.model import TemplateRules, constants_in, count_passes, premises_in
+from kg_lnn._rules.model import constants_in, count_passes, premises_in
 from kg_lnn._rules.spellings import RuleSet
 from kg_lnn._rules.switching import ModelNames
-from kg_lnn._rules.tree import ClassHead
+from kg_lnn._rules.tree import Branch, ClassHead
 from kg_lnn.connectors._changes import Written, triple_of
 from .decisions import decided_facts
 from .plan import capped, fitting, place_of
@@ -187,9 +187,7 @@ def _excluding(model: Model, names: set[str], graph: IndexedGraph, targets: Iter
 def template_classes(model: Model) -> set[str]:
     """These were not named as targets when they were learned, so they become labels only if a run names them."""
     learned = model._learned
-    return {
-        name for name in learned.targets_of(ClassHead) if isinstance(learned.relations[name], TemplateRules)
-    }
+    return {name for name in learned.targets_of(ClassHead) if learned.relations[name].weights(Branch)}
 
 
 def mean_mrr_of(model: Model, targets: Iterable[str] | None) -> tuple[float | None, float | None]:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from kg_lnn._base.errors import KgLnnError, underlying
 from kg_lnn._base.files import PathLike
@@ -21,8 +21,10 @@ from kg_lnn._rules.model import (
     GIVEN,
     LONGEST_PATH,
     RULE_SETS,
+    Effort,
     Learned,
     Rules,
+    RuleSetName,
     Settings,
     names_in,
 )
@@ -113,7 +115,14 @@ def learn(
     from .graph import given_facts, indexed
     from .templates import Template
 
-    source = indexed(graph)
+    source, exclude, targets = (
+        indexed(graph),
+        as_names(exclude),
+        None if targets is None else as_names(targets),
+    )
+    # PyG's reversed copies would restate their relations, so they are learned from only if the caller names them.
+    named = " ".join([*(targets or ()), *exclude, str(template)])
+    source = source.without([name for name in source.reversed_copies if name not in named and rules is None])
     excluded = excluded_names(source, exclude)
     source = concealing(source, excluded)
     if resume is not None and rule_set == "auto":
@@ -121,7 +130,12 @@ def learn(
     if resume is not None and constraints is True:
         constraints = any(one.source != GIVEN for one in resume._learned.constraints.values())
     settings = Settings(
-        LONGEST_PATH if max_length is None else max_length, seed, excluded, effort, max_rules, rule_set
+        LONGEST_PATH if max_length is None else max_length,
+        seed,
+        excluded,
+        cast(Effort, effort),
+        max_rules,
+        cast(RuleSetName, rule_set),
     )
     _check(settings, time_limit)
     if not isinstance(template, str | Template | None):

@@ -27,7 +27,7 @@ from kg_lnn._rules.listing import (
     summarise,
 )
 from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, CutOffs, Learned, count_passes
-from kg_lnn._rules.model_file import fingerprint, load_model, save_model
+from kg_lnn._rules.model_file import fingerprint, load_model, model_bytes, parse_model, save_model
 from kg_lnn._rules.switching import unconstrained, warn_of_surprises, without_rules
 from kg_lnn._rules.tree import ClassHead
 
@@ -107,20 +107,48 @@ class Model:
         tail: Node | None = None,
         top: int = 10,
         explain: bool = False,
+        threads: int | None = None,
     ) -> list[Answer]:
         """The best tails for `head`, or the best heads for `tail`, that the graph does not hold yet.
 
+        With neither, the best tails for every node that is like the relation's heads, one head after another.
         With `explain`, each answer has its best rule and one path.
         """
+        from kg_lnn._inference.predicting import best_answers
+
         start, engine = as_name(tail if head is None else head), self._engine(graph)
-        if start is None or (head is not None and tail is not None):
-            raise KgLnnError("give either head or tail")
+        if head is not None and tail is not None:
+            raise KgLnnError("give either head or tail, not both")
         if top < 1:
             raise KgLnnError(f"top must be at least 1, not {top}")
-        target = self._directory.require(start if relation in TYPE_RELATIONS else relation)
-        if target in engine.classes and (head is not None or relation not in TYPE_RELATIONS):
+        is_typing = relation in TYPE_RELATIONS
+        if is_typing and start is None:
+            raise KgLnnError("the relation rdf:type needs a class as its tail")
+        target = self._directory.require(start if is_typing and start else relation)
+        if target in engine.classes and (head is not None or not is_typing):
             raise KgLnnError(f"{target!r} is a type: ask with the relation rdf:type and the tail {target!r}")
-        return engine.predict(target, start, from_tail=head is None, top=top, explain=explain)
+        facts = best_answers(
+            engine,
+            target,
+            start,
+            from_tail=tail is not None,
+            top=top,
+            explain=explain,
+            threads=thread_count(threads),
+        )
+        return [
+            Answer(
+                one.tail if tail is None else one.head,
+                one.confidence,
+                one.score,
+                one.rule,
+                one.path,
+                one.head,
+                one.relation,
+                one.tail,
+            )
+            for one in facts
+        ]
 
     def infer(
         self,
@@ -392,8 +420,12 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model: {len(self._learned.relations):,} relations>"
 
-    def __reduce__(self) -> tuple[type[Model], tuple[Learned]]:
-        return Model, (self._learned,)
+    def __getstate__(self) -> bytes:
+        """A pickle holds the model file, which later releases can open."""
+        return model_bytes(self._learned)
+
+    def __setstate__(self, state: bytes) -> None:
+        Model.__init__(self, parse_model(state, "the pickled model"))
 
     def _repr_html_(self) -> str:
         rows = (

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._rules.clauses import literals_of
-from kg_lnn._rules.formulas import branches, plain
-from kg_lnn._rules.listing import listed_bodies, listed_branches
-from kg_lnn._rules.model import Learned, MinedRules, Rules, Statistics
-from kg_lnn._rules.tree import HEAD, TAIL, And, Atom, ClassHead, Formula, Literals
+from kg_lnn._rules.formulas import plain
+from kg_lnn._rules.listing import listed_bodies
+from kg_lnn._rules.model import Learned, Rules, Statistics
+from kg_lnn._rules.tree import HEAD, TAIL, And, Atom, Branch, ClassHead, Clause, Formula, Literals
 
 
 class PlainRule(NamedTuple):
@@ -27,24 +26,16 @@ def plain_rules(learned: Learned, relations: list[str], number: int | None) -> l
 
 
 def _listed(name: str, rules: Rules) -> Iterator[PlainRule | None]:
-    if isinstance(rules, MinedRules) and rules.theory:
-        for clause, counts in zip(rules.theory.clauses, rules.clauses, strict=True):
-            yield PlainRule(
-                Atom(name, (HEAD,) if rules.kind is ClassHead else (HEAD, TAIL)),
-                literals_of(clause),
-                counts,
-                False,
+    head = Atom(name, (HEAD,) if rules.kind is ClassHead else (HEAD, TAIL))
+    for body, weight in listed_bodies(rules):
+        counts = rules.bodies[body]
+        if isinstance(body, Clause):
+            yield PlainRule(head, body.literals, counts, False)
+        elif isinstance(body, Branch) and not isinstance(formula := plain(body.formula), bool):
+            yield PlainRule(body.head, formula, counts, rules.self_loops)
+        else:
+            yield (
+                PlainRule(head, body, counts, rules.self_loops)
+                if isinstance(body, And) and weight > 0
+                else None
             )
-        return
-    if isinstance(rules, MinedRules):
-        for body, weight in listed_bodies(rules):
-            rule = PlainRule(Atom(name, (HEAD, TAIL)), body, rules.bodies[body], rules.self_loops)
-            yield rule if isinstance(body, And) and weight > 0 else None
-        return
-    for i in listed_branches(rules):
-        formula = plain(branches(rules.formula)[i][1])
-        yield (
-            None
-            if isinstance(formula, bool)
-            else PlainRule(rules.definitions[-1].head, formula, rules.branches[i], rules.self_loops)
-        )

@@ -1,10 +1,9 @@
 """SHACL-AF rules. They have no weights, so each confident clause or path stands alone."""
 
-import itertools
 import logging
 from collections.abc import Collection, Iterator
 
-from kg_lnn._export.sparql.theory import ClausePattern
+from kg_lnn._export.sparql.clauses import ClausePattern
 from kg_lnn._graph.marks import OWN_IRI, VOCABULARY
 from kg_lnn._graph.names import node_text
 from kg_lnn._rules.clauses import (
@@ -12,12 +11,22 @@ from kg_lnn._rules.clauses import (
     head_constants,
     is_loop,
     leading_match,
-    literals_of,
     statements_of,
 )
 from kg_lnn._rules.listing import Rule, list_rules, listed_bodies
-from kg_lnn._rules.model import Learned, MinedRules
-from kg_lnn._rules.tree import HEAD, And, Body, ClassHead, Compare, Literals, ValueHead, steps_of
+from kg_lnn._rules.model import Learned
+from kg_lnn._rules.tree import (
+    HEAD,
+    And,
+    Body,
+    Branch,
+    ClassHead,
+    Clause,
+    Compare,
+    Literals,
+    ValueHead,
+    steps_of,
+)
 from .layout import block
 from .sparql import text as sparql
 from .targets import single_rule
@@ -73,7 +82,7 @@ def export_shacl(learned: Learned, relations: list[str], min_confidence: float, 
 def _supporting(learned: Learned, relation: str) -> Iterator[tuple[int, Rule, And | Literals]]:
     """The clauses, or the paths that speak for a fact, each with its place among the relation's rules."""
     rules = learned.relations[relation]
-    if not isinstance(rules, MinedRules):
+    if rules.weights(Branch):
         _log.warning("%r has a template, which SHACL cannot weigh; export it as SPARQL", relation)
         return
     if rules.kind is ValueHead:
@@ -81,14 +90,10 @@ def _supporting(learned: Learned, relation: str) -> Iterator[tuple[int, Rule, An
             "%r is a property, and SHACL cannot choose among rival values; export it as SPARQL", relation
         )
         return
-    if rules.theory:
-        clauses = map(literals_of, rules.theory.clauses)
-        yield from zip(itertools.count(1), list_rules(relation, rules, learned.shown), clauses, strict=False)
-        return
     listed = zip(list_rules(relation, rules, learned.shown), listed_bodies(rules), strict=True)
     for number, (rule, (body, weight)) in enumerate(listed, 1):
-        if weight > 0 and isinstance(body, And):
-            yield number, rule, body
+        if weight > 0 and isinstance(body, And | Clause):
+            yield number, rule, body.literals if isinstance(body, Clause) else body
 
 
 def _edge_target(relation: str, backwards: bool, undirected: Collection[str] = ()) -> str:

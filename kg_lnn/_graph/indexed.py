@@ -50,6 +50,7 @@ class IndexedGraph:
     origin: Origin
     values: ValueTable = field(default_factory=ValueTable)
     stored: IndexedGraph | None = None  # if inferred facts were added, the graph without them
+    reversed_copies: tuple[str, ...] = ()  # the relations that PyG's `ToUndirected` added
     device: str = "cpu"  # torch's name for where rules are grounded, in this graph and in those made from it
 
     @cached_property

@@ -1,7 +1,9 @@
 """How a graph was read from its store, which a model keeps so that exported queries see the same graph."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
+
+from msgspec import convert
 
 # A label and the property that tells its nodes apart. The label "" stands for nodes without any.
 Key: TypeAlias = tuple[str, str]
@@ -32,24 +34,6 @@ class Origin:
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "Origin":
-        defaults = {field.name: field.default for field in fields(cls)}
-        values: dict[str, Any] = {}
-        for name, value in entry.items():
-            if name not in defaults:
-                raise ValueError(f"unknown part {name!r} of the origin")
-            if name == "keys":
-                value = tuple((label, key) for label, key in map(_names, value))
-            elif defaults[name] == ():
-                value = _names(value)
-            elif type(value) is not type(defaults[name]):
-                raise TypeError(f"the origin's {name} is {value!r}")
-            values[name] = value
-        if values.get("kind", "") not in ("", "neo4j", "rdf"):
-            raise ValueError(f"unknown kind of origin {values['kind']!r}")
-        return cls(**values)
-
-
-def _names(value: Any) -> tuple[str, ...]:
-    if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
-        raise TypeError(f"expected a list of names in the origin, found {value!r:.80}")
-    return tuple(value)
+        for name in entry.keys() - vars(cls()).keys():
+            raise ValueError(f"unknown part {name!r} of the origin")
+        return convert(entry, cls)

@@ -4,9 +4,11 @@ PyG's layers trip over type names that are not identifiers, and it allows a node
 get generated names, and the real names, full type sets, values and labels travel as attributes.
 """
 
+import itertools
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -71,36 +73,69 @@ def to_hetero_data(graph: IndexedGraph) -> HeteroData:
     return data
 
 
-def from_hetero_data(data: HeteroData | Data) -> IndexedGraph:
+def from_hetero_data(data: HeteroData | Data, *, graded: bool = True) -> IndexedGraph:
+    """Unless it is `graded`, every edge is wholly true."""
     data = data if isinstance(data, HeteroData) else _split_by_edge_type(data)
     origin = _origin(getattr(data, "origin", None))
     builder = GraphBuilder(include=origin.include)
     builder.origin = origin
     builder.labels.update(getattr(data, "display_labels", {}))
     builder.prefixes.update(getattr(data, "prefixes", {}))
-    sizes = {store: nodes.to_dict().get("num_nodes") for store, nodes in data.node_items()}
-    edge_items = [
-        (key, edges)
+    names, stores = node_names(data), edge_stores(data)
+    for store, own in names.items():
+        _add_nodes(builder, data, store, own)
+    for (source, _, target), name, edges in stores:
+        truths = truths_of(edges, name).tolist() if graded else itertools.repeat(1.0)
+        for (head, tail), truth in zip(edges.edge_index.T.tolist(), truths, strict=False):
+            builder.add_fact(names[source][head], name, names[target][tail], truth)
+    graph, reversals = builder.build("HeteroData"), {(b, f"rev_{r}", a) for (a, r, b), _, _ in stores}
+    return replace(
+        graph,
+        vocabulary=replace(graph.vocabulary, display_names=getattr(data, "display_names", {})),
+        reversed_copies=tuple(key[1] for key, name, edges in stores if key in reversals and name == key[1]),
+    )
+
+
+def edge_stores(data: HeteroData) -> list[tuple[tuple[str, str, str], str, Any]]:
+    """The edge types that are read, each with the name of its relation and its store."""
+    return [
+        (key, edges["relation"] if isinstance(edges.get("relation"), str) else key[1], edges)
         for key, edges in data.edge_items()
         if "edge_index" in edges and edges.get("inferred") is not True
     ]
-    for (source, _, target), edges in edge_items:
-        for store, ends in zip((source, target), edges.edge_index, strict=True):
-            sizes.setdefault(store, None)
-            if len(ends) and (ends.min() < 0 or (sizes[store] is not None and ends.max() >= sizes[store])):
-                raise KgLnnError(f"HeteroData: an edge points at a {store!r} node that does not exist")
-    names = {store: _add_nodes(builder, data, store) for store in sizes}
-    for (source, relation, target), edges in edge_items:
-        name = edges["relation"] if isinstance(edges.get("relation"), str) else relation
-        truths = edges["truth"] if "truth" in edges else torch.ones(edges.edge_index.shape[1])
-        if truths.shape != edges.edge_index.shape[1:] or not ((truths >= 0) & (truths <= 1)).all():
-            raise KgLnnError(f"HeteroData: each {relation!r} edge needs one truth between 0 and 1")
-        for (head, tail), truth in zip(edges.edge_index.T.tolist(), truths.tolist(), strict=True):
-            builder.add_fact(names[source][head], name, names[target][tail], truth)
-    graph = builder.build("HeteroData")
-    return replace(
-        graph, vocabulary=replace(graph.vocabulary, display_names=getattr(data, "display_names", {}))
+
+
+def truths_of(edges: Any, relation: str) -> torch.Tensor:
+    truths: torch.Tensor = (
+        edges["truth"] if "truth" in edges else edges.edge_index.new_ones(edges.edge_index.shape[1])
     )
+    if truths.shape != edges.edge_index.shape[1:] or not ((truths >= 0) & (truths <= 1)).all():
+        raise KgLnnError(f"HeteroData: each {relation!r} edge needs one truth between 0 and 1")
+    return truths
+
+
+def node_names(data: HeteroData) -> dict[str, list[Node]]:
+    """By node type: the names that `to_hetero_data` stored, or else (node type, index)."""
+    # Indexing `data` with a node type that only its edges mention would add that type to the caller's object.
+    stores = dict(data.node_items())
+    counts = {store: (nodes.num_nodes or 0) if len(nodes) else 0 for store, nodes in stores.items()}
+    for key, _, edges in edge_stores(data):
+        for store, ends in zip(key[::2], edges.edge_index, strict=True):
+            needed = int(ends.max()) + 1 if len(ends) else 0
+            stated = stores[store].to_dict().get("num_nodes") if store in stores else None
+            if len(ends) and (ends.min() < 0 or (stated is not None and needed > stated)):
+                raise KgLnnError(f"HeteroData: an edge points at a {store!r} node that does not exist")
+            counts[store] = max(counts.get(store, 0), needed)
+    return {
+        store: list(stores[store]["name"])
+        if _is_ours(stores.get(store, {}))
+        else [(store, i) for i in range(count)]
+        for store, count in counts.items()
+    }
+
+
+def _is_ours(nodes: Any) -> bool:
+    return "name" in nodes and "types" in nodes
 
 
 def _origin(stored: object) -> Origin:
@@ -125,27 +160,16 @@ def _split_by_edge_type(data: Data) -> HeteroData:
     return split
 
 
-def _add_nodes(builder: GraphBuilder, data: HeteroData, store: str) -> list[Node]:
-    # Indexing `data` with a node type that only its edges mention would add that type to the caller's object.
+def _add_nodes(builder: GraphBuilder, data: HeteroData, store: str, names: list[Node]) -> None:
     nodes = dict(data.node_items()).get(store, {})
-    if "name" in nodes and "types" in nodes:
-        names, types = list(nodes["name"]), nodes["types"]
-        for name, properties in zip(names, nodes.get("properties", ()), strict=False):
-            _add_values(builder, name, properties, getattr(data, "value_tags", {}))
-    else:
-        last = [
-            int(edges.edge_index[end].max())
-            for key, edges in data.edge_items()
-            for end in (0, 1)
-            if key[2 * end] == store and "edge_index" in edges and edges.edge_index.numel()
-        ]
-        count = max((nodes.num_nodes or 0) if len(nodes) else 0, max(last, default=-1) + 1)
-        names, types = [(store, i) for i in range(count)], [(store,)] * count
-    for name, its_types in zip(names, types, strict=True):
+    for name, properties in zip(names, nodes.get("properties", ()) if _is_ours(nodes) else (), strict=False):
+        _add_values(builder, name, properties, getattr(data, "value_tags", {}))
+    for name, types in zip(
+        names, nodes["types"] if _is_ours(nodes) else [(store,)] * len(names), strict=True
+    ):
         builder.add_entity(name)
-        for type_name in its_types:
+        for type_name in types:
             builder.add_type(name, type_name)
-    return names
 
 
 def _add_values(

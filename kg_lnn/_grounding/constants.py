@@ -3,7 +3,7 @@
 With B the matrix [node, condition] and R the relation's, BᵀR has the support of them all.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -84,28 +84,21 @@ class ConstantRules:
             queries, ends, (graded, offsets), scores[:, None] if scores.ndim == 1 else scores, from_tail
         )
 
-    def best_rule(self, head: int, tail: int, variables: Collection[str]) -> ConstantRule | None:
-        """The most confident that holds for an absent pair and has its constant for one of these variables."""
-        graph, conditions, best = self._graph, self._graph.derived(_listed_for_rules), None
-        for variable in variables:
-            other, node, constant = (HEAD, head, tail) if variable == TAIL else (TAIL, tail, head)
-            table = self._table(step_of(self._relation, variable == HEAD), by_condition=False)
-            own = np.arange(*np.searchsorted(table.constant, np.array([constant, constant + 1], np.int32)))
-            own = own[
-                np.isin(table.condition[own], conditions.held[slice(*conditions.node_start[node : node + 2])])
-            ]
-            confidence = table.support[own] / (_sizes(conditions, table.condition[own]) - 1 + PRIOR_ABSENT)
-            if (
-                len(own)
-                and can_name(graph, constant)
-                and (best is None or confidence.max() > best.confidence)
-            ):
-                condition = graph.derived(NodeConditions).condition(
-                    table.condition[own[confidence.argmax()]], other
-                )
-                literals = Condition(variable, node=constant).match(graph), condition.match(graph)
-                best = ConstantRule(literals, float(confidence.max()))
-        return best
+    def best_rule(self, head: int, tail: int, variable: str) -> ConstantRule | None:
+        """The most confident that holds for an absent pair and has its constant for this variable."""
+        graph, conditions = self._graph, self._graph.derived(_listed_for_rules)
+        other, node, constant = (HEAD, head, tail) if variable == TAIL else (TAIL, tail, head)
+        table = self._table(step_of(self._relation, variable == HEAD), by_condition=False)
+        own = np.arange(*np.searchsorted(table.constant, np.array([constant, constant + 1], np.int32)))
+        own = own[
+            np.isin(table.condition[own], conditions.held[slice(*conditions.node_start[node : node + 2])])
+        ]
+        if not len(own) or not can_name(graph, constant):
+            return None
+        confidence = table.support[own] / (_sizes(conditions, table.condition[own]) - 1 + PRIOR_ABSENT)
+        condition = graph.derived(NodeConditions).condition(table.condition[own[confidence.argmax()]], other)
+        literals = Condition(variable, node=constant).match(graph), condition.match(graph)
+        return ConstantRule(literals, float(confidence.max()))
 
     def leading_counts(self, variable: str) -> tuple[int, int, int]:
         """The known facts, absent pairs and those of PCA, for the rule with most support × confidence."""

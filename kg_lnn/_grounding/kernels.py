@@ -15,7 +15,7 @@ def count_walks(
 ) -> WalkCounts:
     """Counts each path's walks from `queries.start[q]` to each of `ends[q]`.
 
-    `ends` has the shape [queries, width]. A row's nodes are distinct, and -1 pads it.
+    `ends` has the shape [queries, width], and -1 pads its rows.
     """
     if graph.device == "cpu":
         return counting.count_walks(graph.adjacency, trie, queries, ends, threads)

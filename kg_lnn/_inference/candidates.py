@@ -1,70 +1,41 @@
 """Finds the absent pairs that a positively weighted path joins and whose score passes a cut-off."""
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._base.jit import kernel
-from kg_lnn._base.threads import map_in_threads
 from kg_lnn._graph.adjacency import Adjacency, edge_range, step_sources
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.cpu.frontier import Frontiers
 from kg_lnn._grounding.queries import Queries, hiding_nothing
 from .path_sums import SUPPORTED, PathWeights, Sums, sum_paths
 from .scorer import Scorer
-
-_STARTS_AT_ONCE, _STARTS_AT_ONCE_ON_GPU = 256, 8192
+from .terms import Scored
 
 
 def find_candidates(
-    scorer: Scorer, relation: int, cutoff: float, *, self_loops: bool, threads: int
-) -> Iterator[tuple[Ints, Ints, Floats]]:
-    """Yields heads, tails and scores in batches, by head and then by falling score."""
-    adjacency = scorer.graph.adjacency
-    starts = _possible_starts(scorer, cutoff)
-    ends = scorer.start_scores, scorer.end_scores
-
-    def on_gpu(queries: Queries) -> Sequence[Sequence[Ints | Floats]]:
+    scorer: Scorer, relation: int, starts: Ints, cutoff: float, *, self_loops: bool
+) -> Scored:
+    adjacency, queries, step = scorer.graph.adjacency, hiding_nothing(starts), step_of(relation)
+    ends, room, parts, done = (scorer.start_scores, scorer.end_scores), 2 * len(adjacency.degree), [], 0
+    if scorer.graph.device != "cpu":
         from .tensor_sums import passing_pairs
 
-        return passing_pairs(scorer.graph, scorer.paths, ends, queries, step_of(relation), self_loops, cutoff)
-
-    def on_cpu(queries: Queries) -> Sequence[Sequence[Ints | Floats]]:
-        scratch = scorer.scratch()
-        room = 2 * len(adjacency.degree)
-        parts, done = [], 0
-        while done < len(queries.start):
-            found = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
-            done, size = _search(
-                adjacency,
-                scorer.paths,
-                ends,
-                queries,
-                done,
-                step_of(relation),
-                self_loops,
-                cutoff,
-                scratch,
-                found,
-            )
-            parts.append([column[:size] for column in found])
-        return parts
-
-    find, batch = (
-        (on_cpu, _STARTS_AT_ONCE) if scorer.graph.device == "cpu" else (on_gpu, _STARTS_AT_ONCE_ON_GPU)
-    )
-
-    def search(first: int) -> tuple[Ints, Ints, Floats]:
-        parts = find(hiding_nothing(starts[first : first + batch]))
-        heads, tails, scores = (np.concatenate(column) for column in zip(*parts, strict=True))
-        order = np.lexsort((tails, -scores, heads))
-        return heads[order], tails[order], scores[order]
-
-    return map_in_threads(search, range(0, len(starts), batch), threads)
+        parts, done = (
+            passing_pairs(scorer.graph, scorer.paths, ends, queries, step, self_loops, cutoff),
+            len(starts),
+        )
+    while done < len(starts):
+        found = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
+        done, size = _search(
+            adjacency, scorer.paths, ends, queries, done, step, self_loops, cutoff, scorer.scratch(), found
+        )
+        parts.append([column[:size] for column in found])
+    heads, tails, scores = map(np.concatenate, zip(*parts, strict=True))
+    return heads, tails, scores
 
 
-def _possible_starts(scorer: Scorer, cutoff: float) -> Ints:
+def possible_starts(scorer: Scorer, cutoff: float) -> Ints:
     """The nodes whose score could reach the cut-off, by an upper bound over the paths that can leave them."""
     paths, adjacency = scorer.paths, scorer.graph.adjacency
     trie = paths.trie

@@ -13,10 +13,9 @@ from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.claims import usual_limit
 from kg_lnn._grounding.mirrors import find_mirrors
-from kg_lnn._rules.model import TIE, MinedRules, Rules, clauses_in
-from kg_lnn._rules.tree import LIMITS, ONE_TAIL, ClassHead, RelationHead
+from kg_lnn._rules.model import TIE
+from kg_lnn._rules.tree import LIMITS, ONE_TAIL, ClassHead, Clause, RelationHead, ValueHead
 from .engine import Engine
-from .node_theory import NodePredictor
 
 # Counts are coarse, since exact ones tell known pairs from absent ones by themselves.
 _COUNTS = 4
@@ -114,7 +113,7 @@ def take_census(engine: Engine, target: str, threads: int = 1) -> Census:
         return _blank(np.zeros(0), is_fitted=False)
     (heads, tails, *scores), weight, batches = _reached(engine, target, lowest, threads)
     edges = _edges(np.array([curve.cutoff(one) for one in _CONFIDENCES]), scores[-1][scores[-1] >= lowest])
-    census = _blank(edges, is_fitted=not clauses_in(engine.learned.relations[target]))
+    census = _blank(edges, is_fitted=not engine.learned.relations[target].weights(Clause))
     crowded = np.zeros(len(engine.graph.entities), np.int8)
 
     def add(counts: Floats, levels: Ints, cell: Ints, weights: Floats | float) -> None:
@@ -136,11 +135,6 @@ def take_census(engine: Engine, target: str, threads: int = 1) -> Census:
     return census._replace(surplus=_surplus(engine, target, census, scores, weight))
 
 
-def has_labels(rules: Rules) -> bool:
-    """Whether the rules' exceptions were stated negatives, so that none of those is a gap."""
-    return isinstance(rules, MinedRules) and rules.is_labelled
-
-
 def _blank(edges: Floats, *, is_fitted: bool) -> Census:
     known, unmirrored, absent, displaced = np.zeros((4, len(edges) + 1, _CELLS))
     return Census(
@@ -153,7 +147,7 @@ def _surplus(
 ) -> Floats:
     """Only rules that had few exceptions tell, since the others have more or fewer from one graph to the next."""
     rules, surplus = engine.learned.relations[target], np.zeros(len(census.absent))
-    clauses = rules.clauses if isinstance(rules, MinedRules) else ()
+    clauses = map(rules.bodies.__getitem__, rules.weights(Clause))
     # Clauses tell more digits than the highest confidence does.
     top_odds = max((one.absent / one.support for one in clauses if one.confidence >= _FIRM[-1]), default=None)
     confidences = engine.confidences(target, np.array(known_scores))
@@ -165,7 +159,7 @@ def _surplus(
         rounded = 1 / (confidences - _ROUNDING).clip(_ROUNDING) - 1
         return rounded if top_odds is None else np.where(confidences >= _FIRM[-1], top_odds, rounded)
 
-    is_labelled = has_labels(rules)  # Then any further node is unlabelled, however loose the rule.
+    is_labelled = rules.is_labelled  # Then any further node is unlabelled, however loose the rule.
     for least in _CONFIDENCES[:1] if is_labelled else _FIRM:
         band, absent = by_level >= least, census.absent.sum(axis=1)
         foreseen = weight * (odds(confidences) * (confidences >= least)).sum(axis=1).max()
@@ -182,10 +176,10 @@ def _reached(
 ) -> tuple[tuple[Any, ...], float, Iterator[tuple[Ints, Ints, Floats]]]:
     """Known facts and their scores, how many each stands for, and batches of absent pairs that reach `lowest`."""
     predictor, known = engine.predictor(target), engine.known_pairs(target)
-    if isinstance(predictor, NodePredictor):
+    if engine.learned.relations[target].kind is ValueHead:
         # The wrong values of nodes that have one show how often a guess is right.
         key = np.array([engine.graph.width, 1])
-        heads, tails, scores = predictor.best_pairs(np.arange(len(engine.graph.entities)), lowest)
+        heads, tails, scores = predictor.reached(np.arange(len(engine.graph.entities)), lowest)
         is_known = np.isin(np.column_stack([heads, tails]) @ key, known @ key)
         found, absent = ((heads[own], tails[own], scores[own]) for own in (is_known, ~is_known))
         return found, 1.0, iter([absent])
@@ -200,7 +194,7 @@ def _reached(
 
 def _hidden_with(engine: Engine, target: str) -> list[list[int]]:
     """The steps that go missing with a fact: at least, and if its mirrors may too, at most."""
-    if not isinstance(engine.learned.relations[target], MinedRules):
+    if target in engine.classes or not engine.predictor(target).terms.hides_mirrors:
         return [[]]
     relation = engine.graph.relation_ids[target]
     least = [step_of(relation, True)] * (target in engine.learned.undirected)

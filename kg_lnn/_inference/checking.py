@@ -90,7 +90,7 @@ def _support(engine: Engine, facts: list[Triple], threads: int) -> dict[Triple, 
         positions, pairs = groups[head]
         predictor = engine.predictor(head.name)
         confidences = engine.confidences(head.name, predictor.scores(*pairs.T))
-        figures = np.column_stack([confidences, predictor.tie_breaks(*pairs.T)]).tolist()
+        figures = np.column_stack([confidences, predictor.log_odds(*pairs.T)]).tolist()
         return {facts[i]: (first, second) for i, (first, second) in zip(positions, figures, strict=True)}
 
     learned = [head for head in groups if engine.learned.heads.get(head.name) == head]

@@ -15,7 +15,7 @@ from kg_lnn._grounding.claims import Claims
 from kg_lnn._rules.model import TIE
 from kg_lnn._rules.tree import Constraint
 from .engine import Engine
-from .node_theory import winners
+from .predictor import winners
 
 # The strength of a fact that a person accepted, which nothing withholds.
 ACCEPTED = np.inf

@@ -7,32 +7,24 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
 from kg_lnn._base.device_names import means_gpu
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._graph.adjacency import neighbours
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._graph.names import TYPE_RELATION, Directory, Node, Triple, Vocabulary
-from kg_lnn._graph.steps import step_of
+from kg_lnn._graph.names import TYPE_RELATION, Node, Triple
 from kg_lnn._graph.values import ValueName
 from kg_lnn._grounding.bodies import known_pairs
 from kg_lnn._grounding.claims import Claims
 from kg_lnn._grounding.programs import node_id
-from kg_lnn._rules.model import Learned, MinedRules, Task, constants_in, predicates_in
+from kg_lnn._rules.model import Learned, constants_in, predicates_in
 from kg_lnn._rules.tree import UNDIRECTED, ClassHead, Head, RelationHead, ValueHead, head_of
-from .given import match_facts, value_names
-from .node_theory import NodePredictor
+from .given import match_facts
 from .predictor import Predictor
-from .results import Answer, Fact
-from .theory import TheoryPredictor
-from .wide import PathPredictor
-
-if TYPE_CHECKING:
-    from kg_lnn._grounding.tensor.tuples import Facts
+from .results import Fact
 
 _log = logging.getLogger("kg_lnn")
 # A predictor keeps up to six scores for each entity, so fewer are kept for a large graph.
@@ -47,7 +39,14 @@ class Engine:
         self.learned, self.source = learned, source
         self.classes, self.properties = learned.targets_of(ClassHead), learned.targets_of(ValueHead)
         if graph is None:
-            graph = source.without(learned.settings.exclude).with_names((), learned.targets_of(RelationHead))
+            idle = (
+                set(source.reversed_copies) - predicates_in(learned.relations)
+                if source.reversed_copies
+                else ()
+            )
+            graph = source.without([*learned.settings.exclude, *idle]).with_names(
+                (), learned.targets_of(RelationHead)
+            )
             graph = graph.with_values_of(one.node for one in constants_in(learned.relations))
             graph = graph.undirected(learned.undirected)
         self.graph: IndexedGraph = graph
@@ -66,25 +65,8 @@ class Engine:
             self._on_gpu = Engine(self.learned, self.source, self.graph.on(chosen))
         return self._on_gpu
 
-    def _bind(self, relation: str) -> Predictor:
-        rules = self.learned.relations[relation]
-        if isinstance(rules, MinedRules) and rules.kind is not RelationHead:
-            return NodePredictor(self.graph, relation, rules, self.learned.shown)
-        if isinstance(rules, MinedRules):
-            return (TheoryPredictor if rules.theory else PathPredictor)(
-                self.graph, relation, rules, self.learned.shown
-            )
-        from .templates import TemplatePredictor
-
-        return TemplatePredictor(self._facts, relation, rules, self.learned.shown)
-
-    @cached_property
-    def _facts(self) -> Facts:
-        import torch
-
-        from kg_lnn._grounding.tensor.tuples import Facts
-
-        return Facts(self.graph, torch.device(self.graph.device))
+    def _bind(self, target: str) -> Predictor:
+        return Predictor(self.graph, target, self.learned.relations[target], self.learned.shown)
 
     @cached_property
     def labels(self) -> dict[Node, str]:
@@ -193,8 +175,7 @@ class Engine:
         return relation in self.classes or self.learned.relations[relation].self_loops
 
     def confidences(self, relation: str, scores: Floats) -> Floats:
-        curve = self.learned.relations[relation].confidence
-        return np.interp(scores, curve.scores, curve.confidences)
+        return self.predictor(relation).confidences(scores)
 
     def facts(
         self,
@@ -206,14 +187,13 @@ class Engine:
         confidences: Floats | None = None,
         probabilities: Floats | None = None,
         explain: bool = False,
-        task: Task = "fact",
     ) -> list[Fact]:
-        """Turns scored pairs into facts, which answer `task`. By default their `confidences` follow from the scores."""
+        """Turns scored pairs into facts. By default their `confidences` follow from the scores."""
         node, as_fact = self.graph.node, self.learned.heads[relation].fact
         possible = (heads != tails) | self.allows_loops(relation)
         confidences = (self.confidences(relation, scores) if confidences is None else confidences) * possible
         reasons = (
-            self.predictor(relation).reasons(heads, tails, task)
+            self.predictor(relation).reasons(heads, tails, scores)
             if explain and len(heads)
             else [None] * len(heads)
         )
@@ -227,44 +207,6 @@ class Engine:
                 explained, measured, *columns, strict=True
             )
         ]
-
-    def predict(
-        self, relation: str, entity: Node, *, from_tail: bool, top: int, explain: bool
-    ) -> list[Answer]:
-        """The `top` new answers for an entity, or for a class its likeliest new members."""
-        graph, predictor, is_class = self.graph, self.predictor(relation), relation in self.classes
-        start = 0 if is_class else self._start(relation, entity, from_tail)
-        scores = predictor.rankings(np.array([start]), from_tail=from_tail)[0]
-        if is_class or relation in self.properties:
-            nodes, values = self.known_pairs(relation).T
-            scores[nodes if from_tail else values[nodes == start]] = -np.inf
-        else:
-            scores[
-                neighbours(graph.adjacency, start, step_of(graph.relation_ids[relation], from_tail))
-            ] = -np.inf
-        if not self.allows_loops(relation):
-            scores[start] = -np.inf
-        last_place = np.partition(scores, -min(top, len(scores)))[-min(top, len(scores))]
-        best = np.flatnonzero((scores >= last_place) & (scores > -np.inf))
-        best = best[np.argsort(-scores[best], kind="stable")[:top]]
-        heads, tails = (best if is_class else np.full_like(best, start), best)[:: -1 if from_tail else 1]
-        fact_scores = predictor.answer_scores(start, best, from_tail=from_tail)
-        return [
-            Answer(fact.head if from_tail else fact.tail, fact.confidence, score, fact.rule, fact.path)
-            for fact, score in zip(
-                self.facts(
-                    relation, heads, tails, fact_scores, explain=explain, task="head" if from_tail else "tail"
-                ),
-                scores[best].tolist(),
-                strict=True,
-            )
-        ]
-
-    def _start(self, relation: str, name: Node, from_tail: bool) -> int:
-        if not (from_tail and relation in self.properties):
-            return self.graph.entity_ids[self.source.entity_directory.require(name)]
-        values = value_names(self.graph, relation)
-        return node_id(self.graph, values[Directory("value", values, Vocabulary()).require(name)])
 
     def new_pairs(self, relation: str, cutoff: float, threads: int) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Batches of heads, tails and scores, for the absent pairs that score at least `cutoff`."""

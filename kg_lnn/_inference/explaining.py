@@ -52,7 +52,7 @@ class Explainer:
                 break
         engine, predictor = run.engine, run.engine.predictor(head.name)
         heads, tails = pair[:, None]
-        (scored,) = engine.facts(head.name, heads, tails, predictor.scores(heads, tails))
+        (scored,) = engine.facts(head.name, heads, tails, predictor.answers(heads, tails))
         bias, rules, unmet = predictor.breakdown(int(pair[0]), int(pair[1]), most_paths)
         confidence = run.inferred.get(triple, scored).confidence
         probability = run.inferred.get(triple, scored).probability
@@ -69,7 +69,8 @@ class Explainer:
             *(step for one in chain for step in one.path or ()),
             *(step for one in against for step in one.facts),
         ]
-        is_supported = any(rule.contribution > 0 and rule.paths for rule in rules)
+        is_ranked = bool(predictor.is_ranked(np.array(scored.score)))
+        is_supported = not is_ranked and any(rule.contribution > 0 and rule.paths for rule in rules)
         return Explanation(
             *triple,
             confidence=confidence,
@@ -91,6 +92,7 @@ class Explainer:
             objections=tuple(against),
             chain=tuple(chain),
             probability=probability,
+            ranked=is_ranked,
         )
 
     def _matched(self, fact: Triple | Fact) -> Triple:

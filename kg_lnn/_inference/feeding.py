@@ -9,12 +9,11 @@ import numpy as np
 from kg_lnn._base.arrays import Ints, sorted_set, unique_rows
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.clauses import GroundedClause
-from kg_lnn._rules.clauses import literals_of
-from kg_lnn._rules.model import clauses_in, premises_in
-from kg_lnn._rules.tree import Atom, ClassHead, Literals, Match, RelationHead
+from kg_lnn._rules.model import premises_in
+from kg_lnn._rules.tree import Atom, ClassHead, Clause, Literals, Match, RelationHead
 from .contest import Proposals
 from .engine import Engine
-from .proposing import Scored
+from .terms import Scored
 
 
 class Feed:
@@ -29,11 +28,11 @@ class Feed:
         self.engine = Engine(before.learned, before.source, self._grown(before))
 
     def new_pairs(self, target: str, cutoff: float, threads: int) -> Iterator[Scored]:
-        """A relation's theory joins only the new links. Other rules are applied anew, if they use anything new."""
+        """Clauses between links join only the new ones. Other bodies are applied anew, if they use anything new."""
         engine, rules = self.engine, self.engine.learned.relations[target]
         used = premises_in(rules) & self._pairs.keys()
         if not (
-            clauses_in(rules)
+            rules.weights(Clause)
             and all(isinstance(engine.learned.heads[name], RelationHead) for name in (target, *used))
         ):
             yield from engine.new_pairs(target, cutoff, threads) if used else ()
@@ -41,8 +40,8 @@ class Feed:
         nodes = np.arange(len(engine.graph.entities))
         keys = [
             GroundedClause(self._with_new_links, variant).pairs(nodes)
-            for clause in clauses_in(rules)
-            for variant in self._through_new_links(literals_of(clause))
+            for clause in rules.weights(Clause)
+            for variant in self._through_new_links(clause.literals)
         ]
         yield self.scored(
             target, *np.divmod(sorted_set(np.concatenate([nodes[:0], *keys])), len(nodes)), cutoff

@@ -10,7 +10,7 @@ from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._base.progress import track
 from kg_lnn._base.threads import map_in_threads
 from kg_lnn._graph.names import Triple
-from .census import Cells, Census, has_labels, take_census
+from .census import Cells, Census, take_census
 from .engine import Engine
 from .given import pairs_by_head
 from .missing import ODDS, Evidence, on_its_own, prior_among, stated_belief
@@ -119,7 +119,7 @@ class Gauge:
             belief = belief * evidence.likelihood * np.where(_odds_of_surplus(census) > 1.2 * ODDS, _DRIFT, 1)
             belief = _after(belief, evidence.log_likelihood(right, wrong))
             table = census.surplus[:, None] * evidence.accuracy * census.is_free
-            if not has_labels(self._engine.learned.relations[target]):
+            if not self._engine.learned.relations[target].is_labelled:
                 table = np.maximum(table, evidence.probabilities(belief))
         if census.unmirrored.any() and self._stated.get(target) != 0:
             # A fact may go missing together with its mirror, and how often is a question of its own.

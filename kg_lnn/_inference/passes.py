@@ -12,13 +12,14 @@ from kg_lnn._base.arrays import Bools, Ints
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.progress import track
 from kg_lnn._graph.names import Triple, node_order
+from kg_lnn._rules.clauses import MOST_CLAUSES
 from kg_lnn._rules.model import ALL_PASSES
 from kg_lnn._rules.tree import Constraint
-from .clause_sums import ClauseSums
 from .contest import Contest, Proposals, concatenated
 from .feeding import Feed
-from .proposing import Proposer, Scored
+from .proposing import Proposer
 from .results import Fact
+from .terms import Scored
 
 # Later passes may infer this many facts for each stored one, and some to spare.
 _MOST_FOR_STORED, _FACTS_TO_SPARE = 10, 100_000
@@ -177,14 +178,12 @@ class Passes:
         return capped.take(((weakest < np.inf) | is_old) & (weakest >= self.proposer.least.confidence))
 
     def _premises(self, target: str, heads: Ints, tails: Ints) -> list[list[Triple]]:
+        """Those of all the rules that hold. Among many, some weak one always does, so the reason's are tried first."""
         predictor = self.engine.predictor(target)
-        if isinstance(predictor, ClauseSums) or not len(heads):
-            return predictor.premises(heads, tails) if isinstance(predictor, ClauseSums) else []
+        if len(self.engine.learned.relations[target].outputs["fact"].operands) <= MOST_CLAUSES:
+            return predictor.premises(heads, tails)
         premises = [list(reason[1]) if reason else [] for reason in predictor.reasons(heads, tails)]
-        for own, head, tail in zip(premises, heads.tolist(), tails.tolist(), strict=True):
-            if self.inferred.keys().isdisjoint(own):
-                rules = predictor.breakdown(head, tail, 1).contributions
-                own += [
-                    fact for rule in rules if rule.contribution > 0 for path in rule.paths for fact in path
-                ]
+        stored = np.flatnonzero([self.inferred.keys().isdisjoint(own) for own in premises])
+        for pair, own in zip(stored.tolist(), predictor.premises(heads[stored], tails[stored]), strict=True):
+            premises[pair] += own
         return premises

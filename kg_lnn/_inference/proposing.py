@@ -1,7 +1,6 @@
 """The new facts that a model's rules propose, as a person's review allows."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from .contest import ACCEPTED, Contest, Proposals
 from .engine import Engine
 from .gauge import Gauge
 from .given import pairs_by_head
+from .terms import Scored
 
-Scored: TypeAlias = tuple[Ints, Ints, Floats]  # heads, tails and scores
 # Facts of other targets compete with a probable one from this probability on.
 _LEAST_RIVAL = 0.01
 

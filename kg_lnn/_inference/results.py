@@ -49,13 +49,16 @@ class Support:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """An answer to a query. `score` orders the answers to this query alone; the rest is as in `Fact`."""
+    """An answer to a query, and the fact that it makes. `score` is its ranking's; the rest is as in `Fact`."""
 
     entity: Node
     confidence: float
     score: float
     rule: str | None = None
     path: tuple[Triple, ...] | None = None
+    head: Node = ""
+    relation: str = ""
+    tail: Node = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +118,7 @@ class Explanation:
     objections: tuple[Objection, ...] = ()
     chain: tuple[Fact, ...] = ()  # the inferred facts that it rests on, each with its reason
     probability: float | None = None  # unless it is known
+    ranked: bool = False  # whether no rule for facts holds, so that the `rules` are those of the rankings
 
     def _repr_html_(self) -> str:
         rows: list[list[str | float]] = [
@@ -132,8 +136,9 @@ class Explanation:
         )
 
 
-def path_text(path: tuple[Triple, ...], labels: Mapping[Node, str]) -> str:
-    def shown(name: Node) -> str:
-        return name if isinstance(name, ValueName) else labels.get(name) or node_text(name)
+def name_shown(name: Node, labels: Mapping[Node, str]) -> str:
+    return name if isinstance(name, ValueName) else labels.get(name) or node_text(name)
 
-    return ", ".join(f"{shown(relation)}({shown(head)}, {shown(tail)})" for head, relation, tail in path)
+
+def path_text(path: tuple[Triple, ...], labels: Mapping[Node, str]) -> str:
+    return ", ".join("{1}({0}, {2})".format(*(name_shown(name, labels) for name in fact)) for fact in path)

@@ -15,8 +15,6 @@ from .given import pairs_by_head
 from .results import Fact
 
 _FACTS_AT_ONCE = 2000
-# Lower confidences do not compare across relations: a theory gives 0 to any fact that its clauses miss.
-_LEAST_TELLING = 0.05
 
 
 def score_facts(
@@ -36,11 +34,10 @@ def least_supported(engine: Engine, threads: int) -> list[Fact]:
             groups[head], count = (count + np.arange(len(pairs)), pairs), count + len(pairs)
     facts = _scored(engine, groups, threads, False)
     ties = map_in_threads(
-        lambda head: engine.predictor(head.name).tie_breaks(*groups[head][1].T), groups, threads
+        lambda head: engine.predictor(head.name).log_odds(*groups[head][1].T), groups, threads
     )
     confidences = np.array([fact.confidence for fact in facts])
-    keys = np.concatenate([[], *ties]), confidences * (confidences >= _LEAST_TELLING)
-    return [facts[i] for i in np.lexsort(keys)]
+    return [facts[i] for i in np.lexsort((np.concatenate([[], *ties]), confidences))]
 
 
 def of_learned_relations(engine: Engine, triples: list[Triple]) -> list[Triple]:
@@ -61,7 +58,9 @@ def _scored(
     def score_part(part: tuple[str, Ints, Ints]) -> dict[int, Fact]:
         name, positions, pairs = part
         heads, tails = pairs.T
-        facts = engine.facts(name, heads, tails, engine.predictor(name).scores(heads, tails), explain=explain)
+        facts = engine.facts(
+            name, heads, tails, engine.predictor(name).answers(heads, tails), explain=explain
+        )
         return dict(zip(positions.tolist(), facts, strict=True))
 
     parts = [

@@ -9,8 +9,9 @@ from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE
 from kg_lnn._rules.printer import constraint_text
 from kg_lnn._rules.tree import head_of
 from .passes import Passes
-from .proposing import Proposer, Scored
+from .proposing import Proposer
 from .results import Fact, Support, Yield
+from .terms import Scored
 
 _FACTS_AT_ONCE = 50_000
 

@@ -11,7 +11,17 @@ from kg_lnn._base.arrays import Floats
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.bodies import condition_of, path_of
 from kg_lnn._grounding.trie import Path
-from kg_lnn._rules.tree import FIGURES, Body, Constants, Grade, Pred, condition_variable, is_path
+from kg_lnn._rules.tree import (
+    FIGURES,
+    Body,
+    Branch,
+    Clause,
+    Constants,
+    Grade,
+    Pred,
+    condition_variable,
+    is_path,
+)
 
 # A body in one graph's ids: a path, a condition after its variable, or the variable that rules have a constant for.
 Key: TypeAlias = Path | tuple[str, int] | str
@@ -52,10 +62,10 @@ def mean_of(several: Sequence[PredWeights]) -> PredWeights:
 
 
 def weights_of(graph: IndexedGraph, pred: Pred) -> PredWeights:
-    """Leaves out the bodies that cannot hold because the graph lacks a name in them."""
+    """Leaves out clauses and branches, and the bodies that cannot hold because the graph lacks a name in them."""
     grades = (None, *sorted({grade.offset for grade, _ in pred.signed() if grade.offset is not None}))
     weights = PredWeights(grades, pred.intercept)
-    for grade, weight in pred.signed():
+    for grade, weight in (term for term in pred.signed() if not isinstance(term[0].body, Clause | Branch)):
         row: Floats = np.zeros(len(grades))
         if isinstance(grade.body, Constants):
             rows = weights.constants.setdefault(grade.body.variable, np.zeros((len(FIGURES), len(grades))))

@@ -10,7 +10,8 @@ from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._rules.model import Learned
 from .census import Census, take_census
 from .engine import Engine
-from .proposing import Proposer, Scored
+from .proposing import Proposer
+from .terms import Scored
 
 
 class Workers:

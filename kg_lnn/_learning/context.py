@@ -10,7 +10,7 @@ from kg_lnn._base.arrays import Ints, unique_rows
 from kg_lnn._base.devices import choose_device
 from kg_lnn._graph.adjacency import distinct_steps
 from kg_lnn._grounding.node_conditions import NodeConditions
-from kg_lnn._grounding.tensor.tuples import Facts
+from kg_lnn._grounding.tensor.tuples import Facts, facts_of
 from kg_lnn._learning.conditions.scales import Scale, scales_of
 from .budget import plan_budget
 from .job import LearningJob
@@ -31,9 +31,9 @@ class Context:
         self.usable = distinct_steps(job.graph.adjacency)  # the steps that paths may take
         self.stop = np.zeros(1, np.bool_)  # shared with the contexts that are made from this one
 
-    @cached_property
+    @property
     def facts(self) -> Facts:
-        return Facts(self.graph, self.device)
+        return self.graph.derived(facts_of)
 
     @cached_property
     def scales(self) -> list[Scale]:

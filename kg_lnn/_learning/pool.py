@@ -13,19 +13,11 @@ import torch
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.progress import track
 from kg_lnn._grounding.tensor.joins import TooLargeError
-from kg_lnn._learning.nodes.classes import learn_class
-from kg_lnn._learning.nodes.properties import learn_property
-from kg_lnn._rules.model import Rules, undirected_in
-from kg_lnn._rules.tree import ClassHead, ValueHead
+from kg_lnn._rules.model import Rules
 from .budget import plan_budget
-from .candidates import find_candidates, has_nothing_in_common, why_no_rule
 from .context import Context
 from .job import LearningJob
-from .rankings.wide import no_rules
-from .relation import learn_relation
-from .target import sample_target
-from .templates.chains import chain_template
-from .templates.learning import learn_template
+from .learn import learn_target
 
 
 def learn_targets(
@@ -46,7 +38,7 @@ def learn_targets(
 
         prepare = partial(Context, job, "cuda" if device == "cuda" else "cpu")
         results = map_on_cluster(
-            ray, prepare, learn_target, ordered, ordered=False, gpu=device == "cuda", deadline=deadline
+            ray, prepare, _learn, ordered, ordered=False, gpu=device == "cuda", deadline=deadline
         )
     else:
         results = _in_threads(
@@ -61,37 +53,14 @@ def learn_targets(
             yield name, rules
 
 
-def learn_target(context: Context, name: str) -> Rules:
+def _learn(context: Context, name: str) -> Rules:
     # The order of a parallel sum would change the last digits.
     torch.set_num_threads(1)
     try:
-        return _learn(context, name)
+        return learn_target(context, name)
     except TooLargeError as error:
         parsed = context.job.parsed
         raise (parsed.error(str(error), *error.place) if parsed else KgLnnError(f"{name}: {error}")) from None
-
-
-def _learn(context: Context, name: str) -> Rules:
-    job, random = context.job, context.random(name)
-    if name in job.templates:
-        return learn_template(context, job.templates[name], random)
-    if isinstance(head := job.heads[name], ClassHead):
-        return learn_class(context, head, random)
-    if isinstance(head, ValueHead):
-        return learn_property(context, head, random)
-    relation = context.graph.relation_ids[name]
-    if not len(context.graph.pairs(relation)):
-        return no_rules(0, "none of its facts is at least half true")
-    target = sample_target(context.graph, relation, context.budget, random, undirected_in(job.constraints))
-    candidates = find_candidates(context, target, random)
-    if not job.chains and has_nothing_in_common(context, target, candidates):
-        return no_rules(target.size, why_no_rule(target, candidates))
-    if not job.chains:
-        return learn_relation(context, target, candidates, random)
-    chains = chain_template(context, target, candidates, random)
-    if chains is None:
-        return no_rules(target.size, why_no_rule(target, candidates))
-    return learn_template(context, [chains], random, seeded=True)
 
 
 def _in_threads(
@@ -100,7 +69,7 @@ def _in_threads(
     """Even a single worker has a thread of its own, so that the caller's stays free to hear Ctrl-C."""
     torch_threads, pool, is_orderly = torch.get_num_threads(), ThreadPoolExecutor(threads), False
     try:
-        names = {pool.submit(learn_target, context, name): name for name in targets}
+        names = {pool.submit(_learn, context, name): name for name in targets}
         with suppress(TimeoutError):
             for done in as_completed(names, None if deadline == math.inf else deadline - time.monotonic()):
                 yield names[done], done.result()

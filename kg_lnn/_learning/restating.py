@@ -8,11 +8,16 @@ import numpy as np
 from kg_lnn._base.arrays import Ints
 from kg_lnn._graph.adjacency import fans, step_sources
 from kg_lnn._graph.steps import inverse, is_backward, relation_of, step_of
+from kg_lnn._grounding.bodies import path_steps
 from kg_lnn._grounding.queries import hiding
 from kg_lnn._grounding.trie import Path
+from kg_lnn._rules.clauses import path_match
 from kg_lnn._rules.model import RESTATING_SHARE
 from .candidates import Candidates
+from .context import Context
 from .target import Target
+from .theories.learning import Restated
+from .theories.patterns import count_patterns
 
 _PATHS_TRIED = 8
 _NEARLY_ALL = 0.95
@@ -26,11 +31,28 @@ class Restatement(NamedTuple):
     is_exact: bool  # whether it joins no absent pair
 
 
-def find_restatements(target: Target, candidates: Candidates) -> list[Restatement]:
-    """Like a mirror, such a path would explain every known fact, and no other rule would be learned."""
+def find_restatements(context: Context, target: Target, candidates: Candidates) -> list[Restatement]:
+    """The restating paths whose edges are to be hidden. Given rules and chains are learned with all in view.
+
+    A wide sum cannot weigh a hidden path, so for it only those are hidden that would infer nothing.
+    """
+    job = context.job
+    if job.chains or target.name in job.given_clauses:
+        return []
     path_at, values = candidates.shortlist(0, _PATHS_TRIED)
-    paths = (path for path in map(path_at, range(values.shape[0])) if len(path) > 1)
-    return [found for path in paths if (found := _restatement(target, path))]
+    found = (_restatement(target, path) for path in map(path_at, range(values.shape[0])) if len(path) > 1)
+    return [one for one in found if one and (one.is_exact or job.settings.rule_set != "wide")]
+
+
+def restated_clauses(
+    context: Context, target: Target, found: list[Restatement], random: np.random.Generator
+) -> list[Restated]:
+    clauses = [(path_match(path_steps(target.graph, one.path)),) for one in found]
+    return [
+        Restated(clause, count_patterns(target, [clause], context.false_pairs(target.name), random)[1][0])
+        for clause in clauses
+        if not context.job.rules_off.covers(target.name, clause)
+    ]
 
 
 def _restatement(target: Target, path: Path) -> Restatement | None:

@@ -7,8 +7,8 @@ import numpy as np
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._grounding.bodies import known_pairs
-from kg_lnn._rules.model import Learned, TemplateRules, undirected_in
-from kg_lnn._rules.tree import ClassHead, RelationHead
+from kg_lnn._rules.model import Learned, undirected_in
+from kg_lnn._rules.tree import Branch, ClassHead, RelationHead
 from .job import LearningJob
 
 
@@ -50,5 +50,5 @@ def check_resumable(earlier: Learned, job: LearningJob) -> None:
         if begun != now:
             raise KgLnnError(f"cannot resume: the model was begun with another {part}")
     unfinished = (earlier.relations[name] for name in earlier.relations if earlier.pending)
-    if any(isinstance(rules, TemplateRules) for rules in unfinished) and not (job.chains or job.templates):
+    if any(rules.weights(Branch) for rules in unfinished) and not (job.chains or job.templates):
         raise KgLnnError("cannot resume: the model was begun with a template")

@@ -10,7 +10,7 @@ from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike
 from kg_lnn._inference.engine import Engine
 from kg_lnn._inference.given import pairs_by_head
-from kg_lnn._inference.predictor import STRONG_SHARE
+from kg_lnn._inference.reasons import STRONG_SHARE
 from kg_lnn._inference.results import Fact
 from kg_lnn._rules.listing import list_rules
 from kg_lnn._rules.spellings import RuleSet

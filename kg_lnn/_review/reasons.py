@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from kg_lnn._base.progress import track
-from kg_lnn._graph.names import Triple, node_text
+from kg_lnn._graph.names import node_text
 from kg_lnn._inference.engine import Engine
 from kg_lnn._inference.given import pairs_by_head
 from kg_lnn._inference.results import Contribution, Fact
-from kg_lnn._rules.model import TIE, MinedRules
+from kg_lnn._rules.model import TIE
 
 _PATHS_DRAWN, _OTHER_RULES_LISTED = 4, 4
 
@@ -29,16 +29,11 @@ def with_reasons(engine: Engine, targets: list[str], facts: Sequence[Fact]) -> l
 
 def _entry(engine: Engine, target: str, fact: Fact, head: int, tail: int) -> dict[str, Any]:
     shown = engine.source.vocabulary.shown
-    bias, rules, _ = engine.predictor(target).breakdown(head, tail, 1, _PATHS_DRAWN)
+    # Walks that double back convince nobody, so they are not drawn.
+    bias, rules, _ = engine.predictor(target).breakdown(head, tail, 1, _PATHS_DRAWN, simple=True)
     if fact.rule and fact.score > bias + sum(one.contribution for one in rules) + 100 * TIE:
         rules = [Contribution(fact.rule, fact.score, 1, (fact.path or (),))]  # It comes from a later pass.
-    # A wide sum counts walks that double back. They convince nobody, so they are not drawn.
-    is_wide = isinstance(own := engine.learned.relations[target], MinedRules) and not own.theory
-    drawn = [
-        one
-        for one in rules
-        if one.paths and one.contribution > 0 and not (is_wide and _doubles_back(one.paths[0], head == tail))
-    ]
+    drawn = [one for one in rules if one.paths and one.contribution > 0]
     others = sorted((one for one in rules if one not in drawn), key=lambda one: -abs(one.contribution))
     return {
         "key": [node_text(name) for name in (fact.head, fact.relation, fact.tail)],
@@ -60,7 +55,3 @@ def _entry(engine: Engine, target: str, fact: Fact, head: int, tail: int) -> dic
             for one in [*drawn, *others[:_OTHER_RULES_LISTED]]
         ],
     }
-
-
-def _doubles_back(walk: tuple[Triple, ...], is_loop: bool) -> bool:
-    return len({node for fact in walk for node in fact[::2]}) + is_loop <= len(walk)

@@ -38,10 +38,6 @@ LOOP = Match((Same(),))
 Part = Atom | Compare | Is | Same
 
 
-def literals_of(clause: And) -> Literals:
-    return cast(Literals, clause.operands)
-
-
 def match_of(literal: ClauseLiteral) -> Match:
     return literal.operand if isinstance(literal, Not) else literal
 

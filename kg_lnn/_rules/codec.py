@@ -3,13 +3,15 @@
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, cast
 
-from kg_lnn._base.json_fields import count, number, texts, typed
+from msgspec import convert
+
 from kg_lnn._graph.names import Node
 from kg_lnn._graph.values import Value, ValueName, value_of
-from .clauses import canonical, clause_problem, ends_of, literals_of, match_of
+from .clauses import canonical, clause_problem, ends_of, match_of
 from .formulas import atoms_in, choices, comparison_problem, shape_problem
+from .model import Number, Positive, Weight
 from .tree import (
     CONSTRAINT_KINDS,
     DISJOINT,
@@ -21,6 +23,9 @@ from .tree import (
     TAIL,
     And,
     Atom,
+    Body,
+    Branch,
+    Clause,
     Compare,
     Constants,
     Constraint,
@@ -29,6 +34,7 @@ from .tree import (
     Formula,
     HeadKind,
     Is,
+    Literals,
     Match,
     Not,
     Or,
@@ -55,7 +61,7 @@ def encode_definition(definition: Definition) -> dict[str, Any]:
 
 def decode_definitions(target: str, entries: Any) -> tuple[Definition, ...]:
     done: dict[str, Definition] = {}
-    for entry in typed(entries, list):
+    for entry in convert(entries, list):
         head, universes = _decode_atom(entry["head"]), tuple(map(_decode_atom, entry["universes"]))
         if head.predicate in done or len(set(head.variables)) < len(head.variables):
             raise ValueError("a template's head repeats")
@@ -70,14 +76,18 @@ def decode_definitions(target: str, entries: Any) -> tuple[Definition, ...]:
 
 
 def _decode_atom(entry: Any) -> Atom:
-    return Atom(typed(typed(entry, list)[0], str), _variables(entry[1:]))
+    return Atom(convert(convert(entry, list)[0], str), _variables(entry[1:]))
 
 
 def _encode_atom(atom: Atom) -> list[str]:
     return [atom.predicate, *atom.variables]
 
 
-def encode_formula(formula: Formula) -> dict[str, Any]:
+def encode_formula(formula: Formula | Body) -> dict[str, Any]:
+    if isinstance(formula, Branch):
+        return {"branch": formula.number}
+    if isinstance(formula, Clause):
+        return encode_formula(And("clause", formula.beta, formula.weights, formula.literals))
     if isinstance(formula, Atom):
         return {"atom": _encode_atom(formula)}
     if isinstance(formula, Same):
@@ -124,14 +134,17 @@ def decode_formula(entry: dict[str, Any], defined: Mapping[str, Definition]) -> 
     if kind == "compare":
         constant = _decode_value(value["constant"]) if "constant" in value else None
         test = Compare(
-            texts(value["properties"]), _variables(value["variables"]), value["operator"], constant
+            convert(value["properties"], tuple[str, ...]),
+            _variables(value["variables"]),
+            value["operator"],
+            constant,
         )
         if problem := comparison_problem(test):
             raise ValueError(problem)
         return test
     if kind == "is":
         variable, node, text = value
-        return Is(_variables([variable])[0], _decode_node(node), typed(text, str))
+        return Is(_variables([variable])[0], _decode_node(node), convert(text, str))
     if kind == "match":
         parts: tuple[Any, ...] = tuple(decode_formula(part, defined) for part in value)
         if not all(isinstance(part, Atom | Compare | Is | Same) for part in parts):
@@ -140,7 +153,7 @@ def decode_formula(entry: dict[str, Any], defined: Mapping[str, Definition]) -> 
     if kind == "at_least":
         counted = decode_formula({"match": value[1]["match"]}, defined)
         assert isinstance(counted, Match)
-        return replace(counted, least=count(value[0], 1))
+        return replace(counted, least=convert(value[0], Positive))
     if kind == "chain":
         return conjunction([_decode_atom(atom) for atom in value])
     if kind == "not":
@@ -152,9 +165,9 @@ def decode_formula(entry: dict[str, Any], defined: Mapping[str, Definition]) -> 
         return Use(atom.predicate, atom.variables)
     operands: tuple[Any, ...] = tuple(decode_formula(operand, defined) for operand in value["operands"])
     name, beta, weights = (
-        typed(value["name"], str),
-        number(value["beta"]),
-        tuple(number(w, least=0) for w in value["weights"]),
+        convert(value["name"], str),
+        convert(value["beta"], Number),
+        convert(value["weights"], tuple[Weight, ...]),
     )
     if not 0 < len(weights) == len(operands):
         raise ValueError("an operator needs one weight for each operand")
@@ -169,15 +182,15 @@ def decode_formula(entry: dict[str, Any], defined: Mapping[str, Definition]) -> 
     return slot
 
 
-def decode_clause(entry: dict[str, Any], kind: HeadKind) -> And:
-    clause = decode_formula(entry, {})
-    if not isinstance(clause, And) or not all(
-        isinstance(match_of(one), Match) for one in literals_of(clause)
-    ):
+def decode_clause(entry: dict[str, Any], kind: HeadKind) -> Clause:
+    formula = decode_formula(entry, {})
+    literals = cast(Literals, formula.operands if isinstance(formula, And) else ())
+    if not isinstance(formula, And) or not all(isinstance(match_of(one), Match) for one in literals):
         raise ValueError("a clause is an AND of matches and negated matches")
-    if problem := clause_problem(literals_of(clause), kind):
+    clause = Clause(formula.beta, formula.weights, literals)
+    if problem := clause_problem(literals, kind):
         raise ValueError(f"a theory has no clauses {problem}")
-    for match in map(match_of, literals_of(clause)):
+    for match in map(match_of, literals):
         if not ends_of(match) or canonical(match.parts, match.least) != match:
             raise ValueError("a match's parts are out of order")
     # The engine takes a clause for true if all its literals are, and for false otherwise.
@@ -187,10 +200,10 @@ def decode_clause(entry: dict[str, Any], kind: HeadKind) -> And:
 
 
 def decode_constraint(entry: dict[str, Any]) -> Constraint:
-    kind, names = entry["kind"], texts(entry["predicates"])
+    kind, names = entry["kind"], convert(entry["predicates"], tuple[str, ...])
     if kind not in CONSTRAINT_KINDS:
         raise ValueError(f"unknown kind of constraint {kind!r:.80}")
-    is_group, most = kind in (EXCLUSIVE, DISJOINT), count(entry.get("most", 1), 1)
+    is_group, most = kind in (EXCLUSIVE, DISJOINT), convert(entry.get("most", 1), Positive)
     has_several = is_group or kind in (DOMAIN, RANGE)
     if (
         not names
@@ -203,7 +216,7 @@ def decode_constraint(entry: dict[str, Any]) -> Constraint:
 
 def _decode_value(entry: Any) -> Value:
     """Values go into exported queries, so only what reading could have given is let through."""
-    value = Value(*typed(entry, list))
+    value = Value(*convert(entry, list))
     again = value_of(value.native())
     if again is None or again != value:
         raise ValueError(f"{value.datum!r:.80} is no {value.kind}")
@@ -215,12 +228,12 @@ def _decode_node(entry: Any) -> Node:
         return ValueName(_decode_value(entry["value"]))
     if isinstance(entry, str):
         return entry
-    label, key = typed(entry, list)
-    return typed(label, str), key if type(key) is int else typed(key, str)
+    label, key = convert(entry, list)
+    return convert(label, str), key if type(key) is int else convert(key, str)
 
 
 def _variables(entry: Any) -> tuple[str, ...]:
-    variables = texts(entry)
+    variables = convert(entry, tuple[str, ...])
     if len(variables) not in (1, 2) or not all(map(_VARIABLE.fullmatch, variables)):
         raise ValueError("an atom needs one or two variables")
     return variables

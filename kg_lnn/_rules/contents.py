@@ -3,21 +3,17 @@
 from kg_lnn._graph.names import node_text
 from kg_lnn._graph.values import ValueName
 from .formulas import comparisons_in
-from .model import Learned, MinedRules, clauses_in, constants_in, names_in
+from .model import Learned, constants_in, names_in
+from .tree import Branch
 
 
 def list_contents(learned: Learned) -> dict[str, list[str]]:
     """The distinct texts of each kind, sorted. All else in a model is figures, and the words of its format."""
     relations, origin, constants = learned.relations.values(), learned.origin, constants_in(learned.relations)
-    mined = [one for one in relations if isinstance(one, MinedRules)]
-    templates = [one for one in relations if not isinstance(one, MinedRules)]
-    formulas = [*(clause for one in mined for clause in clauses_in(one)), *(one.formula for one in templates)]
-    tests = [test for formula in formulas for test in comparisons_in(formula)]
-    counts = [
-        *(own for one in mined for own in (*one.bodies.values(), *one.clauses)),
-        *(own for one in templates for own in one.branches),
-    ]
-    helpers = [own for one in templates for own in one.definitions[:-1]]
+    bodies = [body for one in relations for body in one.bodies]
+    tests = [test for body in bodies for test in comparisons_in(body)]
+    counts = [own for one in relations for own in one.bodies.values()]
+    helpers = [own for body in bodies if isinstance(body, Branch) for own in body.definitions[:-1]]
     found = {
         "predicates": [
             *names_in(learned.relations, learned.constraints),
@@ -47,7 +43,7 @@ def list_contents(learned: Learned) -> dict[str, list[str]]:
             ),
             origin.truth_property,
             *learned.vocabulary.prefixes.values(),
-            *(one.tag for one in mined),
+            *(one.tag for one in relations),
         ],
         "remarks": [one.no_rule or "" for one in relations],
     }

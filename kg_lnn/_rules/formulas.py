@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
+from typing import Any
 
 from kg_lnn._graph.values import BOOLEAN, NUMBER, TEXT
 from .tree import (
@@ -13,6 +14,9 @@ from .tree import (
     STARTS_WITH,
     And,
     Atom,
+    Body,
+    Branch,
+    Clause,
     Compare,
     Definition,
     Edges,
@@ -35,7 +39,9 @@ _LEAST_TRUTH = 0.25
 _LEAST_SHARE_OF_BEST = 0.75
 
 
-def children(formula: Formula) -> tuple[Formula, ...]:
+def children(formula: Formula | Body) -> tuple[Formula, ...]:
+    if isinstance(formula, Clause | Branch):
+        return formula.literals if isinstance(formula, Clause) else (formula.formula,)
     if isinstance(formula, And | Or):
         return formula.operands
     if isinstance(formula, Match):
@@ -43,11 +49,12 @@ def children(formula: Formula) -> tuple[Formula, ...]:
     return (formula.operand,) if isinstance(formula, Not | Exists) else ()
 
 
-def nodes_in(formula: Formula) -> Iterator[Formula]:
+def nodes_in(formula: Formula | Body) -> Iterator[Formula]:
     """Operands come before their operator."""
     for child in children(formula):
         yield from nodes_in(child)
-    yield formula
+    if not isinstance(formula, Clause | Branch):
+        yield formula
 
 
 def choices(leaf: Atom | Slot) -> list[tuple[Atom, bool]]:
@@ -56,14 +63,14 @@ def choices(leaf: Atom | Slot) -> list[tuple[Atom, bool]]:
     return [(choice.operand, True) if isinstance(choice, Not) else (choice, False) for choice in operands]
 
 
-def atoms_in(formula: Formula) -> Iterator[Atom]:
+def atoms_in(formula: Formula | Body) -> Iterator[Atom]:
     if isinstance(formula, Atom):
         yield formula
     for child in formula.operands if isinstance(formula, Slot) else children(formula):
         yield from atoms_in(child)
 
 
-def comparisons_in(formula: Formula) -> Iterator[Compare]:
+def comparisons_in(formula: Formula | Body) -> Iterator[Compare]:
     return (node for node in nodes_in(formula) if isinstance(node, Compare))
 
 
@@ -108,13 +115,18 @@ def free_variables(formula: Formula) -> list[str]:
     return [variable for variable in dict.fromkeys(inside) if variable not in dropped]
 
 
-def floor(formula: Formula) -> float:
-    """The score of a tuple for which no input holds: the formula's value before its clamp."""
+def floor(
+    formula: Formula, point: Callable[[And | Or | Slot], Any] = lambda node: (node.beta, *node.weights)
+) -> Any:
+    """The score of a tuple for which no input holds: the formula's value before its clamp.
+
+    `point` gives an operator's β and weights, as numbers or as a tensor.
+    """
     if isinstance(formula, Exists):
-        return floor(formula.operand)
+        return floor(formula.operand, point)
     if isinstance(formula, And):
-        return formula.beta - sum(formula.weights)
-    return 1 - formula.beta if isinstance(formula, Or | Slot) else 0.0
+        return point(formula)[0] - sum(point(formula)[1:])
+    return 1 - point(formula)[0] if isinstance(formula, Or | Slot) else 0.0
 
 
 def branches(formula: Formula) -> list[tuple[float, Formula]]:

@@ -1,15 +1,15 @@
 """A relation's rules as a list for people to read."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from kg_lnn._base.notebook import html_table
-from .clauses import literals_of
-from .formulas import branches, plain
-from .model import TASKS, Learned, MinedRules, Rules, Statistics, Task, TemplateRules, typical_weight
+from .formulas import plain
+from .model import TASKS, Learned, Rules, Task, typical_weight
+from .network import template_in
 from .printer import adjustment_text, branch_texts, clause_text, constraint_text, rule_text, weighted_text
-from .tree import KIND_NAMES, Body, RelationHead, is_path
+from .tree import KIND_NAMES, Body, Branch, Clause, generates
 from .words import body_words, clause_words, constraint_words
 
 _RULES_IN_NOTEBOOK = 200
@@ -80,70 +80,77 @@ class RuleList(list[Rule]):
         return html_table(f"{min(len(self), _RULES_IN_NOTEBOOK):,} of {len(self):,} rules", columns, rows)
 
 
-def listed_bodies(learned: MinedRules, task: Task = "fact") -> list[tuple[Body, float]]:
-    """The bodies of a wide sum, with signed weights: supporting paths first, then the adjustments by weight."""
+def listed_bodies(rules: Rules, task: Task = "fact") -> list[tuple[Body, float]]:
+    """The bodies of an output, with signed weights: those that speak for facts, and then the adjustments by weight."""
     terms: dict[Body, dict[int | None, float]] = {}
-    for grade, weight in learned.preds[task].signed():
+    for grade, weight in rules.output(task).signed():
+        if isinstance(grade.body, Branch) and plain(grade.body.formula) is False:
+            continue  # Its slots chose nothing.
         by_offset = terms.setdefault(grade.body, {})
         by_offset[grade.offset] = by_offset.get(grade.offset, 0.0) + weight
     weighted = [
-        (body, typical_weight(terms[body], s.count)) for body, s in learned.bodies.items() if body in terms
+        (body, typical_weight(terms[body], s.count)) for body, s in rules.bodies.items() if body in terms
     ]
 
     def place(pair: tuple[Body, float]) -> tuple[bool, float]:
-        """The model keeps the supporting paths of its facts in reading order."""
+        """The model keeps the bodies that speak for facts in reading order."""
         return is_adjustment(*pair), -abs(pair[1]) * (task != "fact" or is_adjustment(*pair))
 
     return sorted((pair for pair in weighted if pair[1]), key=place)
 
 
 def is_adjustment(body: Body, weight: float) -> bool:
-    return weight < 0 or not is_path(body)
+    return weight < 0 or not generates(body)
 
 
 def body_text(relation: str, body: Body, weight: float, shown: Mapping[str, str]) -> str:
+    if isinstance(body, Clause):
+        return clause_text(relation, body.literals, shown)
+    if isinstance(body, Branch):
+        return branch_texts(body.definitions, shown)[body.number]
     if is_adjustment(body, weight):
         return adjustment_text(relation, body, weight, shown)
     return rule_text(relation, body, shown)
 
 
-def listed_branches(learned: TemplateRules) -> list[int]:
-    """The branches that amount to a rule."""
-    return [i for i, (_, branch) in enumerate(branches(learned.formula)) if plain(branch) is not False]
+def list_rules(relation: str, rules: Rules, shown: Mapping[str, str], task: Task = "fact") -> list[Rule]:
+    """The rules of one output, by default those that decide the relation's facts. A ranking's clauses are left out."""
+    template = template_in(rules.output(task))
+    formula = weighted_text(template, shown) if template else None
 
-
-def list_rules(relation: str, learned: Rules, shown: Mapping[str, str]) -> list[Rule]:
-    """The rules that decide the relation's facts."""
-    if isinstance(learned, TemplateRules):
-        texts, formula = branch_texts(learned.definitions, shown), weighted_text(learned.definitions, shown)
-        weights = [weight for weight, _ in branches(learned.formula)]
-        return [
-            replace(_rule(relation, learned, texts[i], weights[i], learned.branches[i]), formula=formula)
-            for i in listed_branches(learned)
-        ]
-    if learned.theory is None:
-        return _wide_rules(relation, learned, "fact", shown)
-    clauses = zip(
-        map(literals_of, learned.theory.clauses), learned.theory.weights, learned.clauses, strict=True
-    )
-    return [
-        replace(
-            _rule(relation, learned, clause_text(relation, literals, shown), weight, counts),
-            words=clause_words(relation, literals, shown),
+    def listed(body: Body, weight: float) -> Rule:
+        counts, words = rules.bodies[body], None
+        if isinstance(body, Clause):
+            words = clause_words(relation, body.literals, shown)
+        elif not isinstance(body, Branch):
+            words = body_words(relation, body, weight, shown)
+        return Rule(
+            relation=relation,
+            text=body_text(relation, body, weight, shown),
+            weight=round(abs(weight), 4),
+            negated=weight < 0,
+            support=counts.support,
+            confidence=counts.confidence,
+            pca_confidence=counts.support / max(1, counts.support + counts.absent_pca),
+            head_coverage=counts.support / max(1, rules.facts),
+            estimated=counts.estimated,
+            importance=counts.importance * (task == "fact"),
+            examples=counts.examples,
+            formula=formula,
+            words=words,
+            adjustment=is_adjustment(body, weight),
+            ranks=None if task == "fact" else task,
         )
-        for literals, weight, counts in clauses
-    ]
 
-
-def list_rankings(relation: str, learned: Rules, shown: Mapping[str, str]) -> list[Rule]:
-    """The rules that rank the relation's tails, and then its heads. Any other target ranks with its own rules."""
-    if isinstance(learned, TemplateRules) or learned.kind is not RelationHead:
-        return list_rules(relation, learned, shown)
     return [
-        replace(rule, importance=0.0, ranks=task)
-        for task in TASKS[1:]
-        for rule in _wide_rules(relation, learned, task, shown)
+        listed(*one) for one in listed_bodies(rules, task) if task == "fact" or not isinstance(one[0], Clause)
     ]
+
+
+def list_rankings(relation: str, rules: Rules, shown: Mapping[str, str]) -> list[Rule]:
+    """The rules that rank the relation's tails, and then its heads. A target without any ranks with its own rules."""
+    tasks = [task for task in TASKS[1:] if task in rules.outputs] or TASKS[:1]
+    return [rule for task in tasks for rule in list_rules(relation, rules, shown, task)]
 
 
 def list_constraints(learned: Learned) -> list[ListedConstraint]:
@@ -159,47 +166,18 @@ def list_constraints(learned: Learned) -> list[ListedConstraint]:
     ]
 
 
-def _wide_rules(relation: str, learned: MinedRules, task: Task, shown: Mapping[str, str]) -> list[Rule]:
-    return [
-        replace(
-            _rule(relation, learned, body_text(relation, body, weight, shown), weight, learned.bodies[body]),
-            words=body_words(relation, body, weight, shown),
-            adjustment=is_adjustment(body, weight),
-        )
-        for body, weight in listed_bodies(learned, task)
-    ]
-
-
-def _rule(relation: str, learned: Rules, text: str, weight: float, counts: Statistics) -> Rule:
-    return Rule(
-        relation=relation,
-        text=text,
-        weight=round(abs(weight), 4),
-        negated=weight < 0,
-        support=counts.support,
-        confidence=counts.confidence,
-        pca_confidence=counts.support / max(1, counts.support + counts.absent_pca),
-        head_coverage=counts.support / max(1, learned.facts),
-        estimated=counts.estimated,
-        importance=counts.importance,
-        examples=counts.examples,
-        formula=None,
-    )
-
-
 def summarise(rules: Rules) -> dict[str, Any]:
-    paths = rules if isinstance(rules, MinedRules) else None
-    rule_set = "template" if paths is None else "short" if paths.theory else "wide"
-    quality = paths.quality if paths and not paths.no_rule else None
+    rule_set = "template" if rules.weights(Branch) else "short" if rules.weights(Clause) else "wide"
+    quality = None if rules.no_rule else rules.quality
     return {
         "facts": rules.facts,
         "held_out_mrr": quality and quality.mrr,
         "baseline_mrr": quality and quality.baseline,
         "no_rule": rules.no_rule,
         "rule_set": None if rules.no_rule else rule_set,
-        "held_out_f1": paths and paths.comparison and asdict(paths.comparison),
+        "held_out_f1": rules.comparison and asdict(rules.comparison),
         "kind": KIND_NAMES[rules.kind],
-        "held_out_accuracy": paths and paths.baseline and asdict(paths.baseline),
+        "held_out_accuracy": rules.baseline and asdict(rules.baseline),
     }
 
 

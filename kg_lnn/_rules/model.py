@@ -1,30 +1,33 @@
-"""What a model holds: for each target its rules, their statistics and a map from scores to confidences."""
+"""What a model holds: for each target a network, its bodies' statistics and a map from scores to confidences.
+
+The annotated types are what a model file is checked against.
+"""
 
 import bisect
+import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Annotated, Literal, NamedTuple, TypeAlias, TypeVar, get_args
+
+from msgspec import Meta
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.names import Vocabulary
 from kg_lnn._graph.origin import Origin
-from .formulas import atoms_in, comparisons_in, expanded, nodes_in
+from .formulas import atoms_in, comparisons_in, nodes_in
 from .tree import (
     UNDIRECTED,
-    And,
     Body,
-    ClassHead,
+    Clause,
     Constraint,
-    Definition,
-    Formula,
     Head,
     HeadKind,
     Is,
     Pred,
     RelationHead,
-    Theory,
+    generates,
     truth,
 )
 
@@ -33,29 +36,36 @@ Task: TypeAlias = Literal["fact", "tail", "head"]
 TASKS: tuple[Task, ...] = ("fact", "tail", "head")
 LONGEST_PATH = 6
 DEFAULT_MIN_CONFIDENCE = DEFAULT_MIN_PROBABILITY = 0.6
-PLAIN_RANKING = 1.5  # the factor of every clause in format 2
 RESTATING_SHARE = 0.95  # of a path's pairs that are facts, if it restates the relation
 MOST_PASSES = 100
 ALL_PASSES = MOST_PASSES + 1  # the last may add nothing
 # The scores of two values tie if they are closer than this, since a database may add weights up in another order.
 TIE = 1e-6
-EFFORTS = ("quick", "normal", "thorough")
-RULE_SETS = ("auto", "short", "wide")
-LEARNED, FROM_OWL, GIVEN = CONSTRAINT_SOURCES = ("learned", "owl", "given")
+Effort: TypeAlias = Literal["quick", "normal", "thorough"]
+RuleSetName: TypeAlias = Literal["auto", "short", "wide"]
+Source: TypeAlias = Literal["learned", "owl", "given"]
+EFFORTS, RULE_SETS = get_args(Effort), get_args(RuleSetName)
+LEARNED, FROM_OWL, GIVEN = get_args(Source)
+
+Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**18)]
+Positive: TypeAlias = Annotated[int, Meta(ge=1, le=10**18)]
+Number: TypeAlias = Annotated[float, Meta(gt=-1e18, lt=1e18)]
+Weight: TypeAlias = Annotated[float, Meta(ge=0, lt=1e18)]
+Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
+_Body = TypeVar("_Body")
 
 
 @dataclass(frozen=True, slots=True)
 class Statistics:
     """Of one body taken alone, with each known fact hidden while it is checked."""
 
-    support: int  # known facts for which the body holds
-    absent: int  # other pairs for which it holds
-    absent_pca: int  # those of them whose head has some fact of the relation
-    count: int  # how many times it holds for a typical supporting fact
+    support: Count  # known facts for which the body holds
+    absent: Count  # other pairs for which it holds
+    absent_pca: Count  # those of them whose head has some fact of the relation
+    count: Positive  # how many times it holds for a typical supporting fact
     estimated: bool
-    importance: float = 0.0  # its share of the gap in score between known facts and absent pairs
+    importance: Weight = 0.0  # its share of the gap in score between known facts and absent pairs
     examples: tuple[tuple[str, ...], ...] = ()  # the ends of some supporting facts, which older files hold
-    ranking: float = PLAIN_RANKING  # what a theory's clause adds to a ranking for each unit of its weight
 
     @property
     def confidence(self) -> float:
@@ -66,8 +76,14 @@ class Statistics:
 class ConfidenceMap:
     """A non-decreasing function of the score: linear between its points, and flat beyond them."""
 
-    scores: tuple[float, ...] = (0.0,)
-    confidences: tuple[float, ...] = (0.0,)
+    scores: tuple[Number, ...] = (0.0,)
+    confidences: tuple[Share, ...] = (0.0,)
+
+    @property
+    def is_stepwise(self) -> bool:
+        """Whether it rises only in steps that are narrower than the weights' last digit."""
+        points = itertools.pairwise(zip(self.scores, self.confidences, strict=True))
+        return all(low[1] == high[1] or high[0] - low[0] < 5e-5 for low, high in points)
 
     def cutoff(self, confidence: float) -> float:
         """The lowest score that has this confidence."""
@@ -86,17 +102,17 @@ class Quality:
     `baseline` is that of a ranking by popularity. Format 1 has none.
     """
 
-    queries: int
-    mrr: float
-    baseline: float | None = None
+    queries: Count
+    mrr: Number
+    baseline: Number | None = None
 
 
 @dataclass(frozen=True)
 class Comparison:
     """The F1 of a theory and of a wide sum at finding the facts that were held out of the sum."""
 
-    short: float
-    wide: float
+    short: Number
+    wide: Number
 
 
 @dataclass(frozen=True)
@@ -105,69 +121,57 @@ class Baseline:
     the most common value where that gives none.
     """
 
-    nodes: int
-    most_common: float
-    theory: float
+    nodes: Count
+    most_common: Number
+    theory: Number
 
 
 @dataclass(frozen=True)
 class Evidence:
     """Where a constraint comes from, and how the graph that it was learned on obeyed it."""
 
-    source: str  # one of CONSTRAINT_SOURCES
-    cases: int  # the nodes or pairs that could have broken it
-    violations: int  # those that did
-    expected: float | None = None  # how many chance would make, if it was learned
+    source: Source
+    cases: Count  # the nodes or pairs that could have broken it
+    violations: Count  # those that did
+    expected: Weight | None = None  # how many chance would make, if it was learned
 
 
 @dataclass(frozen=True)
-class MinedRules:
-    """A target's two rankings, and what decides its facts: the `theory`, or else the wide sum `preds["fact"]`.
-
-    A class or a property has only a theory.
-    """
+class Rules:
+    """One target's network: bodies under an output for facts, and perhaps under two more that rank tails and heads."""
 
     facts: int
-    self_loops: bool
-    bodies: Mapping[Body, Statistics]  # the most telling first
-    preds: Mapping[Task, Pred]
-    confidence: ConfidenceMap
-    quality: Quality | None
-    no_rule: str | None  # why nothing can be inferred
-    theory: Theory | None = None
-    clauses: tuple[Statistics, ...] = ()  # of each clause of the theory
-    comparison: Comparison | None = None  # if that is why there is no theory
+    self_loops: bool = False
+    bodies: Mapping[Body, Statistics] = field(default_factory=dict)  # the most telling first
+    outputs: Mapping[Task, Pred] = field(default_factory=lambda: {"fact": Pred(1.0, (), ())})
+    confidence: ConfidenceMap = field(default_factory=ConfidenceMap)
+    no_rule: str | None = None  # why nothing can be inferred
     kind: HeadKind = RelationHead
+    quality: Quality | None = None
+    ranking_odds: float | None = None  # the log-odds that a pair is a fact, if the rankings score it 0
+    comparison: Comparison | None = None  # if that is why there is no theory
     baseline: Baseline | None = None
     tag: str = ""  # how RDF spells a property's texts, as in `ValueName`
     is_labelled: bool = False  # whether only stated negatives counted against a class's clauses
+    alpha: float = 0.95  # at which its ANDs and ORs are classical
+    max_weight: float | None = None  # a cap on their weights
 
+    def output(self, task: Task) -> Pred:
+        """A target without rankings ranks by its output for facts."""
+        return self.outputs.get(task, self.outputs["fact"])
 
-@dataclass(frozen=True)
-class TemplateRules:
-    facts: int
-    self_loops: bool
-    definitions: tuple[Definition, ...]  # intermediate predicates before their uses, and the target last
-    branches: tuple[Statistics, ...]  # of each operand of an outermost OR, or else of the whole body
-    confidence: ConfidenceMap
-    no_rule: str | None
+    def weights(self, shape: type[_Body], task: Task = "fact") -> dict[_Body, float]:
+        """The output's clauses, or its branches, each with its weight."""
+        found: dict[_Body, float] = {}
+        for grade, weight in self.output(task).signed():
+            if isinstance(grade.body, shape):
+                found[grade.body] = found.get(grade.body, 0.0) + weight
+        return found
 
     @property
-    def variables(self) -> tuple[str, ...]:
-        """Two if the target is a relation, and one if it is a type."""
-        return self.definitions[-1].head.variables
-
-    @property
-    def kind(self) -> HeadKind:
-        return ClassHead if len(self.variables) == 1 else RelationHead
-
-    @cached_property
-    def formula(self) -> Formula:
-        """The target's body without `Use`, and with an `Exists` wherever variables are dropped."""
-        return expanded(self.definitions)
-
-
-Rules: TypeAlias = MinedRules | TemplateRules
+    def infers(self) -> bool:
+        """Whether some body speaks for facts."""
+        return any(weight > 0 and generates(grade.body) for grade, weight in self.outputs["fact"].signed())
 
 
 def typical_weight(by_offset: Mapping[int | None, float], count: int) -> float:
@@ -180,12 +184,12 @@ def typical_weight(by_offset: Mapping[int | None, float], count: int) -> float:
 
 @dataclass(frozen=True)
 class Settings:
-    max_length: int
-    seed: int
+    max_length: Positive
+    seed: Count
     exclude: tuple[str, ...]  # relations and properties that are ignored, also when the model is applied
-    effort: str = "normal"
-    max_rules: int | None = None
-    rule_set: str = "wide"
+    effort: Effort = "normal"
+    max_rules: Positive | None = None
+    rule_set: RuleSetName = "auto"
 
 
 @dataclass(frozen=True)
@@ -254,34 +258,18 @@ def names_in(relations: Mapping[str, Rules], constraints: Iterable[Constraint]) 
     return predicates_in(relations).union(*(one.predicates for one in constraints))
 
 
-def clauses_in(rules: Rules) -> tuple[And, ...]:
-    return rules.theory.clauses if isinstance(rules, MinedRules) and rules.theory else ()
-
-
 def constants_in(relations: Mapping[str, Rules]) -> list[Is]:
-    clauses = (clause for rules in relations.values() for clause in clauses_in(rules))
+    clauses = (clause for rules in relations.values() for clause in rules.weights(Clause))
     return [node for clause in clauses for node in nodes_in(clause) if isinstance(node, Is)]
 
 
 def predicates_in(relations: Mapping[str, Rules]) -> set[str]:
-    names = set(relations)
-    for rules in relations.values():
-        bodies = [*rules.bodies, *clauses_in(rules)] if isinstance(rules, MinedRules) else [rules.formula]
-        names.update(atom.predicate for body in bodies for atom in atoms_in(body))
-        names.update(properties_in(rules))
-    return names
+    atoms = (atom for rules in relations.values() for body in rules.bodies for atom in atoms_in(body))
+    return {*relations, *(atom.predicate for atom in atoms)}.union(*map(premises_in, relations.values()))
 
 
 def premises_in(rules: Rules) -> set[str]:
-    """The predicates of the rules that decide its facts."""
-    if isinstance(rules, TemplateRules):
-        bodies: Iterable[Formula] = [rules.formula]
-    else:
-        bodies = clauses_in(rules) or [grade.body for grade, _ in rules.preds["fact"].signed()]
-    return {atom.predicate for body in bodies for atom in atoms_in(body)} | properties_in(rules)
-
-
-def properties_in(rules: Rules) -> set[str]:
-    """Those that its bodies test."""
-    bodies = clauses_in(rules) if isinstance(rules, MinedRules) else [rules.formula]
-    return {name for body in bodies for test in comparisons_in(body) for name in test.properties}
+    """The predicates and properties of the bodies that decide its facts."""
+    bodies = {grade.body for grade, _ in rules.outputs["fact"].signed()}
+    properties = {name for body in bodies for test in comparisons_in(body) for name in test.properties}
+    return properties.union(atom.predicate for body in bodies for atom in atoms_in(body))

@@ -4,15 +4,17 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct, convert, to_builtins
+
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike, replacing
-from kg_lnn._base.json_fields import count, number, texts, typed
 from kg_lnn._graph.names import Vocabulary
 from kg_lnn._graph.origin import Origin
+from . import migration
 from .codec import (
     decode_clause,
     decode_constraint,
@@ -21,26 +23,25 @@ from .codec import (
     encode_definition,
     encode_formula,
 )
-from .formulas import atoms_in, branches, nodes_in
+from .formulas import atoms_in, nodes_in
 from .model import (
-    CONSTRAINT_SOURCES,
-    EFFORTS,
-    PLAIN_RANKING,
-    RULE_SETS,
-    TASKS,
     Baseline,
     Comparison,
     ConfidenceMap,
+    Count,
     Evidence,
     Learned,
-    MinedRules,
+    Number,
+    Positive,
     Quality,
     Rules,
     Settings,
+    Share,
     Statistics,
     Task,
-    TemplateRules,
+    Weight,
 )
+from .network import branches_of
 from .tree import (
     ANYTHING,
     FIGURES,
@@ -50,28 +51,59 @@ from .tree import (
     And,
     Atom,
     Body,
+    Branch,
+    ClassHead,
+    Clause,
     Constants,
     Edges,
     Grade,
+    HeadKind,
     Not,
     Or,
     Pred,
     RelationHead,
     Same,
     Slot,
-    Theory,
     chain_of,
     is_path,
     steps_of,
 )
 
-_FORMAT, _VERSION = "kg-lnn model", 3
+_FORMAT, _VERSION = "kg-lnn model", 4
 _OPENING_BYTES = 1000
-_COUNTS = ("support", "absent", "absent_pca")
 _CONDITION_SHAPES = {shape for end in (HEAD, TAIL) for shape in ((end,), (end, ANYTHING), (ANYTHING, end))}
 
 
+class _Target(Struct, omit_defaults=True):
+    """What the file has for one target. The fields after `labelled` are those of `Rules`."""
+
+    beta: dict[Task, Number]
+    rules: list[dict[str, Any]]
+    definitions: list[Any] = []
+    head: str = "relation"
+    labelled: bool = False
+    facts: Count = 0
+    self_loops: bool = False
+    confidence: ConfidenceMap = ConfidenceMap()
+    no_rule: str | None = None
+    quality: Quality | None = None
+    ranking_odds: Number | None = None
+    comparison: Comparison | None = None
+    baseline: Baseline | None = None
+    tag: str = ""
+    alpha: Share = Rules.alpha
+    max_weight: Weight | None = None
+
+
+_PLAIN_FIELDS = _Target.__struct_fields__[5:]
+
+
 def save_model(learned: Learned, path: PathLike) -> None:
+    with replacing(path) as file:
+        file.write(model_bytes(learned))
+
+
+def model_bytes(learned: Learned) -> bytes:
     document = {
         "format": _FORMAT,
         "version": _VERSION,
@@ -86,9 +118,7 @@ def save_model(learned: Learned, path: PathLike) -> None:
         document["constraints"] = [asdict(one) | asdict(its) for one, its in learned.constraints.items()]
     if learned.begun_on:
         document["begun_on"] = learned.begun_on
-    with replacing(path) as file:
-        file.writelines(piece.encode() for piece in _laid_out(document, ""))
-        file.write(b"\n")
+    return "".join([*_laid_out(document, ""), "\n"]).encode()
 
 
 def fingerprint(learned: Learned) -> str:
@@ -103,18 +133,27 @@ def fingerprint(learned: Learned) -> str:
     figures = {name: [f"{number + 0.0:.5f}" for number in own] for name, own in rules.items()}
     # Different clauses with the same counts have the same weights.
     atoms = {
-        name: [[atom.predicate, *atom.variables] for one in own.theory.clauses for atom in atoms_in(one)]
+        name: [[atom.predicate, *atom.variables] for one in own.weights(Clause) for atom in atoms_in(one)]
         for name, own in learned.relations.items()
-        if isinstance(own, MinedRules) and own.theory
+        # The second is a theory whose clauses are all switched off.
+        if own.weights(Clause) or (own.outputs["fact"] == Pred(1.0, (), ()) and own.confidence.scores[1:])
     }
     return hashlib.sha256(json.dumps([figures, atoms, constraints], sort_keys=True).encode()).hexdigest()[:12]
 
 
 def _fact_weights(rules: Rules) -> list[float]:
-    if isinstance(rules, TemplateRules):
-        nodes = (node for node in nodes_in(rules.formula) if isinstance(node, And | Or | Slot))
-        return [weight for node in nodes for weight in node.weights]
-    return list(rules.theory.weights) if rules.theory else sorted(w for _, w in rules.preds["fact"].signed())
+    branches = rules.weights(Branch)
+    inner = [
+        w
+        for one in branches
+        for node in nodes_in(one)
+        if isinstance(node, And | Or | Slot)
+        for w in node.weights
+    ]
+    outer = [weight for one, weight in branches.items() if not one.is_whole or weight != 1]
+    return [*inner, *outer, *rules.weights(Clause).values()] or sorted(
+        w for _, w in rules.outputs["fact"].signed()
+    )
 
 
 def load_model(path: PathLike) -> Learned:
@@ -125,15 +164,20 @@ def load_model(path: PathLike) -> Learned:
             opening = file.read(_OPENING_BYTES)
             if len(opening) == _OPENING_BYTES and b"{" not in opening:
                 raise KgLnnError(f"{name} is not a kg-lnn model")
-            document = json.loads(opening + file.read())
+            return parse_model(opening + file.read(), name)
     except OSError as error:
         raise KgLnnError(f"cannot read {name}: {error.strerror}") from error
+
+
+def parse_model(content: bytes, name: str) -> Learned:
+    try:
+        document = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise KgLnnError(f"{name} is damaged or not a kg-lnn model: it is not JSON ({error})") from error
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
         raise KgLnnError(f"{name} is not a kg-lnn model")
     try:
-        if count(document["version"], 1) > _VERSION:
+        if convert(document["version"], Positive) > _VERSION:
             raise KgLnnError(f"{name} has format version {document['version']}, which needs a newer kg-lnn")
         return _decode(document)
     except KeyError as error:
@@ -145,7 +189,7 @@ def load_model(path: PathLike) -> Learned:
 def _laid_out(value: Any, indent: str, key: str = "") -> Iterator[str]:
     """Indented JSON with each rule on a line of its own, so that two models diff by rule."""
     inner = indent + " "
-    if key in ("rules", "definitions", "clauses", "constraints") and isinstance(value, list) and value:
+    if key in ("rules", "definitions", "constraints") and isinstance(value, list) and value:
         yield (
             "[\n"
             + ",\n".join(inner + json.dumps(rule, ensure_ascii=False) for rule in value)
@@ -161,197 +205,106 @@ def _laid_out(value: Any, indent: str, key: str = "") -> Iterator[str]:
 
 
 def _encode_rules(rules: Rules) -> dict[str, Any]:
-    shared = {
-        "facts": rules.facts,
-        "self_loops": rules.self_loops,
-        "no_rule": rules.no_rule,
-        "confidence": vars(rules.confidence),
-    }
-    if isinstance(rules, TemplateRules):
-        definitions = [encode_definition(definition) for definition in rules.definitions]
-        return {
-            "kind": "template",
-            **shared,
-            "definitions": definitions,
-            "rules": [_encode_statistics(s) for s in rules.branches],
-        }
     entries: dict[Body, dict[str, Any]] = {body: {"body": encode_formula(body)} for body in rules.bodies}
-    for task in TASKS:
-        for grade, weight in rules.preds[task].signed():
+    for task, output in rules.outputs.items():
+        for grade, weight in output.signed():
             name = (
                 "holds" if grade.offset is None else f"{'damped' if grade.damped else 'grade'} {grade.offset}"
             )
-            name = f"{grade.figure}: {name}" if grade.figure else name
-            entries[grade.body].setdefault(task, {})[name if weight > 0 else f"not {name}"] = abs(weight)
-    return {
-        "kind": "paths",
-        **shared,
-        "quality": rules.quality
-        and {key: value for key, value in vars(rules.quality).items() if value is not None},
-        **({"head": KIND_NAMES[rules.kind]} if rules.kind is not RelationHead else {}),
-        **({"tag": rules.tag} if rules.tag else {}),
-        **({"labelled": True} if rules.is_labelled else {}),
-        **({"baseline": asdict(rules.baseline)} if rules.baseline else {}),
-        **({"comparison": asdict(rules.comparison)} if rules.comparison else {}),
-        **({"theory": _encode_theory(rules.theory, rules.clauses)} if rules.theory else {}),
-        "beta": {task: rules.preds[task].beta for task in TASKS},
-        "rules": [
-            entries[body] | _encode_statistics(statistics) for body, statistics in rules.bodies.items()
-        ],
-    }
+            name = "not " * (weight < 0) + f"{grade.figure}: " * bool(grade.figure) + name
+            own = entries[grade.body].setdefault(task, {})
+            own[name] = own.get(name, 0) + abs(weight)
+    template = next((body.definitions for body in rules.bodies if isinstance(body, Branch)), ())
+    target = _Target(
+        {task: output.beta for task, output in sorted(rules.outputs.items())},
+        [entries[body] | _stated(counts) for body, counts in rules.bodies.items()],
+        [encode_definition(one) for one in template],
+        KIND_NAMES[rules.kind],
+        rules.is_labelled,
+        *(getattr(rules, name) for name in _PLAIN_FIELDS),
+    )
+    entry: dict[str, Any] = to_builtins(target)
+    return dict(sorted(entry.items(), key=lambda item: item[0] == "rules"))
 
 
-def _encode_theory(theory: Theory, statistics: tuple[Statistics, ...]) -> dict[str, Any]:
-    clauses = [
-        {
-            "weight": weight,
-            "ranking": counts.ranking,
-            "body": encode_formula(clause),
-            **_encode_statistics(counts),
-        }
-        for weight, clause, counts in zip(theory.weights, theory.clauses, statistics, strict=True)
-    ]
-    return {"beta": theory.beta, "clauses": clauses}
-
-
-def _decode_theory(entry: dict[str, Any]) -> dict[str, Any]:
-    """The fields of `MinedRules` that version 1 lacks."""
-    kind = {name: kind for kind, name in KIND_NAMES.items()}[entry.get("head", "relation")]
-    fields: dict[str, Any] = {"kind": kind, "tag": typed(entry.get("tag", ""), str)}
-    fields["is_labelled"] = typed(entry.get("labelled", False), bool)
-    if baseline := entry.get("baseline"):
-        fields["baseline"] = Baseline(
-            count(baseline["nodes"]), number(baseline["most_common"]), number(baseline["theory"])
-        )
-    if "comparison" in entry:
-        fields["comparison"] = Comparison(*(number(entry["comparison"][key]) for key in ("short", "wide")))
-    if "theory" in entry:
-        clauses = typed(entry["theory"]["clauses"], list)
-        weights = tuple(number(clause["weight"], least=0) for clause in clauses)
-        bodies = tuple(decode_clause(clause["body"], kind) for clause in clauses)
-        fields["theory"] = Theory(number(entry["theory"]["beta"]), weights, bodies)
-        fields["clauses"] = tuple(
-            replace(_decode_statistics(one), ranking=number(one.get("ranking", PLAIN_RANKING), least=0))
-            for one in clauses
-        )
-    return fields
-
-
-def _encode_statistics(statistics: Statistics) -> dict[str, Any]:
-    optional = {key: value for key in ("importance", "examples") if (value := getattr(statistics, key))}
-    return {key: getattr(statistics, key) for key in (*_COUNTS, "count", "estimated")} | optional
+def _stated(counts: Statistics) -> dict[str, Any]:
+    own: dict[str, Any] = to_builtins(counts)
+    return {name: value for name, value in own.items() if value or name not in ("importance", "examples")}
 
 
 def _decode(document: dict[str, Any]) -> Learned:
-    labels, prefixes = (
-        {name: typed(text, str) for name, text in document[key].items()} for key in ("labels", "prefixes")
-    )
+    is_current = document["version"] == _VERSION
     return Learned(
-        _decode_settings(document["settings"]),
-        Vocabulary(labels, prefixes),
-        {name: _decode_rules(name, entry) for name, entry in document["relations"].items()},
-        Origin.from_json(document["origin"]),
-        texts(document["pending"]),
+        convert(({} if is_current else migration.SETTINGS) | document["settings"], Settings),
+        Vocabulary(
+            convert(document["labels"], dict[str, str]), convert(document["prefixes"], dict[str, str])
+        ),
         {
-            decode_constraint(one): _decode_evidence(one)
-            for one in typed(document.get("constraints", []), list)
+            name: _decode_rules(name, entry) if is_current else migration.migrated(name, entry, _decode_rules)
+            for name, entry in document["relations"].items()
         },
-        texts(document.get("begun_on", [])),
+        Origin.from_json(document["origin"]),
+        convert(document["pending"], tuple[str, ...]),
+        {
+            decode_constraint(one): convert(one, Evidence)
+            for one in convert(document.get("constraints", []), list)
+        },
+        convert(document.get("begun_on", []), tuple[str, ...]),
     )
 
 
-def _decode_evidence(entry: dict[str, Any]) -> Evidence:
-    if entry["source"] not in CONSTRAINT_SOURCES:
-        raise ValueError("a constraint's source is unknown")
-    expected = None if entry["expected"] is None else number(entry["expected"], least=0)
-    return Evidence(entry["source"], count(entry["cases"]), count(entry["violations"]), expected)
-
-
-def _decode_settings(entry: dict[str, Any]) -> Settings:
-    if entry["effort"] not in EFFORTS:
-        raise ValueError("the effort is unknown")
-    if (rule_set := entry.get("rule_set", "wide")) not in RULE_SETS:
-        raise ValueError("the rule set is unknown")
-    max_rules = None if entry["max_rules"] is None else count(entry["max_rules"], 1)
-    return Settings(
-        count(entry["max_length"], 1),
-        count(entry["seed"]),
-        texts(entry["exclude"]),
-        entry["effort"],
-        max_rules,
-        rule_set,
+def _decode_rules(name: str, entry: dict[str, Any]) -> Rules:
+    target = convert(entry, _Target)
+    kind, curve = {word: kind for kind, word in KIND_NAMES.items()}[target.head], target.confidence
+    if not 0 < len(curve.scores) == len(curve.confidences) or any(
+        list(points) != sorted(points) for points in (curve.scores, curve.confidences)
+    ):
+        raise ValueError("the confidence map does not rise from 0 to 1")
+    branches = branches_of(decode_definitions(name, target.definitions)) if target.definitions else []
+    if branches and kind is not (RelationHead if branches[0].head.variables[1:] else ClassHead):
+        raise ValueError("a template's head does not fit its target")
+    bodies = [_decode_body(rule["body"], kind, branches) for rule in target.rules]
+    outputs = {task: _decode_output(target, task, bodies) for task in target.beta}
+    # The evaluator and the queries list a target's candidates by one way of grounding.
+    if (
+        len({(isinstance(g.body, Clause), isinstance(g.body, Branch)) for g, _ in outputs["fact"].signed()})
+        > 1
+    ):
+        raise ValueError("the output for facts mixes clauses, branches and paths")
+    return Rules(
+        bodies=dict(zip(bodies, convert(target.rules, list[Statistics]), strict=True)),
+        outputs=outputs,
+        kind=kind,
+        is_labelled=target.labelled,
+        **{field: getattr(target, field) for field in _PLAIN_FIELDS},
     )
 
 
-def _decode_quality(entry: dict[str, Any]) -> Quality:
-    baseline = number(entry["baseline"]) if "baseline" in entry else None
-    return Quality(count(entry["queries"]), number(entry["mrr"]), baseline)
-
-
-def _decode_rules(target: str, entry: dict[str, Any]) -> Rules:
-    statistics = tuple(_decode_statistics(rule) for rule in typed(entry["rules"], list))
-    shared: dict[str, Any] = {
-        "facts": count(entry["facts"]),
-        "self_loops": typed(entry["self_loops"], bool),
-        "confidence": _decode_confidence(entry["confidence"]),
-        "no_rule": None if entry["no_rule"] is None else typed(entry["no_rule"], str),
-    }
-    if entry["kind"] == "paths":
-        bodies = [_decode_body(rule["body"]) for rule in entry["rules"]]
-        if len(set(bodies)) < len(bodies):
-            raise ValueError("a rule stands twice")
-        quality = entry["quality"]
-        return MinedRules(
-            bodies=dict(zip(bodies, statistics, strict=True)),
-            preds={task: _decode_pred(entry, task, bodies) for task in TASKS},
-            quality=None if quality is None else _decode_quality(quality),
-            **_decode_theory(entry),
-            **shared,
-        )
-    if entry["kind"] != "template":
-        raise ValueError(f"unknown kind of rules {entry['kind']!r}")
-    rules = TemplateRules(
-        definitions=decode_definitions(target, entry["definitions"]), branches=statistics, **shared
-    )
-    if len(branches(rules.formula)) != len(statistics):
-        raise ValueError("a template's rules do not match its branches")
-    return rules
-
-
-def _decode_statistics(rule: dict[str, Any]) -> Statistics:
-    support, absent, absent_pca = (count(rule[key]) for key in _COUNTS)
-    examples = tuple(texts(ends) for ends in rule.get("examples", ()))
-    importance = number(rule.get("importance", 0), least=0)
-    return Statistics(
-        support,
-        absent,
-        absent_pca,
-        count(rule["count"], 1),
-        typed(rule["estimated"], bool),
-        importance,
-        examples,
-    )
-
-
-def _decode_pred(entry: dict[str, Any], task: Task, bodies: list[Body]) -> Pred:
+def _decode_output(target: _Target, task: Task, bodies: list[Body]) -> Pred:
     terms = [
         (body, name, weight)
-        for body, rule in zip(bodies, entry["rules"], strict=True)
+        for body, rule in zip(bodies, target.rules, strict=True)
         for name, weight in rule.get(task, {}).items()
     ]
-    weights = tuple(number(weight, least=0) for _, _, weight in terms)
-    operands = tuple(_decode_operand(task, body, name) for body, name, _ in terms)
-    return Pred(number(entry["beta"][task]), weights, operands)
+    weights = convert([weight for _, _, weight in terms], tuple[Weight, ...])
+    return Pred(
+        target.beta[task], weights, tuple(_decode_operand(task, body, name) for body, name, _ in terms)
+    )
 
 
-def _decode_body(entry: dict[str, Any]) -> Body:
-    if list(entry) == ["constants"] and entry["constants"] in (HEAD, TAIL):
-        return Constants(entry["constants"])
-    body = decode_formula(entry, {})
-    if isinstance(body, And) and chain_of(steps_of(body)) == body:
-        return body
-    if isinstance(body, Same | Edges) or (isinstance(body, Atom) and body.variables in _CONDITION_SHAPES):
-        return body
+def _decode_body(entry: dict[str, Any], kind: HeadKind, branches: list[Branch]) -> Body:
+    if "and" in entry:
+        return decode_clause(entry, kind)
+    if "branch" in entry:
+        return branches[convert(entry["branch"], Count)]
+    if kind is RelationHead:
+        if list(entry) == ["constants"] and entry["constants"] in (HEAD, TAIL):
+            return Constants(entry["constants"])
+        body = decode_formula(entry, {})
+        if isinstance(body, And) and chain_of(steps_of(body)) == body:
+            return body
+        if isinstance(body, Same | Edges) or (isinstance(body, Atom) and body.variables in _CONDITION_SHAPES):
+            return body
     raise ValueError(f"{json.dumps(entry)[:200]} is no rule body")
 
 
@@ -359,17 +312,15 @@ def _decode_operand(task: Task, body: Body, name: str) -> Grade | Not[Grade]:
     figure, _, plain = name.removeprefix("not ").rpartition(": ")
     if figure not in (FIGURES * (task != "fact") if isinstance(body, Constants) else ("",)):
         raise ValueError("only the rules with a constant have figures, and only in a ranking")
+    if isinstance(body, Clause | Branch) and name != "holds":
+        raise ValueError("a clause or a branch has no grades, and no negative weight")
     damped = plain.startswith("damped ")
     if damped and (task == "fact" or not is_path(body)):
         raise ValueError("only a path in a ranking can be damped")
-    offset = None if plain == "holds" else count(int(plain.removeprefix("damped " if damped else "grade ")))
+    offset = (
+        None
+        if plain == "holds"
+        else convert(int(plain.removeprefix("damped " if damped else "grade ")), Count)
+    )
     grade = Grade(body, offset, damped, figure)
     return Not(grade) if name.startswith("not ") else grade
-
-
-def _decode_confidence(entry: dict[str, Any]) -> ConfidenceMap:
-    scores, confidences = ([number(value) for value in entry[key]] for key in ("scores", "confidences"))
-    rising = scores == sorted(scores) and [0, *confidences, 1] == sorted([0, *confidences, 1])
-    if not (rising and len(scores) == len(confidences) > 0):
-        raise ValueError("the confidence map does not rise from 0 to 1")
-    return ConfidenceMap(tuple(scores), tuple(confidences))

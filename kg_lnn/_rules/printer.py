@@ -37,6 +37,8 @@ from .tree import (
     And,
     Atom,
     Body,
+    Branch,
+    Clause,
     ClauseLiteral,
     Compare,
     Constants,
@@ -66,7 +68,7 @@ _CONSTRAINED = {
 }
 
 
-def rule_text(head: Atom | str, body: Formula | bool, shown: Mapping[str, str]) -> str:
+def rule_text(head: Atom | str, body: Formula | Body | bool, shown: Mapping[str, str]) -> str:
     """`head <- body`, without weights. A name for a head stands for that relation between X and Y."""
     atom = Atom(head, (HEAD, TAIL)) if isinstance(head, str) else head
     return f"{_text(atom, shown)} <- {_text(body, shown)}"
@@ -169,7 +171,7 @@ def shape_text(formula: Formula) -> str:
     return _text(formula, {})
 
 
-def _text(formula: Formula | bool, shown: Mapping[str, str], inside: Formula | None = None) -> str:
+def _text(formula: Formula | Body | bool, shown: Mapping[str, str], inside: Formula | None = None) -> str:
     if isinstance(formula, bool):
         return str(formula).lower()
     if isinstance(formula, Same):
@@ -190,7 +192,7 @@ def _text(formula: Formula | bool, shown: Mapping[str, str], inside: Formula | N
     if isinstance(formula, Compare):
         text = _comparison_text(formula, shown)
         return f"({text})" if isinstance(inside, Not) else text
-    assert not isinstance(formula, Is | Match)
+    assert not isinstance(formula, Is | Match | Clause | Branch)
     name = formula.predicate if isinstance(formula, Atom) else formula.name
     variables = (ANYTHING if variable.startswith(ANYTHING) else variable for variable in formula.variables)
     return f"{'?' + name if isinstance(formula, Slot) else name_text(shown.get(name, name))}({','.join(variables)})"

@@ -4,29 +4,24 @@ import logging
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import accumulate, compress
+from itertools import accumulate
 from typing import NamedTuple
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.wording import option
 from kg_lnn._graph.names import Directory, Vocabulary, node_text
-from .clauses import literals_of
-from .listing import list_rules
+from .listing import body_text, list_rules
 from .model import (
-    ConfidenceMap,
     Evidence,
     Learned,
-    MinedRules,
     Rules,
-    TemplateRules,
     constants_in,
     names_in,
     predicates_in,
 )
-from .printer import branch_texts
 from .rule_lines import UnusableRuleError, body_of, parse_line
 from .spellings import RuleSet, Twins, squeezed
-from .tree import UNDIRECTED, Body, Constraint, Grade, Is, Or, Pred, Theory, is_path
+from .tree import UNDIRECTED, Body, Branch, Clause, Constraint, Grade, Is, Pred
 from .typed_constraints import constraint_of, is_constraint
 
 _log = logging.getLogger("kg_lnn")
@@ -119,8 +114,8 @@ def warn_of_surprises(
         if not place or lost or without_rules(learned, [text], storage, spared) != learned:
             continue
         is_kept = any(
-            isinstance(rules := learned.relations.get(name), MinedRules)
-            and any(grade.body in bodies for grade, _ in rules.preds["fact"].signed())
+            name in learned.relations
+            and any(grade.body in bodies for grade, _ in learned.relations[name].outputs["fact"].signed())
             for name, bodies in bodies_off([text], names, names, learned.vocabulary).items()
         )
         if is_kept:
@@ -144,15 +139,15 @@ def without_rules(
     bodies = bodies_off(texts, names, names, learned.vocabulary)
     off = RuleSet(texts, ModelNames(learned, storage), storage.twins, spared)
 
+    def is_off(name: str, body: Body) -> bool:
+        if isinstance(body, Branch):
+            return off.covers_text(body_text(name, body, 1.0, learned.shown), wholly=False)
+        if isinstance(body, Clause):
+            return off.covers(name, body.literals)
+        return body in bodies.get(name, ()) or off.covers_path(name, body)
+
     def without(name: str, rules: Rules) -> Rules:
-        if isinstance(rules, TemplateRules):
-            listed = enumerate(branch_texts(rules.definitions, learned.shown))
-            return _with_branches(rules, [i for i, text in listed if not off.covers_text(text, wholly=False)])
-        if rules.theory:
-            on = [not off.covers(name, literals_of(clause)) for clause in rules.theory.clauses]
-            return _with_clauses(rules, rules.theory, on)
-        paths = (one for one in rules.bodies if off.covers_path(name, one))
-        return _without_bodies(rules, {*bodies.get(name, ()), *paths})
+        return _without_bodies(rules, {body for body in rules.bodies if is_off(name, body)})
 
     return replace(
         learned,
@@ -161,36 +156,9 @@ def without_rules(
     )
 
 
-def _with_clauses(rules: MinedRules, theory: Theory, on: list[bool]) -> MinedRules:
-    if all(on):
-        return rules
-    return replace(
-        rules,
-        theory=Theory(theory.beta, tuple(compress(theory.weights, on)), tuple(compress(theory.clauses, on))),
-        clauses=tuple(compress(rules.clauses, on)),
-        no_rule=rules.no_rule or (None if any(on) else "its rules are switched off"),
-    )
-
-
-def _with_branches(rules: TemplateRules, kept: list[int]) -> TemplateRules:
-    *before, last = rules.definitions
-    if len(kept) == len(rules.branches):
-        return rules
-    if not kept or not isinstance(body := last.body, Or):
-        return replace(rules, confidence=ConfidenceMap(), no_rule="its rule is switched off")
-    body = replace(
-        body, weights=tuple(body.weights[i] for i in kept), operands=tuple(body.operands[i] for i in kept)
-    )
-    return replace(
-        rules,
-        definitions=(*before, replace(last, body=body)),
-        branches=tuple(rules.branches[i] for i in kept),
-    )
-
-
-def _without_bodies(rules: MinedRules, off: Collection[Body]) -> MinedRules:
+def _without_bodies(rules: Rules, off: Collection[Body]) -> Rules:
     """No fact's score may rise, so a body that can lower one keeps its negative weights."""
-    signed = dict(rules.preds["fact"].signed())
+    signed = dict(rules.outputs["fact"].signed())
     lowering = {
         body for body in off if _can_lower({g.offset: w for g, w in signed.items() if g.body == body})
     }
@@ -200,18 +168,13 @@ def _without_bodies(rules: MinedRules, off: Collection[Body]) -> MinedRules:
 
     if all(is_kept(*term) for term in signed.items()):
         return rules
-    preds = {
+    outputs = {
         task: Pred.from_signed(pred.intercept, dict(term for term in pred.signed() if is_kept(*term)))
-        for task, pred in rules.preds.items()
+        for task, pred in rules.outputs.items()
     }
     bodies = {body: counts for body, counts in rules.bodies.items() if body not in off or body in lowering}
-    supported = any(weight > 0 and is_path(grade.body) for grade, weight in preds["fact"].signed())
-    return replace(
-        rules,
-        bodies=bodies,
-        preds=preds,
-        no_rule=rules.no_rule or (None if supported else "its rules are switched off"),
-    )
+    rules = replace(rules, bodies=bodies, outputs=outputs)
+    return rules if rules.no_rule or rules.infers else replace(rules, no_rule="its rules are switched off")
 
 
 def _can_lower(by_offset: Mapping[int | None, float]) -> bool:

@@ -1,9 +1,9 @@
 """The rule tree: the one form that is parsed, printed, stored, grounded and exported.
 
 In a rule for a relation, X is the head of the fact and Y its tail. In one for a property, Y is the value, and one for
-a class has no Y. A `Theory` weighs a few clauses, each an `And` of
-literals. A wide sum is a `Pred` over graded paths and conditions. A template is a list of `Definition`s. A path is an
-unweighted `And`, which `steps_of` recognises. A `Constraint` says which facts cannot hold together.
+a class has no Y. A target's outputs are `Pred`s over the `Grade`s of bodies. A theory has a few `Clause`s for its
+bodies, a wide sum many paths and conditions, and a template its `Branch`es. A path is an unweighted `And`, which
+`steps_of` recognises. A `Constraint` says which facts cannot hold together.
 """
 
 from __future__ import annotations
@@ -142,12 +142,13 @@ FIGURES = tuple(f"{rank}{kind}" for kind in ("", " pca") for rank in ("first", "
 class Grade:
     """The truth of a body that holds n ≥ 1 times: 1 if `offset` is None, else (n − 1) / (n + offset).
 
-    Only a ranking has `damped` grades, and only of paths. Their n is 1 plus the damped count of walks.
-    A grade of `Constants` is a ranking's too. Its n is 1 plus 1,000 times its `figure`, which is one of `FIGURES`.
+    The grade of a `Clause` or a `Branch` is its truth. Only a ranking has `damped` grades, and only of paths. Their n
+    is 1 plus the damped count of walks. A grade of `Constants` is a ranking's too. Its n is 1 plus 1,000 times its
+    `figure`, which is one of `FIGURES`.
     """
 
     body: Body
-    offset: int | None
+    offset: int | None = None
     damped: bool = False
     figure: str = ""
 
@@ -236,20 +237,18 @@ class Use:
 Formula: TypeAlias = (
     Atom | Compare | Same | Is | Match | Edges | Constants | Slot | Use | And | Or | Exists | Not["Formula"]
 )
-# What a wide sum counts: a path, a condition on one end, or the rules with a constant.
-Body: TypeAlias = And | Same | Atom | Edges | Constants
 ClauseLiteral: TypeAlias = Match | Not[Match]
 # What a clause asks of a pair. It holds for no pair (node, node) unless it has no Y, or a literal is X = Y.
 Literals: TypeAlias = tuple[ClauseLiteral, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Theory:
-    """A PRED over clauses: 1 − relu1(β − Σ wᵢ cᵢ). A clause is a constrained `And` of literals that are 0 or 1."""
+class Clause:
+    """A constrained AND of literals, relu1(β − Σ wᵢ (1 − xᵢ)). Literals of 0 and 1 make it 0 or 1."""
 
     beta: float
     weights: tuple[float, ...]
-    clauses: tuple[And, ...]
+    literals: Literals
 
 
 @dataclass(frozen=True, slots=True)
@@ -259,6 +258,27 @@ class Definition:
     universes: tuple[Atom, ...] = ()  # types that variables range over
     value: Value | str | None = None  # as parsed, the constant or variable of a head such as `gender(X) = Y`
 
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    """An operand of a template's outermost OR. If there is no such OR it `is_whole`, and its truth is not clamped: it
+    is the formula's score less its `floor`.
+    """
+
+    number: int
+    formula: Formula  # without `Use`, and with an `Exists` wherever variables are dropped
+    is_whole: bool
+    definitions: tuple[Definition, ...] = field(
+        compare=False
+    )  # intermediate predicates first, and the target last
+
+    @property
+    def head(self) -> Atom:
+        return self.definitions[-1].head
+
+
+# What an output weighs: a clause, a branch, a path, a condition on one end, or the rules with a constant.
+Body: TypeAlias = Clause | Branch | And | Same | Atom | Edges | Constants
 
 ONE_TAIL, ONE_HEAD, IRREFLEXIVE, ASYMMETRIC = "one tail", "one head", "irreflexive", "asymmetric"
 EXCLUSIVE, DISJOINT, DOMAIN, RANGE, UNDIRECTED = "exclusive", "disjoint", "domain", "range", "undirected"
@@ -311,8 +331,12 @@ def truth(offset: int | None, count: float) -> float:
 
 
 def is_path(body: Body) -> bool:
-    """Whether the body joins X to Y, as opposed to a condition on one of them."""
     return isinstance(body, And | Same)
+
+
+def generates(body: Body) -> bool:
+    """Whether the body proposes pairs. Any other only moves the scores of those."""
+    return isinstance(body, Clause | Branch | And | Same)
 
 
 def condition_variable(body: Body) -> str:
@@ -336,7 +360,7 @@ def chain_of(steps: Sequence[Step]) -> And | Same:
     return conjunction(atoms) if atoms else Same()
 
 
-def steps_of(body: Formula, ends: Sequence[str] = (HEAD, TAIL)) -> list[Step]:
+def steps_of(body: Formula | Body, ends: Sequence[str] = (HEAD, TAIL)) -> list[Step]:
     """The steps that the body's atoms, in any order, take from one end to the other. X = Y has none.
 
     Raises:

@@ -1,4 +1,4 @@
-"""Compiles a rule tree to Cypher. Each operator is a subquery, which runs once for each row so far."""
+"""Compiles an output to Cypher. Each operator of a branch is a subquery, which runs once for each row so far."""
 
 from collections.abc import Iterable, Set
 
@@ -6,29 +6,47 @@ from kg_lnn._export.formulas import Names, as_leaf, join_steps
 from kg_lnn._export.layout import block, joined, listing
 from kg_lnn._export.path_tables import PathTables
 from kg_lnn._export.targets import ExportedRule
-from kg_lnn._rules.formulas import free_variables
-from kg_lnn._rules.tree import And, Atom, ClassHead, Compare, Exists, Formula, Not, Or, Pred, Slot, Theory
+from kg_lnn._rules.formulas import floor, free_variables
+from kg_lnn._rules.tree import And, Atom, Branch, Clause, Compare, Exists, Formula, Not, Or, Slot
 from . import text as cypher
+from .clauses import ClausePattern
 from .graph import CypherGraph
 from .path_sums import score_paths
-from .theory import score_theory
 from .values import conditions
 
 
 def compile_rule(graph: CypherGraph, rule: ExportedRule) -> list[str]:
-    """Lines that bind `x` and `score`, and `y` too unless the head is a class."""
-    if isinstance(rule.body, Pred):
-        return score_paths(graph, PathTables(rule.body, rule.self_loops), rule.cutoff)
-    if isinstance(rule.body, Theory):
-        return score_theory(graph, rule.body, rule.comments)
-    writer = _Writer(graph, Names(dict(zip(rule.variables, "xy", strict=False))))
-    lines, score = writer.subquery(rule.body, {rule.variables[0]})
-    if isinstance(rule.head, ClassHead):
-        return [*graph.heads(), *lines, f"WITH x, {score} AS score"]
+    """Lines that bind `x`, `y` and `score`: the bias plus what each body adds. For a class, `y` is `x`."""
+    rules, output = rule.rules, rule.rules.outputs["fact"]
+    parts = [
+        *(
+            [f"// {rule.comments[one]}", *ClausePattern(graph, one.literals).lines(w)]
+            for one, w in rules.weights(Clause).items()
+        ),
+        *(_branch(graph, one, w, rules.self_loops) for one, w in rules.weights(Branch).items()),
+    ]
+    if not parts:
+        return score_paths(graph, PathTables(output, rules.self_loops), rule.cutoff)
+    bias = f"{cypher.number(output.intercept)} + " * bool(output.intercept)
     return [
-        *graph.heads(),
+        *(graph.heads() if graph.from_node else []),
+        *block(f"CALL ({'x' * graph.from_node}) {{", joined("UNION ALL", parts)),
+        f"WITH x, y, {bias}sum(weight) AS score",
+    ]
+
+
+def _branch(graph: CypherGraph, branch: Branch, weight: float, self_loops: bool) -> list[str]:
+    variables = branch.head.variables
+    lines, score = _Writer(graph, Names(dict(zip(variables, "xy", strict=False)))).subquery(
+        branch.formula, {variables[0]}
+    )
+    truth = f"({score} - {cypher.number(floor(branch.formula))})" if branch.is_whole else _clamped(score)
+    return [
+        *([] if graph.from_node else graph.heads()),
         *lines,
-        f"WITH x, y, {score} AS score{cypher.where(['y <> x'] * (not rule.self_loops))}",
+        f"WITH x, {'y' if variables[1:] else 'x AS y'}, {cypher.number(weight)} * {truth} AS weight"
+        + cypher.where(["y <> x"] * (len(variables) == 2 and not self_loops)),
+        f"RETURN {'x, ' * (not graph.from_node)}y, weight",
     ]
 
 

@@ -11,7 +11,7 @@ from kg_lnn._export.targets import ExportedRule
 from kg_lnn._graph.marks import EXPORT_OWNER, FORMAT, OWNER, RUN, TYPE_PREFIX, VERSION
 from kg_lnn._graph.names import TYPE_RELATION
 from kg_lnn._rules.model import TIE, ConfidenceMap, Learned
-from kg_lnn._rules.tree import ClassHead, Pred, RelationHead, Step, Theory, ValueHead
+from kg_lnn._rules.tree import Branch, ClassHead, RelationHead, Step, ValueHead
 from . import text as cypher
 from .compiler import compile_rule
 from .constraints import allowed_by_stored, without_rivals
@@ -51,11 +51,12 @@ def _query(graph: CypherGraph, target: ExportedRule, form: str) -> list[str]:
         ]
         known = cypher.is_read(property_of("x", name))
     else:
-        match = graph.match("x", Step(name, False), "y", any_truth=not isinstance(target.body, Pred | Theory))
+        # A branch computes with weak facts too, so for it they are not absent.
+        match = graph.match("x", Step(name, False), "y", any_truth=bool(target.rules.weights(Branch)))
         known = f"EXISTS {{ {match} }}"
     passes = [f"score >= {cypher.number(target.cutoff)}"] if target.cutoff > -math.inf else []
     is_new = cypher.where([*passes, f"NOT {known}"])
-    lines.append(is_new.strip() if isinstance(target.body, Theory) else f"WITH x, y, score{is_new}")
+    lines.append(is_new.strip())
     if allowed := allowed_by_stored(graph, name, asked):
         lines += ["  // The constraints", *(f"  AND {test}" for test in allowed)]
     lines += without_rivals(graph, name, asked)
@@ -63,7 +64,7 @@ def _query(graph: CypherGraph, target: ExportedRule, form: str) -> list[str]:
         lines += [*graph.heads("start"), "WITH x, y, score WHERE x = start"]
     lines += (
         _confidence_steps(target.confidence, target.cutoff)
-        if isinstance(target.body, Theory)
+        if target.confidence.is_stepwise
         else _confidence(target.confidence)
     )
     if form == "select":
@@ -83,7 +84,7 @@ def _query(graph: CypherGraph, target: ExportedRule, form: str) -> list[str]:
 
 
 def _confidence_steps(curve: ConfidenceMap, cutoff: float) -> list[str]:
-    """A theory's map is flat around each score that its weights can add up to."""
+    """For a map that is flat around each score that the weights can add up to."""
     points = list(zip(curve.scores, curve.confidences, strict=True))
     levels = [point for before, point in itertools.pairwise(points) if point[1] > before[1]]
     lowest = levels.pop(0)[1] if levels and cutoff > -math.inf else points[0][1]
@@ -97,8 +98,6 @@ def _confidence_steps(curve: ConfidenceMap, cutoff: float) -> list[str]:
 
 
 def _confidence(curve: ConfidenceMap) -> list[str]:
-    if len(curve.scores) == 1:
-        return [f"WITH x, y, score, {cypher.number(curve.confidences[0])} AS confidence"]
     return [
         "// The confidence is linear in the score between these points.",
         *block(

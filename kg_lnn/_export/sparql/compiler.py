@@ -1,19 +1,19 @@
-"""Compiles a rule tree to SPARQL. Each operator is a subquery over all the tuples that it generates."""
+"""Compiles an output to SPARQL. Each operator of a branch is a subquery over all the tuples that it generates."""
 
 import itertools
 from collections.abc import Iterable, Set
 from typing import NamedTuple
 
 from kg_lnn._export.formulas import Leaf, Names, as_leaf, join_steps
-from kg_lnn._export.layout import block
+from kg_lnn._export.layout import block, joined
 from kg_lnn._export.path_tables import PathTables
 from kg_lnn._export.targets import ExportedRule
-from kg_lnn._rules.formulas import free_variables, unbound
-from kg_lnn._rules.tree import And, Atom, Compare, Exists, Formula, Not, Or, Pred, Slot, Theory
+from kg_lnn._rules.formulas import floor, free_variables, unbound
+from kg_lnn._rules.tree import And, Atom, Branch, Clause, Compare, Exists, Formula, Not, Or, Slot
 from . import text as sparql
+from .clauses import ClausePattern
 from .graph import SparqlGraph, deferred, distinct, select, union, values
 from .path_sums import score_paths
-from .theory import score_theory
 from .values import ValueTests
 
 
@@ -28,15 +28,36 @@ _ONE_ROW = _Rows([], frozenset())
 
 
 def compile_rule(graph: SparqlGraph, rule: ExportedRule) -> list[str]:
-    """Lines that bind ?head and ?score, and ?tail too unless the head is a class."""
-    if isinstance(rule.body, Pred):
-        return score_paths(graph, PathTables(rule.body, rule.self_loops))
-    if isinstance(rule.body, Theory):
-        return score_theory(graph, rule.body, rule.comments)
-    writer = _Writer(graph, Names(dict(zip(rule.variables, ("?head", "?tail"), strict=False)), "?"))
-    lines, score = writer.table(rule.body, _ONE_ROW)
-    distinct_ends = len(rule.variables) == 2 and not rule.self_loops
-    return [*lines, *["FILTER(!sameTerm(?head, ?tail))"] * distinct_ends, f"BIND({score} AS ?score)"]
+    """A subquery for ?head, ?tail and ?score: the bias plus what each body adds."""
+    rules, output = rule.rules, rule.rules.outputs["fact"]
+    parts = [
+        *([f"# {rule.comments[one]}", *_clause(graph, one, w)] for one, w in rules.weights(Clause).items()),
+        *(_branch(graph, one, w, rules.self_loops) for one, w in rules.weights(Branch).items()),
+    ]
+    if not parts:
+        return select("?head ?tail ?score", score_paths(graph, PathTables(output, rules.self_loops)))
+    bias = f"{sparql.number(output.intercept)} + " * bool(output.intercept)
+    opening = f"{{ SELECT ?head ?tail ({bias}SUM(?weight) AS ?score) WHERE {{"
+    # rdflib makes one empty group out of no rows, which HAVING takes away.
+    return block(opening, joined("UNION", parts), "} GROUP BY ?head ?tail HAVING(COUNT(*) > 0) }")
+
+
+def _clause(graph: SparqlGraph, clause: Clause, weight: float) -> list[str]:
+    pattern = ClausePattern(clause.literals, graph.term, graph, graph.undirected).lines()
+    return block(
+        f"{{ SELECT DISTINCT ?head ?tail ({sparql.number(weight)} AS ?weight) WHERE {{", pattern, "} }"
+    )
+
+
+def _branch(graph: SparqlGraph, branch: Branch, weight: float, self_loops: bool) -> list[str]:
+    variables = branch.head.variables
+    writer = _Writer(graph, Names(dict(zip(variables, ("?head", "?tail"), strict=False)), "?"))
+    lines, score = writer.table(branch.formula, _ONE_ROW)
+    truth = f"({score} - {sparql.number(floor(branch.formula))})" if branch.is_whole else _clamped(score)
+    ends = (
+        ["FILTER(!sameTerm(?head, ?tail))"] * (not self_loops) if variables[1:] else ["BIND(?head AS ?tail)"]
+    )
+    return select(f"?head ?tail ({sparql.number(weight)} * {truth} AS ?weight)", [*lines, *ends])
 
 
 def _clamped(score: str) -> str:

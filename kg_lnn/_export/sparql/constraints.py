@@ -8,8 +8,8 @@ from kg_lnn._export.restrictions import Limit, Restrictions
 from kg_lnn._rules.model import TIE
 from kg_lnn._rules.tree import HEAD, TAIL
 from . import text as sparql
+from .clauses import stored
 from .graph import SparqlGraph, deferred, distinct, select, union
-from .theory import stored
 
 _NODES = {HEAD: "?head", TAIL: "?tail"}
 _AS_GOOD = f"?rival >= ?own - {sparql.number(TIE)}"

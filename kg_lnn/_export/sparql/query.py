@@ -8,12 +8,12 @@ from kg_lnn._export.targets import ExportedRule
 from kg_lnn._graph.marks import EXPORT_OWNER, INFERRED_GRAPH, VOCABULARY, job_graph
 from kg_lnn._graph.values import XSD
 from kg_lnn._rules.model import Learned
-from kg_lnn._rules.tree import ClassHead, Theory, ValueHead
+from kg_lnn._rules.tree import ClassHead, ValueHead
 from . import text as sparql
+from .clauses import best_values, stored
 from .compiler import compile_rule
 from .constraints import allowed_by_stored, within_limits, without_rivals
 from .graph import START_NODE, SparqlGraph, select
-from .theory import best_values, stored
 from .values import ValueTests
 
 
@@ -53,8 +53,7 @@ def _new_pairs(graph: SparqlGraph, target: ExportedRule) -> list[str]:
     """Those that are confident enough, and that the stored facts neither hold nor rule out."""
     relation, lines = graph.path(target.head.name), compile_rule(graph, target)
     if isinstance(target.head, ClassHead):
-        lines = select("?head ?score", lines) if isinstance(target.body, Theory) else lines
-        lines.append(f"BIND({relation} AS ?tail)")
+        lines = [*select("?head ?score", lines), f"BIND({relation} AS ?tail)"]
         relation = graph.term(sparql.RDF_TYPE)
     passes = [f"FILTER(?score >= {sparql.number(target.cutoff)})"] * (target.cutoff > -math.inf)
     if isinstance(target.head, ValueHead):
@@ -62,8 +61,6 @@ def _new_pairs(graph: SparqlGraph, target: ExportedRule) -> list[str]:
             *stored(graph, f"?head {relation} ?value"),
             f"FILTER({ValueTests(graph.term).is_read('?value')})",
         ]
-        return [*best_values(graph, lines, target.tag), *passes, *block("MINUS {", has_value)]
+        return [*best_values(graph, lines, target.rules.tag), *passes, *block("MINUS {", has_value)]
     fact, allowed = f"?head {relation} ?tail", allowed_by_stored(graph, target.head.name, target.restrictions)
-    if isinstance(target.body, Theory):
-        return [*lines, *passes, *block("MINUS {", stored(graph, fact)), *allowed]
-    return [*select("?head ?tail ?score", [*lines, *passes]), *block("MINUS {", graph.stated(fact)), *allowed]
+    return [*lines, *passes, *block("MINUS {", stored(graph, fact)), *allowed]

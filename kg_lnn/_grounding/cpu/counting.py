@@ -28,7 +28,7 @@ class WalkCounts(NamedTuple):
     damped: Floats  # zero unless the trie is damped
 
     def take(self, chosen: Bools | slice) -> "WalkCounts":
-        return WalkCounts(*(column[chosen] for column in self))
+        return WalkCounts._make(column[chosen] for column in self)
 
 
 def count_walks(

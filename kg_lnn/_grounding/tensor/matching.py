@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._base.arrays import Ints
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.comparisons import witness_rows
@@ -50,7 +50,7 @@ def count_groundings(graph: IndexedGraph, edges: Edges, match: Match, queries: Q
     return torch.cat(edges.in_batches(count, len(queries.start)))
 
 
-def list_pairs(graph: IndexedGraph, edges: Edges, match: Match, starts: Ints, share: Floats) -> Ints:
+def list_pairs(graph: IndexedGraph, edges: Edges, match: Match, starts: Ints, share: float) -> Ints:
     """The pairs that the match holds for, as head × nodes + tail, if their `lottery` is below `share`."""
 
     def list_from(part: slice, most: float) -> Ints:
@@ -96,8 +96,8 @@ class _Joiner:
         if isinstance(part, Atom) and len(part.variables) == 2:
             return self._along(rows, part)
         for variable in sorted(set(part.variables) - rows.nodes.keys()):
-            row, node = spread(0 * rows.query, torch.full_like(rows.query, edges.nodes), self._most)
-            rows = rows.take(row).binding(variable, node)
+            row, each = spread(0 * rows.query, torch.full_like(rows.query, edges.nodes), self._most)
+            rows = rows.take(row).binding(variable, each)
         nodes = [rows.nodes[variable] for variable in part.variables]
         if isinstance(part, Atom):
             return rows.take(where_true(torch.isin(nodes[0], edges.put(graph.members_of(part.predicate)))))

@@ -95,3 +95,8 @@ class Facts:
             *(column[order] for column in entries),
         )
         return LeafTable(*(to_device(array, self.device) for array in arrays))
+
+
+def facts_of(graph: IndexedGraph) -> Facts:
+    """For `graph.derived`."""
+    return Facts(graph, torch.device(graph.device))

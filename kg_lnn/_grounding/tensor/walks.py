@@ -15,11 +15,11 @@ from torch import Tensor
 from torch_geometric.nn import MessagePassing
 
 from kg_lnn._base.arrays import Ints, offsets
-from kg_lnn._base.devices import sums_in_order
+from kg_lnn._base.devices import spans, sums_in_order
 from kg_lnn._grounding.damping import first_share, later_share
 from kg_lnn._grounding.queries import Queries
 from kg_lnn._grounding.trie import Trie
-from .edges import Edges, check_size, closed, find, hidden_targets, spread, where_true
+from .edges import Edges, check_size, hidden_targets, spread
 
 
 class Frontier(NamedTuple):
@@ -71,13 +71,13 @@ def walks_between(edges: Edges, trie: Trie, queries: Queries, ends: Ints) -> tup
 
     def count(part: slice, most: float) -> list[tuple[Tensor, Tensor, Tensor]]:
         own = slice(*np.searchsorted(keys, [part.start * edges.nodes, part.stop * edges.nodes]))
-        wanted, cell = edges.put(closed(keys[own] - part.start * edges.nodes)), edges.put(cells[own])
+        wanted, cell = edges.put(keys[own] - part.start * edges.nodes), edges.put(cells[own])
         walker, found = Walker(edges, trie, queries.take(part), most), []
         for frontier in walker.frontiers():
-            place, is_wanted = find(wanted, frontier.query * edges.nodes + frontier.node)
-            path = walker.path[frontier.entry]
-            kept = where_true(is_wanted & (path >= 0))
-            found.append((cell[place[kept]], path[kept], frontier.walks[kept]))
+            reached, path = frontier.query * edges.nodes + frontier.node, walker.path[frontier.entry]
+            low, high = (torch.searchsorted(wanted, reached, right=side) for side in (False, True))
+            row, place = spans(low, (high - low) * (path >= 0))
+            found.append((cell[place], path[row], frontier.walks[row]))
         return found
 
     rounds = itertools.chain(*edges.in_batches(count, len(ends)))

@@ -8,7 +8,7 @@ from kg_lnn._base.arrays import Ints
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.examples import FALSE_WEIGHT
 from kg_lnn._learning.theories.learning import stated_clauses
-from kg_lnn._rules.model import MinedRules
+from kg_lnn._rules.model import Rules
 from kg_lnn._rules.tree import ClassHead, Literals
 from .clauses import find_clauses
 from .examples import draw_examples
@@ -22,7 +22,7 @@ _FULL_DOMAIN = 0.9
 _WEAKEST = 0.2
 
 
-def learn_class(context: Context, head: ClassHead, random: np.random.Generator) -> MinedRules:
+def learn_class(context: Context, head: ClassHead, random: np.random.Generator) -> Rules:
     graph, members, false = (
         context.graph,
         context.graph.members_of(head.name),

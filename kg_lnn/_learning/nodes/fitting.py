@@ -1,20 +1,18 @@
 """Counts the clauses of a class or a property exactly, and trains their theory."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
 from kg_lnn._grounding.bodies import known_pairs
 from kg_lnn._grounding.clauses import GroundedClause, covered_pairs, width_for
-from kg_lnn._inference.node_theory import winners
+from kg_lnn._inference.predictor import winners
 from kg_lnn._learning.context import Context
-from kg_lnn._learning.rankings.wide import no_rules
 from kg_lnn._learning.theories.learning import decided_by
 from kg_lnn._learning.theories.patterns import Patterns, as_patterns
 from kg_lnn._learning.theories.training import train
-from kg_lnn._rules.model import MinedRules, Statistics
+from kg_lnn._rules.model import Rules, Statistics
 from kg_lnn._rules.tree import Head, Literals, ValueHead
 
 _MOST_NODES = 200_000
@@ -22,7 +20,7 @@ _MOST_NODES = 200_000
 
 def fit_theory(
     context: Context, head: Head, clauses: Sequence[Literals], nodes: Ints, against: Floats
-) -> MinedRules:
+) -> Rules:
     """The clauses are judged on the sorted `nodes`. `against` is [node]: how much a wrong fact about it counts."""
     graph, known, stride = context.graph, known_pairs(context.graph, head), 1 + len(nodes) // _MOST_NODES
     width = width_for(graph, clauses[0])
@@ -55,6 +53,6 @@ def fit_theory(
     return decided_by(without_theory(context, head, ""), theory, patterns(inferred), statistics)
 
 
-def without_theory(context: Context, head: Head, reason: str) -> MinedRules:
+def without_theory(context: Context, head: Head, reason: str) -> Rules:
     tag = context.graph.values.tags.get(head.name, "") * isinstance(head, ValueHead)
-    return replace(no_rules(len(known_pairs(context.graph, head)), reason), kind=type(head), tag=tag)
+    return Rules(len(known_pairs(context.graph, head)), no_rule=reason, kind=type(head), tag=tag)

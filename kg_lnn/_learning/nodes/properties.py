@@ -10,12 +10,12 @@ from kg_lnn._base.arrays import Ints, sorted_set
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.bodies import known_pairs
 from kg_lnn._grounding.clauses import GroundedClause
-from kg_lnn._inference.node_theory import NodePredictor
+from kg_lnn._inference.predictor import Predictor
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.theories.learning import most_clauses, stated_clauses
 from kg_lnn._rules.clauses import size_of
 from kg_lnn._rules.formulas import comparisons_in
-from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Baseline, MinedRules
+from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Baseline, Rules
 from kg_lnn._rules.printer import value_text
 from kg_lnn._rules.tree import TAIL, Is, Literals, Match, ValueHead
 from .branches import first_values
@@ -32,11 +32,11 @@ _NEARLY_ALL, _AS_MANY = 0.95, 0.99
 _SIGNIFICANCE = 0.05
 
 
-def learn_property(context: Context, head: ValueHead, random: np.random.Generator) -> MinedRules:
+def learn_property(context: Context, head: ValueHead, random: np.random.Generator) -> Rules:
     graph = context.graph
     holders = sorted_set(graph.values.of(head.name)[:, 0])
 
-    def fitted(clauses: Sequence[Literals], nodes: Ints) -> MinedRules:
+    def fitted(clauses: Sequence[Literals], nodes: Ints) -> Rules:
         return fit_theory(context, head, clauses, nodes, np.ones(len(nodes)))
 
     if (stated := stated_clauses(context, head.name)) is not None:
@@ -102,12 +102,12 @@ def _chosen(
 
 
 def _judged(
-    graph: IndexedGraph, head: ValueHead, rules: MinedRules | None, held: Ints, commonest: int
+    graph: IndexedGraph, head: ValueHead, rules: Rules | None, held: Ints, commonest: int
 ) -> tuple[Baseline, bool]:
     """Also whether the theory is right more often, by a sign test on the nodes where only one of the two is."""
     guesses = np.full((2, len(held)), commonest)
     if rules:
-        heads, tails, _ = NodePredictor(graph, head.name, rules, {}).best_pairs(
+        heads, tails, _ = Predictor(graph, head.name, rules, {}).reached(
             held, rules.confidence.cutoff(DEFAULT_MIN_CONFIDENCE)
         )
         guesses[1, np.searchsorted(held, heads)] = tails

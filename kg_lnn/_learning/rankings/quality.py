@@ -1,9 +1,12 @@
 """Measures how well a relation's rules rank hidden facts, beside a ranking that has no rules."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
 
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._graph.adjacency import neighbours
@@ -14,18 +17,20 @@ from kg_lnn._inference.ranking import batches, rank_among
 from kg_lnn._inference.scorer import Scorer
 from kg_lnn._inference.weights import PredWeights
 from kg_lnn._learning.target import Target, isolates_partner
-from kg_lnn._rules.clauses import literals_of
 from kg_lnn._rules.formulas import comparisons_in
-from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, MinedRules, Quality, clauses_in
+from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Quality, Rules
+from kg_lnn._rules.tree import Clause
 
 _LEAST_QUERIES = 12
 _FACTS_FOR_QUERY = 30
+_SCORES = np.arange(-30, 50, 0.25)
 _LEAST_CONFIDENCE = 0.5  # of a clause that may infer something, with others
 
 
 class HeldOut(NamedTuple):
     facts: Queries  # from head to tail, each hiding itself
     reciprocal_ranks: Floats  # [fact, by the rules or by popularity]
+    histogram: Floats  # [known or absent, one of `_SCORES`]: the pairs of those facts' starts
 
 
 def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeights, most: int) -> HeldOut:
@@ -36,7 +41,7 @@ def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeigh
     facts = target.facts_with_mirrors.turned() if direction else target.facts_with_mirrors
     held = np.flatnonzero((target.fold(direction) == 0) & ~isolates_partner(graph, facts))[:most]
     popularity = np.bincount(graph.pairs(target.relation)[:, 1 - direction], minlength=len(graph.entities))
-    as_popular, ranks = np.bincount(popularity), []
+    as_popular, ranks, histogram = np.bincount(popularity), [], np.zeros((2, len(_SCORES)))
     for part in batches(len(held), len(graph.entities)):
         queries = facts.take(held[part])
         for row, start, answer in zip(
@@ -44,9 +49,32 @@ def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeigh
         ):
             known = neighbours(graph.adjacency, start, step_of(target.relation, direction))
             barred, own = known if target.self_loops else np.append(known, start), row[answer]
-            row[barred] = np.nan
+            row[barred] = -np.inf
+            # A start is drawn once for each of its facts.
+            histogram += _binned(np.array([own])), _binned(row) / len(known)
             ranks += [rank_among(row, own), _rank_by_popularity(popularity, as_popular, answer, barred)]
-    return HeldOut(target.facts_with_mirrors.take(held), 1 / np.array(ranks).reshape(-1, 2))
+    return HeldOut(target.facts_with_mirrors.take(held), 1 / np.array(ranks).reshape(-1, 2), histogram)
+
+
+def odds_at_zero(ranked: Sequence[HeldOut], nodes: int) -> float:
+    """The log-odds of a fact at a ranking score of 0, at which the held-out pairs expect as many facts as they have."""
+
+    def offset(known: Floats, absent: Floats) -> float:
+        # Half an absent pair among the known ones keeps the odds finite.
+        total = absent + known * (1 + 0.5 / known.sum())
+        return float(brentq(lambda odds: total @ expit(_SCORES + odds) - known.sum(), -200, 200))
+
+    return round(
+        float(
+            np.mean([offset(*one.histogram) if len(one.facts.start) else -np.log(nodes) for one in ranked])
+        ),
+        4,
+    )
+
+
+def _binned(scores: Floats) -> Ints:
+    places = (scores.clip(_SCORES[0], _SCORES[-1]) - _SCORES[0]) / (_SCORES[1] - _SCORES[0]) + 0.5
+    return np.bincount(places.astype(np.int64), minlength=len(_SCORES))
 
 
 def _rank_by_popularity(popularity: Ints, as_popular: Ints, answer: int, barred: Ints) -> float:
@@ -60,18 +88,19 @@ def _rank_by_popularity(popularity: Ints, as_popular: Ints, answer: int, barred:
     )
 
 
-def with_quality(rules: MinedRules, target: Target, tails: HeldOut, heads: HeldOut) -> MinedRules:
+def with_quality(rules: Rules, target: Target, tails: HeldOut, heads: HeldOut) -> Rules:
     """Rules that infer nothing have no figure."""
     cutoff, ranks = rules.confidence.cutoff(DEFAULT_MIN_CONFIDENCE), np.vstack([tails[1], heads[1]])
-    is_idle = rules.theory and not any(
-        one.absent and one.confidence > _LEAST_CONFIDENCE for one in rules.clauses
+    clauses = {one: rules.bodies[one] for one in rules.weights(Clause)}
+    is_idle = clauses and not any(
+        one.absent and one.confidence > _LEAST_CONFIDENCE for one in clauses.values()
     )
     if rules.no_rule or cutoff == np.inf or is_idle or not len(ranks) or target.size < target.folds:
         return rules
     facts = joined(tails.facts, heads.facts)
-    for clause, counts in zip(clauses_in(rules), rules.clauses, strict=True):
+    for clause, counts in clauses.items():
         # The paths do not see a test on values, so a ranking puts the answers of such a clause first.
         if any(comparisons_in(clause)) and counts.confidence >= DEFAULT_MIN_CONFIDENCE:
-            holds = GroundedClause(target.graph, literals_of(clause)).holds(facts)
+            holds = GroundedClause(target.graph, clause.literals).holds(facts)
             ranks[holds, 0] = ranks[holds, 0].clip(counts.confidence)
     return replace(rules, quality=Quality(len(ranks), *ranks.mean(axis=0).round(4).tolist()))

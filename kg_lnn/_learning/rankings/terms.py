@@ -46,7 +46,9 @@ class Terms:
             count_walks(graph, trie, examples.queries, examples.ends, context.threads), examples, mirrors
         )
         self._paths, self._damped = paths, paths * in_full
-        self._constants = ends * (in_full and target.name not in context.job.given_paths)
+        self._constants = ends * (
+            in_full and target.name not in context.job.given_paths and not context.job.chains
+        )
         given, first = [Counts(*walks[:3])], len(paths) + len(self._damped)
         if in_full:
             given.append(Counts(walks.pair, walks.path, walks.damped, len(paths), 1, graded_only=True))

@@ -10,7 +10,7 @@ from kg_lnn._base.arrays import Bools, Floats
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.trie import Path
 from kg_lnn._inference.weights import Key, PredWeights, mean_of, pred_of
-from kg_lnn._learning.calibration import confidence_map
+from kg_lnn._learning.calibration import calibrate
 from kg_lnn._learning.candidates import Candidates
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.examples import Examples, fact_examples, ranking_examples
@@ -26,10 +26,10 @@ from kg_lnn._learning.statistics import (
     reading_order,
 )
 from kg_lnn._learning.target import Target
-from kg_lnn._rules.model import TASKS, ConfidenceMap, MinedRules, Statistics, Task, typical_weight
+from kg_lnn._rules.model import TASKS, ConfidenceMap, Rules, Statistics, Task, typical_weight
 from kg_lnn._rules.tree import HEAD, TAIL, Pred
 from .fitting import fit, select_forwards
-from .quality import HeldOut, held_out_ranks
+from .quality import HeldOut, held_out_ranks, odds_at_zero
 from .terms import Terms, body_of
 
 _GUESSED_PATHS = 20
@@ -80,27 +80,25 @@ def learn_rankings(
     )
 
 
-def wide_rules(target: Target, rankings: Rankings, wide: Wide | None, no_rule: str) -> MinedRules:
+def wide_rules(target: Target, rankings: Rankings, wide: Wide | None, no_rule: str) -> Rules:
     """`no_rule` is the reason to give if there is no sum for facts, or it infers nothing."""
     fact, importance = (wide.fitted.model, wide.fitted.importance) if wide else (PredWeights(GRADES), {})
     weights: dict[Task, PredWeights] = {"fact": fact, "tail": rankings.tail, "head": rankings.head}
     statistics = _statistics(target, rankings.paths, rankings.counts, weights, importance)
     bodies = {key: body_of(target.graph, key) for key in statistics}
-    return MinedRules(
+    return Rules(
         facts=target.size,
         self_loops=target.self_loops,
         bodies={bodies[key]: counted for key, counted in statistics.items()},
-        preds={task: pred_of(one, bodies) for task, one in weights.items()},
+        outputs={task: pred_of(one, bodies) for task, one in weights.items()},
         confidence=wide.confidence if wide else ConfidenceMap(),
-        quality=None,
+        ranking_odds=odds_at_zero(rankings.ranks, len(target.graph.entities)),
         no_rule=None if wide and wide.infers else no_rule,
     )
 
 
-def no_rules(facts: int, reason: str) -> MinedRules:
-    return MinedRules(
-        facts, False, {}, dict.fromkeys(TASKS, Pred(1.0, (), ())), ConfidenceMap(), None, reason
-    )
+def no_rules(facts: int, reason: str) -> Rules:
+    return Rules(facts, outputs=dict.fromkeys(TASKS, Pred(1.0, (), ())), no_rule=reason)
 
 
 def _fit_ranking(
@@ -178,7 +176,9 @@ def learn_wide(
             real[[path not in denied for path in chosen]],
             [path for path in chosen if path not in denied],
         )
-    return Wide(fitted, examples, confidence_map(examples, fitted.held_out))
+    held = ~np.isnan(fitted.held_out)
+    is_known, weight = examples.pairs[1][held] == 0, examples.weight[examples.pairs][held]
+    return Wide(fitted, examples, calibrate(fitted.held_out[held], weight * is_known, weight * ~is_known))
 
 
 def _fit(

@@ -24,7 +24,7 @@ class CompiledLoss:
 
     def scores(self) -> Floats:
         """[pair, lane], at the last point."""
-        return self._scratch[-1]
+        return np.asarray(self._scratch[-1])
 
     def evaluate(self, point: Floats, curved: bool, totals: Floats, figures: Floats) -> None:
         """Fills `totals` with the gradient or, if `curved`, the curvature.

@@ -37,7 +37,7 @@ class _State(NamedTuple):
 
 
 def solve(problem: Problem, device: str, stop: Bools) -> Solution:
-    """Minimises each model's penalised loss. It gives up, with the points that it has reached, once `stop[0]` is set."""
+    """Minimises each model's penalised loss. It stops where it is once `stop[0]` is set."""
     loss: CompiledLoss | TensorLoss = (
         CompiledLoss(problem.matrix, problem.labels)
         if device == "cpu"

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, softplus
 
-from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._base.arrays import Bools, Floats, Ints
 from kg_lnn._base.devices import must_fit, sums_in_order, to_device
 from .problem import GRADES, Labels, Matrix
 
@@ -68,7 +68,7 @@ class TensorLoss:
         margin = (sign * scores).clamp(-_MARGIN, _MARGIN)
         return self._weight * softplus(margin), sign * self._weight * margin.sigmoid()
 
-    def _put(self, array: Floats) -> Tensor:
+    def _put(self, array: Floats | Ints | Bools) -> Tensor:
         return to_device(array.astype(np.float32), self._device)
 
 

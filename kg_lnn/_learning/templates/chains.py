@@ -11,30 +11,28 @@ from kg_lnn._grounding.bodies import path_body
 from kg_lnn._grounding.trie import Path
 from kg_lnn._learning.candidates import Candidates
 from kg_lnn._learning.context import Context
-from kg_lnn._learning.selection import select_paths
-from kg_lnn._learning.statistics import beyond_chance, count_paths, reading_order
+from kg_lnn._learning.rankings.wide import Rankings
+from kg_lnn._learning.statistics import beyond_chance, reading_order
 from kg_lnn._learning.target import LEAST_SUPPORT, Target
 from kg_lnn._rules.formulas import atoms_in
 from kg_lnn._rules.tree import HEAD, TAIL, And, Atom, Definition, Formula, Or, Slot
 
 _MOST_CHAINS = 12
-_PATHS_COUNTED = 400
 _MOST_CHOICES = 6
 _SEED_WEIGHT, _OTHER_WEIGHT = 0.9, 0.3
 
 
 def chain_template(
-    context: Context, target: Target, candidates: Candidates, random: np.random.Generator
+    context: Context, target: Target, candidates: Candidates, rankings: Rankings
 ) -> Definition | None:
-    """None if no path predicts the relation."""
+    """Chains that begin as the rankings' most telling paths, or None if none predicts the relation."""
     graph, most = context.graph, min(_MOST_CHAINS, context.job.settings.max_rules or _MOST_CHAINS)
-    paths = [path for path in select_paths(context, target, candidates, 0, context.budget).paths if path][
-        :_PATHS_COUNTED
-    ]
-    counts = count_paths(context, target, paths, random)
+    paths, counts = rankings.paths, rankings.counts
     support, absent = np.array([(s.support, s.absent) for s in counts.statistics]).reshape(-1, 2).T
     good = np.flatnonzero(
-        beyond_chance(target, counts, candidates.tried(paths))[:, -1] & (support >= LEAST_SUPPORT)
+        beyond_chance(target, counts, candidates.tried(paths))[:, -1]
+        & (support >= LEAST_SUPPORT)
+        & np.array(list(map(bool, paths)), np.bool_)
     )
     seeds = [paths[i] for i in reading_order(counts, paths, good)[:most]]
     by_confidence = [

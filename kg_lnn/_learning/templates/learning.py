@@ -9,11 +9,12 @@ import numpy as np
 from kg_lnn._base.arrays import Bools, Floats, Ints
 from kg_lnn._graph.indexed import LEAST_TRUTH
 from kg_lnn._grounding.tensor.arithmetic import Arithmetic
-from kg_lnn._learning.calibration import fit_confidence
+from kg_lnn._learning.calibration import calibrate
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.target import folds_for
 from kg_lnn._rules.formulas import branches, crisp, expanded, plain, rebuilt
-from kg_lnn._rules.model import ConfidenceMap, Statistics, TemplateRules
+from kg_lnn._rules.model import ConfidenceMap, Rules, Statistics
+from kg_lnn._rules.network import with_template
 from kg_lnn._rules.tree import Definition, Formula
 from .labels import Labels, TemplateTask, draw_labels, ground_labels
 from .narrowing import narrowed
@@ -34,9 +35,17 @@ class _Fitted(NamedTuple):
 
 
 def learn_template(
-    context: Context, definitions: Sequence[Definition], random: np.random.Generator, *, seeded: bool = False
-) -> TemplateRules:
-    """If the slots' weights are `seeded` with a good guess, the search from random starts is skipped."""
+    rules: Rules,
+    context: Context,
+    definitions: Sequence[Definition],
+    random: np.random.Generator,
+    *,
+    seeded: bool = False,
+) -> Rules:
+    """The rules with the fitted template as their output for facts.
+
+    If the slots' weights are `seeded` with a good guess, the search from random starts is skipped.
+    """
     facts, head = context.facts, definitions[-1].head
     task = TemplateTask(
         facts,
@@ -69,13 +78,16 @@ def learn_template(
         no_rule = "no choice for the slots predicts its facts"
     counted = [_statistics(task, crisp(branch), labels) for _, branch in branches(task.formula)]
     support = max(1, sum(one.support for one in counted))
-    return TemplateRules(
+    counted = [replace(one, importance=round(one.support / support, 4)) for one in counted]
+    settings = context.job.parsed.settings if context.job.parsed else {}
+    return replace(
+        with_template(rules, learned, counted),
         facts=count,
         self_loops=task.self_loops,
-        definitions=learned,
-        branches=tuple(replace(one, importance=round(one.support / support, 4)) for one in counted),
         confidence=confidence,
         no_rule=no_rule,
+        alpha=settings.get("alpha", rules.alpha),
+        max_weight=settings.get("max_weight"),
     )
 
 
@@ -108,12 +120,19 @@ def _fit(
     labels = draw_labels(replace(task, held_out=None), Arithmetic(task.facts.device), network.chances, random)
     seen = labels.take(~task.held_out(labels.pairs)) if task.held_out else labels
     rows, scores, weight = _scores(task, task.formula, seen)
-    confidence = fit_confidence(scores, seen.truth[rows], weight) if joined else ConfidenceMap()
+    confidence = _calibrated(scores, seen.truth[rows], weight) if joined else ConfidenceMap()
     return _Fitted(task, learned, labels, confidence, joined)
 
 
+def _calibrated(scores: Floats, truth: Floats, weight: Floats) -> ConfidenceMap:
+    """The pseudo-count is the weight of the lightest absent tuple, which may stand for many."""
+    return calibrate(
+        scores, weight * truth, weight * (1 - truth), max(1.0, min(weight[truth == 0], default=1.0))
+    )
+
+
 def _checked(confidence: ConfidenceMap, trials: Sequence[_Fitted]) -> ConfidenceMap:
-    """Lowers each confidence to what it came true as, on the tuples that the `trials` held out.
+    """Caps each confidence at the share of true tuples among the held-out ones for which the `trials` claimed it.
 
     The trials' scores are on scales of their own, so they are compared by the confidence that each claimed.
     """
@@ -124,7 +143,7 @@ def _checked(confidence: ConfidenceMap, trials: Sequence[_Fitted]) -> Confidence
         rows, scores, weight = _scores(task, task.formula, held)
         parts.append((np.interp(scores, claimed.scores, claimed.confidences), held.truth[rows], weight))
     claims, truth, weight = map(np.concatenate, zip(*parts, strict=True))
-    true = fit_confidence(claims, truth, weight)
+    true = _calibrated(claims, truth, weight)
     checked = np.minimum(
         confidence.confidences, np.interp(confidence.confidences, true.scores, true.confidences)
     )

@@ -5,7 +5,7 @@ import numpy as np
 from kg_lnn._base.arrays import Bools
 from kg_lnn._grounding.clauses import GroundedClause
 from kg_lnn._grounding.queries import Queries
-from kg_lnn._learning.budget import Budget
+from kg_lnn._learning.context import Context
 from kg_lnn._learning.rankings.wide import Rankings, Wide
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Comparison
@@ -16,11 +16,16 @@ _LEAST_LEAD = 2
 _LEAST_WIDE_F1, _LEAST_MRR = 1 / 2, 1 / 3
 
 
-def wide_may_win(budget: Budget, rankings: Rankings, clauses: list[Found], target: Target) -> bool:
-    """A sum that finds half the held-out facts ranks most of those first, so the rankings tell where none can."""
-    if not any(len(ranks) and ranks[:, 0].mean() >= _LEAST_MRR for _, ranks in rankings.ranks):
+def wide_may_win(context: Context, rankings: Rankings, clauses: list[Found], target: Target) -> bool:
+    """Whether to fit the wide sum.
+
+    Not if both rankings' held-out MRR is low, since its F1 would be too. Nor beside a mirror, which both would have.
+    """
+    if context.job.settings.rule_set != "auto" or target.mirrors:
         return False
-    most_recall = 1 / _LEAST_LEAD if budget.doubts_theories else 0
+    if not any(len(ranks) and ranks[:, 0].mean() >= _LEAST_MRR for _, ranks, _ in rankings.ranks):
+        return False
+    most_recall = 1 / _LEAST_LEAD if context.budget.doubts_theories else 0
     return bool(_inferred(target, clauses, target.facts).mean() <= most_recall)
 
 

@@ -9,17 +9,19 @@ import numpy as np
 
 from kg_lnn._grounding.clauses import GroundedClause
 from kg_lnn._grounding.trie import Path
+from kg_lnn._learning.calibration import calibrate
 from kg_lnn._learning.candidates import Candidates
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.clauses import MOST_CLAUSES
-from kg_lnn._rules.model import MinedRules, Statistics
+from kg_lnn._rules.model import Rules, Statistics
+from kg_lnn._rules.network import with_clauses
 from kg_lnn._rules.printer import clause_text
-from kg_lnn._rules.tree import Literals, Theory
+from kg_lnn._rules.tree import Literals, Pred
 from .covering import Found, cover
 from .literals import given_table, mined_table
 from .patterns import Patterns, count_patterns, mirror_clauses
-from .training import confidence_steps, train
+from .training import train
 
 _log = logging.getLogger("kg_lnn")
 _MOST_STATED_WALKS = 100_000_000
@@ -78,13 +80,13 @@ def most_clauses(context: Context) -> int:
 
 
 def with_theory(
-    rules: MinedRules,
+    rules: Rules,
     context: Context,
     target: Target,
     clauses: Sequence[Literals],
     random: np.random.Generator,
     restated: Sequence[Restated] = (),
-) -> MinedRules:
+) -> Rules:
     """The same rankings, with these clauses to decide the facts. Each of the `restated` is a pattern of its own."""
     patterns, statistics = Patterns(np.zeros((0, 0), np.bool_), np.zeros(0), np.zeros(0)), list[Statistics]()
     if clauses:
@@ -99,21 +101,12 @@ def with_theory(
     return decided_by(rules, train(clauses, patterns), patterns, statistics)
 
 
-def decided_by(
-    rules: MinedRules, theory: Theory, patterns: Patterns, statistics: Sequence[Statistics]
-) -> MinedRules:
-    added = np.array(
-        [weight * counts.support for weight, counts in zip(theory.weights, statistics, strict=True)]
-    )
+def decided_by(rules: Rules, output: Pred, patterns: Patterns, statistics: Sequence[Statistics]) -> Rules:
+    """The rules with this output for facts, calibrated on the patterns."""
+    added = np.array(output.weights) * [counts.support for counts in statistics]
     shares = (added / max(added.sum(), 1e-9)).round(4).tolist()
-    return replace(
-        rules,
-        theory=theory,
-        clauses=tuple(
-            # The paths already rank by what a loose clause knows, and more finely.
-            replace(counts, importance=share, ranking=round(2 * counts.confidence**3, 4))
-            for counts, share in zip(statistics, shares, strict=True)
-        ),
-        confidence=confidence_steps(theory, patterns),
-        no_rule=None,
-    )
+    counted = [replace(counts, importance=share) for counts, share in zip(statistics, shares, strict=True)]
+    # The paths already rank by what a loose clause knows, and more finely.
+    factors = [round(2 * counts.confidence**3, 4) for counts in statistics]
+    confidence = calibrate(patterns.holding @ output.weights, patterns.known, patterns.absent)
+    return replace(with_clauses(rules, output, counted, factors), confidence=confidence, no_rule=None)

@@ -1,17 +1,13 @@
-"""Trains a theory's operators, and maps its scores to confidences."""
+"""Trains a theory's output."""
 
 from collections.abc import Sequence
 from functools import cache
 
-import numpy as np
 import torch
-from scipy.optimize import isotonic_regression
 
 from kg_lnn import logic
-from kg_lnn._base.arrays import first_of_runs
 from kg_lnn._base.devices import to_device
-from kg_lnn._rules.model import ConfidenceMap
-from kg_lnn._rules.tree import And, Literals, Theory
+from kg_lnn._rules.tree import Clause, Grade, Literals, Pred
 from .patterns import Patterns
 
 _STEPS = 8
@@ -19,7 +15,7 @@ _STEPS = 8
 _LEAST_WEIGHT = 0.001
 
 
-def train(clauses: Sequence[Literals], patterns: Patterns) -> Theory:
+def train(clauses: Sequence[Literals], patterns: Patterns) -> Pred:
     """Fits the PRED by maximum likelihood, taking 1 − exp(−score) for the chance that a pair is a known fact.
 
     That is a noisy OR, in which clause i fires with the chance pᵢ = 1 − exp(−wᵢ). Expectation-maximisation sets pᵢ to
@@ -39,34 +35,12 @@ def train(clauses: Sequence[Literals], patterns: Patterns) -> Theory:
                 -torch.log1p(-fired / (known_with + absent_with)).clamp(max=-_LEAST_WEIGHT)
             )
     weights = tuple(head.weights.detach().numpy().round(4).tolist())
-    return Theory(1.0, weights, tuple(map(conjunction_of, clauses)))
+    return Pred(1.0, weights, tuple(Grade(conjunction_of(one)) for one in clauses))
 
 
-def confidence_steps(theory: Theory, patterns: Patterns) -> ConfidenceMap:
-    """The share of known facts at each score that a pattern has, by isotonic regression."""
-    holding, known, absent = patterns
-    scores, rank = np.unique((holding @ theory.weights).round(4), return_inverse=True)
-    total = np.bincount(rank, known + absent)
-    shares = (
-        isotonic_regression(np.bincount(rank, known) / (total + (scores == scores[-1])), weights=total)
-        .x.round(2)
-        .clip(max=0.99)
-    )
-    first = first_of_runs(shares)
-    return steps_through(scores[first].tolist(), shares[first].tolist())
-
-
-def steps_through(scores: list[float], shares: list[float]) -> ConfidenceMap:
-    """Each step is just below its score, since a database may add the weights up in another order."""
-    points = [(0.0, 0.0)]
-    for score, share in zip(scores, shares, strict=True):
-        points += [(round(score - 4e-5, 5), points[-1][1]), (round(score - 2e-5, 5), share)]
-    return ConfidenceMap(*zip(*points, strict=True))
-
-
-def conjunction_of(literals: Literals) -> And:
-    """On inputs of 0 and 1, all weights within an AND's constraints give the same values. So there is none to fit."""
-    return And("clause", *_and_parameters(len(literals)), literals)
+def conjunction_of(literals: Literals) -> Clause:
+    """The clause with the weights of a new AND. On 0 and 1, all within the constraints give the same values."""
+    return Clause(*_and_parameters(len(literals)), literals)
 
 
 @cache

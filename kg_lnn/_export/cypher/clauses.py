@@ -1,9 +1,8 @@
-"""A theory in Cypher: one pattern for each clause, and the sum of their weights."""
+"""A clause in Cypher."""
 
 import itertools
 from collections.abc import Collection
 
-from kg_lnn._export.layout import block, joined
 from kg_lnn._graph.names import Node
 from kg_lnn._graph.values import ValueName
 from kg_lnn._rules.clauses import (
@@ -16,7 +15,6 @@ from kg_lnn._rules.clauses import (
     is_loop,
     kind_of,
     leading_match,
-    literals_of,
     match_of,
     named_apart,
     statements_of,
@@ -30,7 +28,6 @@ from kg_lnn._rules.tree import (
     Literals,
     Match,
     Not,
-    Theory,
     ValueHead,
     conjunction,
     steps_of,
@@ -42,21 +39,9 @@ from .values import conditions, property_of
 _LONGEST_TESTS = 100
 
 
-def score_theory(graph: CypherGraph, theory: Theory, comments: tuple[str, ...]) -> list[str]:
-    """Lines that bind `x`, `y` and `score`."""
-    clauses = (
-        [f"// {comment}", *_Clause(graph, literals_of(clause)).lines(weight)]
-        for weight, clause, comment in zip(theory.weights, theory.clauses, comments, strict=True)
-    )
-    bias = f"{cypher.number(1 - theory.beta)} + " * (theory.beta != 1)
-    return [
-        *(graph.heads() if graph.from_node else []),
-        *block(f"CALL ({'x' * graph.from_node}) {{", joined("UNION ALL", clauses)),
-        f"WITH x, y, {bias}sum(weight) AS score",
-    ]
+class ClausePattern:
+    """The lines that return `x`, `y` and a weight wherever a clause holds."""
 
-
-class _Clause:
     def __init__(self, graph: CypherGraph, literals: Literals) -> None:
         self._graph, self._literals = graph, named_apart(literals)
         self._tail, self._gives_value = "x" if is_loop(literals) else "y", kind_of(literals) is ValueHead

@@ -1,9 +1,9 @@
-"""A theory in SPARQL: one pattern for each clause, and the sum of their weights."""
+"""A clause in SPARQL, and the choice among the values that clauses give."""
 
 import itertools
 from collections.abc import Callable, Collection
 
-from kg_lnn._export.layout import block, joined
+from kg_lnn._export.layout import block
 from kg_lnn._graph.marks import INFERRED_GRAPH
 from kg_lnn._graph.names import node_text
 from kg_lnn._graph.values import ValueName
@@ -16,34 +16,15 @@ from kg_lnn._rules.clauses import (
     is_loop,
     kind_of,
     leading_match,
-    literals_of,
     match_of,
     named_apart,
     statements_of,
 )
 from kg_lnn._rules.model import TIE
-from kg_lnn._rules.tree import ANYTHING, HEAD, TAIL, Literals, Match, Not, Theory, ValueHead
+from kg_lnn._rules.tree import ANYTHING, HEAD, TAIL, Literals, Match, Not, ValueHead
 from . import text as sparql
 from .graph import SparqlGraph, deferred
 from .values import ValueTests
-
-
-def score_theory(graph: SparqlGraph, theory: Theory, comments: tuple[str, ...]) -> list[str]:
-    """A subquery for ?head, ?tail and ?score. rdflib makes one empty group out of no rows, which HAVING takes away."""
-    clauses = (
-        [
-            f"# {comment}",
-            *block(
-                f"{{ SELECT DISTINCT ?head ?tail ({sparql.number(weight)} AS ?weight) WHERE {{",
-                ClausePattern(literals_of(clause), graph.term, graph, graph.undirected).lines(),
-                "} }",
-            ),
-        ]
-        for weight, clause, comment in zip(theory.weights, theory.clauses, comments, strict=True)
-    )
-    bias = f"{sparql.number(1 - theory.beta)} + " * (theory.beta != 1)
-    opening = f"{{ SELECT ?head ?tail ({bias}SUM(?weight) AS ?score) WHERE {{"
-    return block(opening, joined("UNION", clauses), "} GROUP BY ?head ?tail HAVING(COUNT(*) > 0) }")
 
 
 def best_values(graph: SparqlGraph, scored: list[str], tag: str) -> list[str]:

@@ -1,0 +1,104 @@
+"""Ranks the answers that a graph lacks, for one query or for every head of a relation."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from kg_lnn._base.arrays import Bools, Floats, Ints, spans
+from kg_lnn._base.progress import track
+from kg_lnn._base.threads import map_in_threads
+from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.names import Directory, Node, Vocabulary
+from kg_lnn._grounding.programs import node_id
+from .engine import Engine
+from .given import value_names
+from .ranking import batches
+from .results import Fact
+
+
+def best_answers(
+    engine: Engine, target: str, start: Node | None, *, from_tail: bool, top: int, explain: bool, threads: int
+) -> list[Fact]:
+    """The `top` for `start`, or else for each node that is like the target's heads. A class's answers are members.
+
+    A fact's score is its ranking's, and its confidence and reason are those of any other answer about the pair.
+    """
+    graph, predictor, is_class = engine.graph, engine.predictor(target), target in engine.classes
+    known = engine.known_pairs(target)[:, :: -1 if from_tail else 1]
+    if is_class:
+        starts, known = np.zeros(1, np.int64), np.column_stack([0 * known[:, 0], known[:, 1]])
+    elif start is None:
+        starts = np.flatnonzero(_are_like(graph, known[:, 0], by_links=True))
+        starts = np.setdiff1d(starts, known[:, 0]) if target in engine.properties else starts
+    else:
+        starts = np.array([_start(engine, target, start, from_tail)])
+    is_link = not is_class and target not in engine.properties
+    barred = np.flatnonzero(~_are_like(graph, known[:, 1], by_links=False)) if is_link else starts[:0]
+    if from_tail and target in engine.properties:
+        barred = known[:, 1]
+    known = known[np.argsort(known[:, 0], kind="stable")]
+
+    def answer(part: slice) -> list[Fact]:
+        own = starts[part]
+        scores = predictor.rankings(own, from_tail=from_tail)
+        row, fact = spans(np.searchsorted(known[:, 0], own), np.searchsorted(known[:, 0], own, "right"))
+        scores[row, known[fact, 1]] = scores[:, barred] = -np.inf
+        if is_link and not engine.allows_loops(target):
+            scores[np.arange(len(own)), own] = -np.inf
+        best = [_highest(one, top) for one in scores]
+        row, ends = np.arange(len(own)).repeat(list(map(len, best))), np.concatenate(best)
+        heads, tails = (ends if is_class else own[row], ends)[:: -1 if from_tail else 1]
+        facts = engine.facts(target, heads, tails, predictor.answers(heads, tails), explain=explain)
+        return [
+            replace(fact, score=score) for fact, score in zip(facts, scores[row, ends].tolist(), strict=True)
+        ]
+
+    if len(starts) == 1:
+        return answer(slice(1))
+    parts, facts = batches(len(starts), graph.width), []
+    with track("Ranking", len(parts)) as advance:
+        for own in map_in_threads(answer, parts, threads):
+            facts += own
+            advance(1)
+    return facts
+
+
+def _highest(scores: Floats, top: int) -> Ints:
+    last_place = np.partition(scores, -min(top, len(scores)))[-min(top, len(scores))]
+    best = np.flatnonzero((scores >= last_place) & (scores > -np.inf))
+    return np.asarray(best[np.argsort(-scores[best], kind="stable")[:top]])
+
+
+def _are_like(graph: IndexedGraph, ends: Ints, *, by_links: bool) -> Bools:
+    """[node]: whether it could stand where the `ends` do.
+
+    It must have the rarest class of one of them, or only classes that they have. A node without any class is like them
+    if one of them has none; `by_links`, over half of its kinds of link must also be theirs.
+    """
+    table, ends = graph.conditions, np.unique(ends)
+    if not len(ends):
+        return np.ones(len(graph.entities), np.bool_)
+    classes, steps = (
+        (table.by_condition[:, own] > 0).astype(np.float64).tocsr()
+        for own in (slice(table.first_type, table.degree), slice(table.first_type))
+    )
+    is_typed, are_like = np.diff(classes.indptr) > 0, np.zeros(len(graph.entities), np.bool_)
+    if len(typed := ends[is_typed[ends]]):
+        rarest = np.unique(classes[typed].multiply(1 / classes.sum(axis=0).clip(1)).argmax(axis=1))
+        are_like = is_typed & ((classes[:, rarest].sum(axis=1) > 0) | (_share_seen(classes, ends) == 1))
+    if len(typed) < len(ends):
+        are_like |= ~is_typed & (not by_links or _share_seen(steps, ends) > 0.5)
+    return are_like
+
+
+def _share_seen(held: sparse.csr_array, ends: Ints) -> Floats:
+    """[node]: the share of its columns that some of the `ends` has too."""
+    return np.asarray(held @ (held[ends].sum(axis=0) > 0) / np.diff(held.indptr).clip(1))
+
+
+def _start(engine: Engine, target: str, name: Node, from_tail: bool) -> int:
+    if not (from_tail and target in engine.properties):
+        return engine.graph.entity_ids[engine.source.entity_directory.require(name)]
+    values = value_names(engine.graph, target)
+    return node_id(engine.graph, values[Directory("value", values, Vocabulary()).require(name)])
