@@ -3,9 +3,10 @@ VENV ?= .venv
 PYTHON ?= python3
 EXTRAS ?= dev
 BIN := $(abspath $(VENV))/bin
+PYTEST := "$(BIN)/python" -m pytest -n 2 --dist loadgroup --durations 10
 INSTALLED := $(CURDIR) $(EXTRAS) $(shell cksum < pyproject.toml)
 
-.PHONY: install demo test check lint benchmark neo4j clean
+.PHONY: install demo test test-rest test-all gpu check lint benchmark neo4j clean
 
 install:
 	@test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"
@@ -20,12 +21,24 @@ demo: install
 	"$(BIN)/kg-lnn" infer demo/rules.json demo/family.tsv -o demo/new.tsv
 	@head -n 8 demo/new.tsv
 
+# No server, and a quarter of each property's examples.
 test: install
-	"$(BIN)/python" -m pytest -n 2 --dist loadgroup
+	KG_LNN_QUICK=1 $(PYTEST) -m "not server and not slow"
+
+# What `test` leaves out.
+test-rest: install
+	$(PYTEST) -m "server or slow or hypothesis"
+
+test-all: install
+	$(PYTEST)
+
+gpu: install
+	"$(BIN)/python" -c "import torch; torch.cuda.is_available() or exit('torch finds no CUDA GPU')"
+	KG_LNN_QUICK=1 $(PYTEST) -m gpu
+	"$(BIN)/python" benchmarks/devices.py
 
 # For use before each commit.
-check: lint
-	"$(BIN)/python" -m pytest -n 2 --dist loadgroup -m "not server"
+check: lint test
 
 # mypy and import-linter cannot follow the folder mapping in pyproject.toml, so they read an installed copy.
 lint: install

@@ -2,16 +2,13 @@
 
     python benchmarks/devices.py [GRAPH [EFFORT]]
 
-A GPU draws and adds up in another order, so the learned models are close but not equal. The CPU's model is then
+A GPU adds up in another order, so the learned models are close but not equal. The CPU's model is then
 applied on both. It fails if a validation MRR differs by more than its tolerance, or if the inferred facts differ.
-
-Without a GPU, it counts the work of learning on the tests' simulated one, by default for WN18RR and FB15k-237 on quick.
 """
 
 import sys
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -21,12 +18,10 @@ import kg_lnn
 from kg_lnn.connectors import read
 
 TOLERANCE_OF_LEARNING, TOLERANCE_OF_RANKING = 0.01, 1e-4
-# A simulated card with less would halve more batches.
-SIMULATED_BYTES = 16 * 10**9
 RULES: dict[str, dict[str, Any]] = {
     "theories": {"rule_set": "short"},
     "wide sums": {"rule_set": "wide"},
-    "chain:2": {"template": "chain:2"},
+    "chain:2": {"template": "chain:2", "max_rules": 3},
 }
 
 
@@ -64,22 +59,7 @@ def compare(graph: kg_lnn.Graph, valid: kg_lnn.Graph, options: dict[str, Any]) -
     yield ["evaluate", *times, *mrrs, abs(mrrs[0] - mrrs[1]) <= TOLERANCE_OF_RANKING]
 
 
-def simulated_work(name: str, effort: str) -> list[Any]:
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))
-    from support.fake_gpu import fake_gpu
-
-    graph = read(split(name, "train"))
-    with fake_gpu(free=SIMULATED_BYTES) as gpu:
-        kg_lnn.learn(graph, effort=effort, device="cuda")
-    return [name, gpu.operations, gpu.waits]
-
-
-def simulate(name: str | None = None, effort: str = "quick") -> None:
-    rows = (simulated_work(one, effort) for one in ([name] if name else ["wn18rr", "fb15k-237"]))
-    print_table(["graph", "tensor operations on a simulated GPU", "waits"], rows)
-
-
-def main(name: str = "fb15k-237", effort: str = "normal") -> None:
+def main(name: str = "codex-s", effort: str = "quick") -> None:
     graph, valid = read(split(name, "train")), read(split(name, "valid"))
     rows = [
         [rules, *row]
@@ -93,4 +73,4 @@ def main(name: str = "fb15k-237", effort: str = "normal") -> None:
 
 
 if __name__ == "__main__":
-    (main if torch.cuda.is_available() else simulate)(*sys.argv[1:])
+    main(*sys.argv[1:])

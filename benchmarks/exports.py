@@ -25,9 +25,8 @@ from neo4j_server import Neo4jServer
 from sparql_tools import Endpoint, Oxigraph, turtle_as_nquads
 
 import kg_lnn
-from kg_lnn._rules.clauses import atoms_of, constants_of, head_constants, literals_of, match_of, named_apart
-from kg_lnn._rules.model import clauses_in
-from kg_lnn._rules.tree import Not
+from kg_lnn._rules.clauses import atoms_of, constants_of, head_constants, match_of, named_apart
+from kg_lnn._rules.tree import Clause, Not
 from kg_lnn.connectors import read
 
 LEAST_CONFIDENCE = 0.3
@@ -80,9 +79,9 @@ def queries(graph: kg_lnn.Graph, language: str) -> tuple[str, str]:
     model, write = kg_lnn.learn(graph), plain_cypher if language == "cypher" else plain_sparql
     learned = model._learned
     plain = " UNION ".join(
-        write(name, literals_of(clause), dict(learned.origin.keys))
+        write(name, clause.literals, dict(learned.origin.keys))
         for name, rules in learned.relations.items()
-        for clause in clauses_in(rules)
+        for clause in rules.weights(Clause)
     )
     plain = plain if language == "cypher" else f"SELECT DISTINCT ?X ?r ?Y {{ {plain} }}"
     return model.export(language, min_confidence=LEAST_CONFIDENCE), plain

@@ -12,7 +12,7 @@ from scipy import sparse
 import kg_lnn
 from kg_lnn._grounding.clauses import GroundedClause
 from kg_lnn._inference.ranking import filtered_ranks
-from kg_lnn._rules.clauses import literals_of
+from kg_lnn._rules.tree import Clause
 from kg_lnn.connectors import read
 
 GRAPHS = ["kinship", "umls", "wn18rr", "fb15k-237", "codex-s"]
@@ -28,10 +28,8 @@ def theory_mrr(model: kg_lnn.Model, graph: kg_lnn.Graph, valid: kg_lnn.Graph, te
     )
     for name in test.relations:
         rules, scores = model._learned.relations.get(name), sparse.csr_array((nodes, nodes))
-        for weight, clause in (
-            zip(rules.theory.weights, rules.theory.clauses, strict=True) if rules and rules.theory else ()
-        ):
-            keys = GroundedClause(indexed, literals_of(clause)).pairs(np.arange(nodes))
+        for clause, weight in rules.weights(Clause).items() if rules else ():
+            keys = GroundedClause(indexed, clause.literals).pairs(np.arange(nodes))
             scores += sparse.csr_array(
                 (np.full(len(keys), weight), np.divmod(keys, nodes)), shape=scores.shape
             )

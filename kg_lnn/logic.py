@@ -125,6 +125,8 @@ class _Constrained(_Operator):
 
     def _point_at(self, free: Tensor) -> Tensor:
         """`free` is λ and then μ."""
+        shares: Tensor
+        lengths: Tensor
         shares, lengths = free.to(self.vertices.dtype).split([len(self.vertices), len(self.rays)])
         # Unlike relu, clamp has a gradient at exactly 0, so a length that reached 0 can grow again.
         return shares.softmax(0) @ self.vertices.to(free.device) + lengths.clamp(min=0) @ self.rays.to(

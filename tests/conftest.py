@@ -5,6 +5,7 @@ import family
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
+from support.effort import examples
 
 import kg_lnn
 from kg_lnn.cli._main import commands
@@ -28,7 +29,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=60,
+    max_examples=examples(60),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
@@ -37,6 +38,8 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if "data" in item.fixturenames and not hasattr(item.function, "hypothesis"):
+            item.add_marker(pytest.mark.slow)
         values = item.callspec.params.values() if hasattr(item, "callspec") else ()
         needs = [
             *item.fixturenames,

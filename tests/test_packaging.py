@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from support.guides import ROOT, output_of
 
+pytestmark = pytest.mark.slow
+
 FOLDERS = ("kg_lnn", "connectors", "cli")
 
 

@@ -187,13 +187,14 @@ class Engine:
         confidences: Floats | None = None,
         probabilities: Floats | None = None,
         explain: bool = False,
+        or_ranking: bool = False,
     ) -> list[Fact]:
         """Turns scored pairs into facts. By default their `confidences` follow from the scores."""
         node, as_fact = self.graph.node, self.learned.heads[relation].fact
         possible = (heads != tails) | self.allows_loops(relation)
         confidences = (self.confidences(relation, scores) if confidences is None else confidences) * possible
         reasons = (
-            self.predictor(relation).reasons(heads, tails, scores)
+            self.predictor(relation).reasons(heads, tails, or_ranking=or_ranking)
             if explain and len(heads)
             else [None] * len(heads)
         )

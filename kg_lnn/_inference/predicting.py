@@ -22,7 +22,8 @@ def best_answers(
 ) -> list[Fact]:
     """The `top` for `start`, or else for each node that is like the target's heads. A class's answers are members.
 
-    A fact's score is its ranking's, and its confidence and reason are those of any other answer about the pair.
+    A fact's confidence and reason are those of any other answer about the pair. For one query its score is the
+    ranking's. Those do not compare across heads, so for all it is the pair's own, capped by the better answers' scores.
     """
     graph, predictor, is_class = engine.graph, engine.predictor(target), target in engine.classes
     known = engine.known_pairs(target)[:, :: -1 if from_tail else 1]
@@ -49,10 +50,14 @@ def best_answers(
         best = [_highest(one, top) for one in scores]
         row, ends = np.arange(len(own)).repeat(list(map(len, best))), np.concatenate(best)
         heads, tails = (ends if is_class else own[row], ends)[:: -1 if from_tail else 1]
-        facts = engine.facts(target, heads, tails, predictor.answers(heads, tails), explain=explain)
-        return [
-            replace(fact, score=score) for fact, score in zip(facts, scores[row, ends].tolist(), strict=True)
-        ]
+        facts = engine.facts(
+            target, heads, tails, answers := predictor.answers(heads, tails), explain=explain, or_ranking=True
+        )
+        falling = np.concatenate(
+            [*map(np.minimum.accumulate, np.split(answers, np.cumsum(list(map(len, best)))))]
+        )
+        stated = falling if start is None else scores[row, ends]
+        return [replace(fact, score=score) for fact, score in zip(facts, stated.tolist(), strict=True)]
 
     if len(starts) == 1:
         return answer(slice(1))
@@ -73,8 +78,8 @@ def _highest(scores: Floats, top: int) -> Ints:
 def _are_like(graph: IndexedGraph, ends: Ints, *, by_links: bool) -> Bools:
     """[node]: whether it could stand where the `ends` do.
 
-    It must have the rarest class of one of them, or only classes that they have. A node without any class is like them
-    if one of them has none; `by_links`, over half of its kinds of link must also be theirs.
+    It must have the rarest class of one of them, or only classes that they have. A node without any class goes by its
+    links, over half of whose kinds must be theirs; unless some of them has no class either, and it is not `by_links`.
     """
     table, ends = graph.conditions, np.unique(ends)
     if not len(ends):
@@ -87,9 +92,8 @@ def _are_like(graph: IndexedGraph, ends: Ints, *, by_links: bool) -> Bools:
     if len(typed := ends[is_typed[ends]]):
         rarest = np.unique(classes[typed].multiply(1 / classes.sum(axis=0).clip(1)).argmax(axis=1))
         are_like = is_typed & ((classes[:, rarest].sum(axis=1) > 0) | (_share_seen(classes, ends) == 1))
-    if len(typed) < len(ends):
-        are_like |= ~is_typed & (not by_links or _share_seen(steps, ends) > 0.5)
-    return are_like
+    is_open = len(typed) < len(ends) and not by_links
+    return np.asarray(are_like | (~is_typed & (is_open or _share_seen(steps, ends) > 0.5)))
 
 
 def _share_seen(held: sparse.csr_array, ends: Ints) -> Floats:

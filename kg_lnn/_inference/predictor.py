@@ -15,7 +15,7 @@ from kg_lnn._grounding.bodies import known_pairs
 from kg_lnn._grounding.queries import Queries, hiding, pairs_in_view
 from kg_lnn._rules.clauses import MOST_CLAUSES
 from kg_lnn._rules.listing import body_text, is_adjustment, listed_bodies
-from kg_lnn._rules.model import TASKS, TIE, Rules, Task
+from kg_lnn._rules.model import TASKS, TIE, Odds, Rules, Task
 from kg_lnn._rules.tree import Body, Branch, ClassHead, Clause, RelationHead, ValueHead
 from .clause_terms import ClauseTerms
 from .reasons import Reason, Reasons
@@ -24,7 +24,7 @@ from .terms import Scored, Terms
 from .walk_terms import WalkTerms
 
 # Of a pair that only the rankings speak for. A rule that is right more often than not would have been learned.
-_MOST_RANKED_CONFIDENCE = 0.5
+_MOST_RANKED_CONFIDENCE = 0.49
 
 
 class Breakdown(NamedTuple):
@@ -43,14 +43,14 @@ class Predictor:
     def __init__(self, graph: IndexedGraph, target: str, rules: Rules, shown: Mapping[str, str]) -> None:
         self._graph, self._target, self._rules, self._shown = graph, target, rules, shown
         self._bias = rules.outputs["fact"].intercept
+        # Unless learning measured them, a ranking score of 0 is taken for one chance among all nodes.
+        self.odds = rules.ranking_odds or Odds(-float(np.log(len(graph.entities))), 1.0)
         self.terms, self.ranking = _fact_terms(graph, target, rules), None
         if rules.kind is RelationHead and {*TASKS} <= rules.outputs.keys():
-            self.ranking = WalkTerms(graph, target, rules, TASKS[1:])
+            self.ranking = WalkTerms(graph, target, rules, TASKS[1:], self.odds.slope / 2)
         # A sum of counts has something to say of any pair.
         self.fallback = None if isinstance(self.terms, WalkTerms) else self.ranking
-        self._reasons = {
-            own: Reasons(target, rules, shown, own) for own in (self.terms, self.fallback) if own
-        }
+        self._reasons = {own: Reasons(target, rules, shown, own) for own in (self.terms, self.ranking) if own}
 
     def scores(self, heads: Ints, tails: Ints, mirrors: Sequence[int] = ()) -> Floats:
         """By the output for facts. The pair's links by the steps `mirrors` are hidden too."""
@@ -71,13 +71,7 @@ class Predictor:
         if not self.ranking:
             return np.zeros(len(heads))
         intercept = sum(self._rules.outputs[task].intercept for task in TASKS[1:]) / 2
-        return self.odds_at_zero + intercept + self.ranking.sums(self.queries(heads, tails))
-
-    @property
-    def odds_at_zero(self) -> float:
-        """Unless learning measured them, a score of 0 is taken for one chance among all nodes."""
-        measured = self._rules.ranking_odds
-        return -float(np.log(len(self._graph.entities))) if measured is None else measured
+        return self.odds.offset + self.odds.slope * intercept + self.ranking.sums(self.queries(heads, tails))
 
     def confidences(self, scores: Floats) -> Floats:
         """A ranked pair is no more confident than any that the output for facts speaks for."""
@@ -132,13 +126,17 @@ class Predictor:
         kept = kept[np.lexsort((tails[kept], -scores[kept], heads[kept]))]
         return heads[kept], tails[kept], scores[kept]
 
-    def reasons(self, heads: Ints, tails: Ints, scores: Floats | None = None) -> list[Reason | None]:
-        """For each pair, its simplest strong rule. Those that their `scores` show to be ranked get a ranking's."""
-        queries, reasons = self.queries(heads, tails), dict[int, Reason | None]()
-        ranked = np.zeros(len(heads), np.bool_) if scores is None else self.is_ranked(scores)
-        for own, chosen in zip(self._reasons.values(), (~ranked, ranked), strict=False):
-            reasons.update(zip(np.flatnonzero(chosen).tolist(), own.best(queries.take(chosen)), strict=True))
-        return [reasons[i] for i in range(len(heads))]
+    def reasons(self, heads: Ints, tails: Ints, *, or_ranking: bool = False) -> list[Reason | None]:
+        """For each pair, its simplest strong rule. With `or_ranking`, a ranking's will do if none for facts holds."""
+        queries = self.queries(heads, tails)
+        reasons = self._reasons[self.terms].best(queries)
+        if or_ranking and self.ranking:
+            left = np.flatnonzero([one is None for one in reasons])
+            for pair, reason in zip(
+                left.tolist(), self._reasons[self.ranking].best(queries.take(left)), strict=True
+            ):
+                reasons[pair] = reason
+        return reasons
 
     def breakdown(
         self, head: int, tail: int, most_paths: int, traced: int | None = None, *, simple: bool = False

@@ -17,13 +17,11 @@ from .results import Fact
 _FACTS_AT_ONCE = 2000
 
 
-def score_facts(
-    engine: Engine, facts: Iterable[Triple | Fact], threads: int, *, explain: bool = False
-) -> list[Fact]:
+def score_facts(engine: Engine, facts: Iterable[Triple | Fact], threads: int) -> list[Fact]:
     """An entity that the graph lacks is scored as a node without edges."""
     triples = of_learned_relations(engine, engine.matched(facts, relations=False))
     engine = engine.knowing(triples)
-    return _scored(engine, pairs_by_head(engine.graph, triples), threads, explain)
+    return _scored(engine, pairs_by_head(engine.graph, triples), threads)
 
 
 def least_supported(engine: Engine, threads: int) -> list[Fact]:
@@ -32,7 +30,7 @@ def least_supported(engine: Engine, threads: int) -> list[Fact]:
     for name, head in engine.learned.heads.items():
         if not engine.learned.relations[name].no_rule and len(pairs := engine.known_pairs(name)):
             groups[head], count = (count + np.arange(len(pairs)), pairs), count + len(pairs)
-    facts = _scored(engine, groups, threads, False)
+    facts = _scored(engine, groups, threads)
     ties = map_in_threads(
         lambda head: engine.predictor(head.name).log_odds(*groups[head][1].T), groups, threads
     )
@@ -50,17 +48,13 @@ def of_learned_relations(engine: Engine, triples: list[Triple]) -> list[Triple]:
     return triples
 
 
-def _scored(
-    engine: Engine, groups: Mapping[Head, tuple[Ints, Ints]], threads: int, explain: bool
-) -> list[Fact]:
+def _scored(engine: Engine, groups: Mapping[Head, tuple[Ints, Ints]], threads: int) -> list[Fact]:
     """`groups` is as `pairs_by_head` gives it. The facts come in the order of their positions."""
 
     def score_part(part: tuple[str, Ints, Ints]) -> dict[int, Fact]:
         name, positions, pairs = part
         heads, tails = pairs.T
-        facts = engine.facts(
-            name, heads, tails, engine.predictor(name).answers(heads, tails), explain=explain
-        )
+        facts = engine.facts(name, heads, tails, engine.predictor(name).answers(heads, tails))
         return dict(zip(positions.tolist(), facts, strict=True))
 
     parts = [

@@ -27,9 +27,11 @@ _QUERIES_AT_ONCE = 5000
 
 
 class WalkTerms(Terms):
-    """It adds to a pair the mean of what the outputs `tasks` do. Kernels sum the walks where no count is asked for."""
+    """It adds to a pair a `share` of what each of the outputs `tasks` does."""
 
-    def __init__(self, graph: IndexedGraph, relation: str, rules: Rules, tasks: Sequence[Task]) -> None:
+    def __init__(
+        self, graph: IndexedGraph, relation: str, rules: Rules, tasks: Sequence[Task], share: float = 1.0
+    ) -> None:
         self.graph, self._relation, self._rules, self.tasks = (
             graph,
             graph.relation_ids[relation],
@@ -37,6 +39,7 @@ class WalkTerms(Terms):
             tasks,
         )
         self.bodies, self._constants = list(rules.bodies), ConstantRules(graph, self._relation)
+        self._share = share
         self.starts_at_once = 256 if graph.device == "cpu" else 8192
         self._scorer, self.features, self._table = (
             cache(self._new_scorer),
@@ -125,7 +128,7 @@ class WalkTerms(Terms):
                     (
                         query,
                         body[feature],
-                        self.features(task).gains(weights[feature], times) / len(self.tasks),
+                        self.features(task).gains(weights[feature], times) * self._share,
                     )
                 )
         query, body, gain = map(np.concatenate, zip(*parts, strict=True))

@@ -23,9 +23,8 @@ def calibrate(scores: Floats, known: Floats, absent: Floats, pseudo_count: float
     distinct, rank = np.unique(scores.astype(np.float64).round(4), return_inverse=True)
     if not len(distinct):
         return ConfidenceMap()
-    total = np.bincount(rank, known + absent)
-    shares = np.bincount(rank, known) / (total + pseudo_count * (distinct == distinct[-1]))
-    shares = isotonic_regression(shares, weights=total).x.round(2).clip(max=0.99)
+    total = np.bincount(rank, known + absent) + pseudo_count * (distinct == distinct[-1])
+    shares = isotonic_regression(np.bincount(rank, known) / total, weights=total).x.round(2).clip(max=0.99)
     first = first_of_runs(shares)
     return steps_through(distinct[first].tolist(), shares[first].tolist())
 
@@ -39,7 +38,7 @@ def steps_through(scores: list[float], shares: list[float]) -> ConfidenceMap:
 
 
 def recalibrated(graph: IndexedGraph, target: str, rules: Rules) -> Rules:
-    """The rules of a relation whose weights have moved, with confidences and their branches' figures from this graph."""
+    """A relation's rules whose weights have moved, with confidences and branches' figures from this graph."""
     relation, bodies = graph.relation_ids[target], dict(rules.bodies)
     known = graph.pairs(relation)
 

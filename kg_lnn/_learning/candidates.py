@@ -13,13 +13,12 @@ from kg_lnn._grounding.bodies import path_body
 from kg_lnn._grounding.cpu.conditions import listed_conditions
 from kg_lnn._grounding.trie import Path
 from kg_lnn._rules.printer import rule_text
+from . import priors
 from .context import Context
 from .mining import decode, mine_paths
 from .statistics import count_paths
 from .target import LEAST_SUPPORT, Target
 
-# Below 1, a path is favoured for its support as well as its precision.
-_POWER = 0.8
 _FEW_FACTS = 10
 
 
@@ -88,7 +87,7 @@ class _Mined:
         starts = target.facts.partner if direction else target.facts.start
         answers = step_fans(adjacency, step)[np.searchsorted(step_sources(adjacency, step), starts)]
         precision = evidence.chance[:, direction] * answers.astype(np.float32)[evidence.fact]
-        value = np.minimum(1.0, precision) ** _POWER
+        value = np.minimum(1.0, precision) ** priors.PRECISION_POWER
         discount = self._discount**evidence.lengths
         total = np.bincount(evidence.path, value, len(evidence.codes)) * discount * self._supported
         listed = np.flatnonzero(total)

@@ -6,12 +6,11 @@ from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._graph.adjacency import Adjacency, fans, step_fans
 from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._grounding.queries import Queries
+from . import priors
 from .target import Target
 
-LEAST_LIFT = 1.25  # how many times as confident as chance a rule must be
 _ROUNDS = 8
-# A block is a real share of the facts, among nodes that are nearly all joined.
-_BLOCK_SHARE, _BLOCK_CONFIDENCE, _MOST_CHANCE_IN_BLOCK = 0.05, 0.7, 0.25
+_BLOCK_CONFIDENCE = 0.7
 
 
 def other_facts(adjacency: Adjacency, relation: int, queries: Queries) -> Floats:
@@ -39,18 +38,18 @@ def expected_links(adjacency: Adjacency, relation: int, facts_at_ends: Floats) -
 
 
 def outside_blocks(chance: float, confidence: float, target: Target, facts: Queries, among: int) -> float:
-    """The chance that a rule must beat, which holds for these `facts` `among` so many that were drawn.
+    """The null probability that a rule must beat, which holds for these `facts` `among` so many that were drawn.
 
-    The degrees foretell a block, and yet a rule that finds its nodes is a rule. Hubs are nearly all joined too, but
-    they have most of their facts elsewhere.
+    It is capped in a dense cluster, where the degrees alone predict the links and the test would reject a true rule.
+    Hubs are nearly all joined too, but they are no cluster, since they have most of their facts elsewhere.
     """
     adjacency, step, share = target.graph.adjacency, step_of(target.relation), len(facts.start) / among
     at_ends = min(
         fans(adjacency, np.unique(nodes), own).sum()
         for nodes, own in ((facts.start, step), (facts.partner, inverse(step)))
     )
-    is_block = confidence >= _BLOCK_CONFIDENCE and share >= max(_BLOCK_SHARE, at_ends / target.size / 2)
-    return float(np.clip(chance, 1e-12, _MOST_CHANCE_IN_BLOCK if is_block else 1 - 1e-12))
+    is_block = confidence >= _BLOCK_CONFIDENCE and share >= max(priors.BLOCK_SHARE, at_ends / target.size / 2)
+    return float(np.clip(chance, 1e-12, priors.MOST_CHANCE_IN_BLOCK if is_block else 1 - 1e-12))
 
 
 def _scaled(facts: Floats, degrees: Ints, weights: Floats) -> Floats:

@@ -47,11 +47,8 @@ class Parameters:
             (task,): (own.intercept, *own.weights) for task, own in rules.outputs.items()
         }
         nodes = (node for one in rules.weights(Branch) for node in nodes_in(one))
-        named = {node.name: node for node in nodes if isinstance(node, And | Or | Slot) and node.name}
-        parts: dict[_Part, Clause | And | Or | Slot] = {
-            **{one: one for one in rules.weights(Clause)},
-            **named,
-        }  # type: ignore[dict-item]
+        parts: dict[_Part, Clause | And | Or | Slot] = {one: one for one in rules.weights(Clause)}
+        parts.update((node.name, node) for node in nodes if isinstance(node, And | Or | Slot) and node.name)
         for part, node in parts.items():
             points[part] = node.beta, *node.weights
             if not isinstance(node, Slot):
@@ -140,11 +137,11 @@ class Pass(Arithmetic):
             elif isinstance(grade.body, Branch) and isinstance(terms, BranchTerms):
                 sums = sums + weight * terms.truths(grade.body, queries, self)
         if fallback:
-            ranked = (sums == 0).nonzero()[:, 0]
+            ranked, odds = (sums == 0).nonzero()[:, 0], self._predictor.odds
             own = queries.take(ranked.cpu().numpy())
             mean = torch.stack([self._walk_scores(fallback, task, own) for task in fallback.tasks]).mean(0)
             sums = sums.index_add(
-                0, ranked, torch.nn.functional.logsigmoid(self._predictor.odds_at_zero + mean).clamp(max=-TIE)
+                0, ranked, torch.nn.functional.logsigmoid(odds.offset + odds.slope * mean).clamp(max=-TIE)
             )
         return point[0] + sums
 

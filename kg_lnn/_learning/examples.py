@@ -10,17 +10,16 @@ from kg_lnn._graph.adjacency import step_fans, step_sources
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.queries import Queries, hiding_nothing, joined
 from kg_lnn._inference.scorer import Scorer
+from . import priors
 from .sampling import mixture, sample_negatives, sample_nodes
 from .target import Target, isolates_partner
 
 _LEAST_STARTS = 300
-# A pair that someone found false says more than one that is merely absent, and may be missing.
-FALSE_WEIGHT = 4.0
 
 
 def absent_weights(keys: Ints, false_keys: Ints) -> Floats:
     """[pair]: how much each counts against a rule, if it is absent."""
-    return np.where(np.isin(keys, false_keys), FALSE_WEIGHT, 1.0)
+    return np.where(np.isin(keys, false_keys), priors.FALSE_WEIGHT, 1.0)
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,9 @@ def fact_examples(
     ends[count:last, 1:] = negatives
     weight[count:last, 1:] = weights * start_weights[:, None] * target.sampled / target.size
     ends[last:, 1] = false[:, 1]
-    weight[last:, 1] = FALSE_WEIGHT * len(false_pairs) / max(1, len(false)) * target.sampled / target.size
+    weight[last:, 1] = (
+        priors.FALSE_WEIGHT * len(false_pairs) / max(1, len(false)) * target.sampled / target.size
+    )
     return Examples(
         joined(joined(known, absent), hiding_nothing(false[:, 0], known.hidden.shape[1])), ends, weight, fold
     )

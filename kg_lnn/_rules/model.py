@@ -108,6 +108,14 @@ class Quality:
 
 
 @dataclass(frozen=True)
+class Odds:
+    """The log-odds that a pair is a fact are `offset` + `slope` × the mean of its scores in the two rankings."""
+
+    offset: Number
+    slope: Weight
+
+
+@dataclass(frozen=True)
 class Comparison:
     """The F1 of a theory and of a wide sum at finding the facts that were held out of the sum."""
 
@@ -148,7 +156,7 @@ class Rules:
     no_rule: str | None = None  # why nothing can be inferred
     kind: HeadKind = RelationHead
     quality: Quality | None = None
-    ranking_odds: float | None = None  # the log-odds that a pair is a fact, if the rankings score it 0
+    ranking_odds: Odds | None = None
     comparison: Comparison | None = None  # if that is why there is no theory
     baseline: Baseline | None = None
     tag: str = ""  # how RDF spells a property's texts, as in `ValueName`

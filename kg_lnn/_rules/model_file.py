@@ -32,6 +32,7 @@ from .model import (
     Evidence,
     Learned,
     Number,
+    Odds,
     Positive,
     Quality,
     Rules,
@@ -87,7 +88,7 @@ class _Target(Struct, omit_defaults=True):
     confidence: ConfidenceMap = ConfidenceMap()
     no_rule: str | None = None
     quality: Quality | None = None
-    ranking_odds: Number | None = None
+    ranking_odds: Odds | None = None
     comparison: Comparison | None = None
     baseline: Baseline | None = None
     tag: str = ""

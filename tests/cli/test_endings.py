@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 KG_LNN = Path(sys.executable).with_name("kg-lnn")
 
 

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from sparql_tools import EX, nquads, turtle_as_nquads, with_iris
 from store_tools import Sparql, copying_model, pairs
 from store_tools import enrich_confident as enrich
+from support.effort import examples
 from support.guides import SAMPLES
 from support.strategies import fact_lists, type_sets
 from support.templates import template_models
@@ -47,7 +48,7 @@ def described(graph):
 def test_an_endpoint_gives_the_graph_that_a_file_does(endpoint, tmp_path, monkeypatch):
     monkeypatch.setattr(paging, "PAGE", 3)
 
-    @settings(max_examples=10)
+    @settings(max_examples=examples(10))
     @given(fact_lists, type_sets)
     def check(facts, types):
         facts = sorted(set(facts))
@@ -98,7 +99,7 @@ def test_a_label_stays_text_in_an_update(filled):
 def test_inferred_types_are_written_once(endpoint):
     found = []
 
-    @settings(max_examples=5)
+    @settings(max_examples=examples(5))
     @given(fact_lists, type_sets, template_models(unary=True))
     def check(facts, types, model):
         endpoint.emptied().add(nquads(facts, types))

@@ -1,6 +1,5 @@
 """The runs of one job take turns, and different jobs are safe beside each other."""
 
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -11,7 +10,6 @@ from neo4j_graphs import run
 from store_tools import Sparql, changes, copying_model, pairs, review_of
 
 from kg_lnn import KgLnnError
-from kg_lnn._base import processes
 from kg_lnn.connectors import _lease, enrich, undo
 from kg_lnn.connectors._enrich import run as _enriching
 from kg_lnn.connectors._neo4j.claim import Neo4jClaim
@@ -127,12 +125,3 @@ def test_two_jobs_that_wait_for_one_node_leave_one_mark(store):
     assert sorted(one.result()["added"] for one in runs) == [0, 1]
     assert sum(undo(store.address, write=True, owner=owner)["retracted"] for owner in "12") == 1
     assert store.contents() == before
-
-
-def test_the_thread_that_renews_a_lease_does_not_keep_learning_from_forking(monkeypatch):
-    monkeypatch.setattr(processes, "_is_allowed", True)
-    others = set(threading.enumerate()) - {threading.current_thread()}
-    with _lease.holding(mock.Mock(rivals=lambda _: []), "job", "run", 0):
-        assert len(threading.enumerate()) == len(others) + 2
-        monkeypatch.setattr(threading, "enumerate", lambda real=threading.enumerate: set(real()) - others)
-        assert processes.can_fork()

@@ -6,6 +6,7 @@ import neo4j_graphs
 import pytest
 from hypothesis import given, settings
 from neo4j_graphs import add_edges, add_nodes, load_facts, run
+from support.effort import examples
 from support.strategies import fact_lists, type_sets
 
 import kg_lnn
@@ -18,7 +19,7 @@ def names(graph):
 
 
 def test_what_is_read_is_what_was_loaded(driver):
-    @settings(max_examples=15)
+    @settings(max_examples=examples(15))
     @given(fact_lists, type_sets)
     def check(facts, types):
         run(driver, "MATCH (n) DETACH DELETE n")

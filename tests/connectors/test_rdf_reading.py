@@ -12,6 +12,7 @@ import rdflib
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sparql_tools import EX
+from support.effort import examples
 
 import kg_lnn
 from kg_lnn import KgLnnError
@@ -179,7 +180,7 @@ def test_lenient_keeps_to_the_graph_that_a_bad_statement_is_in(file, opening, fi
     assert ([fact[2] for fact in outside], outside.stats()["left_out"]["bad"]) == (["e:out"], 3)
 
 
-@settings(max_examples=300)
+@settings(max_examples=examples(300))
 @given(
     st.lists(
         st.sampled_from([*'{}.;,[]"#<\n\n\n', '"""', "e:a", "e:a e:p e:b .\n", "bad:g", "GRAPH"]), max_size=25

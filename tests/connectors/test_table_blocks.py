@@ -13,6 +13,7 @@ import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.effort import examples
 
 from kg_lnn import KgLnnError
 from kg_lnn._base.delimited import SAMPLE_ROWS
@@ -163,7 +164,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("blocks")
 
 
-@settings(max_examples=120)
+@settings(max_examples=examples(120))
 @given(
     tables(),
     st.sampled_from("\t,\t;| §"),

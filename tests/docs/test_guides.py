@@ -13,6 +13,8 @@ import rdflib
 from sparql_tools import nquads, turtle_as_nquads
 from support.guides import ROOT, follow, output_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _as_a_user(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sparql_tools import EX, Oxigraph, Rdflib, nquads, with_iris
 from support.constraints import constrained, exportable_texts, some_types, sparse_facts
+from support.effort import examples
 from support.strategies import changed, models
 from support.templates import template_models
 from support.theories import theory_model, theory_models
@@ -35,7 +36,7 @@ def test_cypher_withholds_what_the_engine_does(driver):
     def name(node):
         return node if isinstance(node, str) else ("Entity", node["name"])
 
-    @settings(max_examples=70)
+    @settings(max_examples=examples(70))
     @given(sparse_facts, some_types, any_models, exportable_texts, st.sampled_from([None, None, "b"]))
     def check(facts, types, model, texts, start):
         neo4j_graphs.run(driver, "MATCH (n) DETACH DELETE n")
@@ -77,7 +78,7 @@ def engine(request):
 def test_sparql_withholds_what_the_engine_does(engine, tmp_path):
     found, is_slow = [], isinstance(engine, Rdflib)
 
-    @settings(max_examples=12 if is_slow else 100)
+    @settings(max_examples=examples(12) if is_slow else 100)
     @given(
         sparse_facts, some_types, st.permutations(_DENSE).map(theory_model) if is_slow else any_models,
         exportable_texts, st.sampled_from([None, None, f"{EX}b"]), st.sampled_from([None, None, "one"]),

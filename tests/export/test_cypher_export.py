@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from neo4j_graphs import load_facts, run
 from support import slow
+from support.effort import examples
 from support.strategies import changed, fact_lists, model_of, models, relations, type_sets
 from support.templates import template_models
 from support.theories import theory_model, theory_models
@@ -52,7 +53,7 @@ def test_queries_give_the_engines_scores_on_random_graphs(driver, kind):
     """The graphs have self-loops, parallel edges, truth values and another job's edges."""
     found = []
 
-    @settings(max_examples=100 if kind is theory_models else 30)
+    @settings(max_examples=examples(100) if kind is theory_models else 30)
     @given(fact_lists, type_sets, kind, st.randoms(), st.sampled_from([0, 0, 0.5]), st.booleans())
     def check(facts, types, model, chance, least, from_node):
         properties = [{}, {}, {"truth": 0.75}, {"truth": 0.25}, {"kg_lnn_owner": "other"}]
@@ -82,7 +83,7 @@ def test_a_constant_from_a_table_is_found_by_any_property_and_stays_text(driver,
 
 
 def test_a_single_rule_scores_what_it_adds(driver):
-    @settings(max_examples=20)
+    @settings(max_examples=examples(20))
     @given(fact_lists, st.lists(st.tuples(relations, st.booleans()), min_size=1, max_size=3))
     def check(facts, steps):
         reload(driver, facts)

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sparql_tools import EX, Oxigraph, Rdflib, nquads, turtle_as_nquads, with_iris
 from support import slow, theories
+from support.effort import examples
 from support.strategies import fact_lists, model_of, models, nodes, relations, type_sets
 from support.templates import template_models
 from support.theories import theory_models
@@ -77,7 +78,7 @@ def engine(request):
 def test_queries_give_the_engines_scores_on_random_graphs(engine, kind):
     found = []
 
-    @settings(max_examples=12 if isinstance(engine, Rdflib) else 40)
+    @settings(max_examples=examples(12) if isinstance(engine, Rdflib) else 40)
     @given(
         datasets(), kind, st.sampled_from([0, 0, 0.5]), st.sampled_from([None, None, [f"{EX}a", f"{EX}b"]])
     )
@@ -95,7 +96,7 @@ def test_a_theory_gives_the_engines_scores_on_random_graphs(engine, has_named_gr
     """A job has written too. Where all graphs are merged, its triples show in the default graph."""
     found, job = [], "<urn:kg-lnn:job:other:facts>"
 
-    @settings(max_examples=15 if isinstance(engine, Rdflib) else 80)
+    @settings(max_examples=examples(15) if isinstance(engine, Rdflib) else 80)
     @given(
         datasets(),
         theory_models,
@@ -120,7 +121,7 @@ def test_a_theory_gives_the_engines_scores_on_random_graphs(engine, has_named_gr
     assert any(found)
 
 
-@settings(max_examples=40)
+@settings(max_examples=examples(40))
 @given(theories.clause_texts(), theories.facts_with_constants, type_sets)
 def test_a_shacl_rule_adds_what_its_clause_holds_for(text, facts, types):
     model, triples = with_iris(theories.theory_model([text])), nquads(facts, types)
@@ -188,7 +189,7 @@ def test_a_plain_rdflib_graph_runs_the_query(family_rdf):
     assert found == inferred(model, graph)
 
 
-@settings(max_examples=25)
+@settings(max_examples=examples(25))
 @given(fact_lists, st.lists(st.tuples(relations, st.booleans()), min_size=1, max_size=3))
 def test_a_single_rule_scores_what_it_adds(facts, steps):
     body = chain_of(steps)

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sparql_tools import EX, Oxigraph, Rdflib, literals, nquads, with_iris
 from support import theories, values
+from support.effort import examples
 from support.strategies import fact_lists, type_sets
 
 import kg_lnn
@@ -20,7 +21,8 @@ from kg_lnn._export.sparql.text import RDF_TYPE
 from kg_lnn._graph.names import Vocabulary
 from kg_lnn._graph.values import value_of
 from kg_lnn._rules.formulas import rebuilt
-from kg_lnn._rules.model import ConfidenceMap, Learned, Settings, Statistics, TemplateRules
+from kg_lnn._rules.model import ConfidenceMap, Learned, Rules, Settings, Statistics
+from kg_lnn._rules.network import with_template
 from kg_lnn._rules.parser import parse
 from kg_lnn._rules.tree import And, Or
 from kg_lnn.connectors import read
@@ -36,7 +38,7 @@ def template_model(body):
         lambda n: replace(n, weights=(1.0,) * len(n.operands)) if isinstance(n, And | Or) else n,
     )
     counts, confidence = (Statistics(2, 1, 1, 1, False),), ConfidenceMap((0.0, 1.0), (0.0, 1.0))
-    rules = TemplateRules(5, False, (replace(definition, body=body),), counts, confidence, None)
+    rules = with_template(Rules(5, confidence=confidence), (replace(definition, body=body),), counts)
     return kg_lnn.Model(Learned(Settings(4, 0, ()), Vocabulary(), {"p": rules}))
 
 
@@ -58,7 +60,7 @@ def test_cypher_gives_the_engines_facts(driver, kind):
             return "Entity", thing["name"]
         return value_of(thing.to_native() if hasattr(thing, "to_native") else thing).text
 
-    @settings(max_examples=40)
+    @settings(max_examples=examples(40))
     @given(MODELS[kind], fact_lists, type_sets, values.value_lists, st.booleans())
     def check(model, facts, types, rows, has_lists):
         neo4j_graphs.run(driver, "MATCH (n) DETACH DELETE n")
@@ -90,7 +92,7 @@ def engine(request):
 def test_sparql_gives_the_engines_facts(engine, kind, tmp_path):
     found = []
 
-    @settings(max_examples=10 if isinstance(engine, Rdflib) else 50)
+    @settings(max_examples=examples(10) if isinstance(engine, Rdflib) else 50)
     @given(MODELS[kind], fact_lists, type_sets, values.value_lists, st.sampled_from([None, None, "one"]))
     def check(model, facts, types, rows, named):
         text = nquads(facts, types) + literals(rows, named)
@@ -109,7 +111,7 @@ def test_sparql_gives_the_engines_facts(engine, kind, tmp_path):
     assert any(found)
 
 
-@settings(max_examples=30)
+@settings(max_examples=examples(30))
 @given(
     st.sampled_from(["relation", "class"]).flatmap(values.clause_texts),
     fact_lists,

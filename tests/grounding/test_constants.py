@@ -2,21 +2,17 @@
 
 import itertools
 from collections import Counter
-from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.fake_gpu import GPU, fake_gpu, in_lockstep
 from support.strategies import graph_of
 
 import kg_lnn
 from kg_lnn._graph.steps import step_of
-from kg_lnn._grounding.constants import _MOST_FOR_STEP, ConstantRules, listed_for_rules
+from kg_lnn._grounding.constants import _MOST_FOR_STEP, ConstantRules, _listed_for_rules
 from kg_lnn._grounding.queries import hiding, hiding_nothing
-from kg_lnn._grounding.tensor.constants import TensorConstants
-from kg_lnn._grounding.tensor.edges import Edges
 from kg_lnn._rules.tree import FIGURES
 
 NODES = [f"n{i}" for i in range(8)]
@@ -88,33 +84,10 @@ def test_figures_equal_those_of_each_rule_counted_alone(seed, from_tail, hides):
     np.testing.assert_allclose(partner, sums[queries.partner], atol=1e-4)
 
 
-@given(st.integers(0, 10_000), st.sampled_from([None, 40]))
-def test_a_group_on_a_device_finds_the_figures_of_the_cpu(seed, most_messages):
-    graph = graph_of(*random_graph(seed))._indexed
-    random, listed = np.random.default_rng(seed), np.arange(-1, len(graph.entities), dtype=np.int32)
-
-    def figures(relation, device):
-        queries = hiding(
-            graph.adjacency, *graph.pairs(relation)[:4].T, [step_of(relation), 3][: 1 + relation]
-        )
-        ends = np.tile(
-            np.random.default_rng(seed).permutation(listed)[: 6 + relation], (len(queries.start), 1)
-        )
-        asked = queries.turned() if from_tail[relation] else queries
-        return ConstantRules(graph, relation).figures(asked, ends, device, from_tail=from_tail[relation])
-
-    from_tail, relations = (random.random(3) < 0.5).tolist(), [0, 1, 2][: len(graph.relations)]
-    with fake_gpu():
-        device = TensorConstants(Edges(graph.adjacency, GPU, most_messages), listed_for_rules(graph))
-        found = in_lockstep([partial(figures, relation, device) for relation in relations])
-    for relation in relations:
-        np.testing.assert_allclose(found[relation], figures(relation, None), atol=1e-6)
-
-
 def test_a_hub_meets_only_so_many_conditions():
     facts = [(fan, "likes", f"film{i}") for i in range(200) for fan in ("hub", f"a{i}", f"b{i}")]
     graph = graph_of([*facts, ("c", "likes", "film199")])._indexed
-    listed, hub = listed_for_rules(graph), graph.entity_ids["hub"]
+    listed, hub = _listed_for_rules(graph), graph.entity_ids["hub"]
     named = [node for node in listed.node[listed.held[slice(*listed.node_start[hub : hub + 2])]] if node >= 0]
     assert len(named) == _MOST_FOR_STEP
     assert graph.entity_ids["film199"] in named

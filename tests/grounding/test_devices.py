@@ -6,15 +6,16 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-from support.fake_gpu import GPU, fake_gpu
+from support.gpu import GPU, watched_gpu
 
 from kg_lnn import KgLnnError
 from kg_lnn._base import devices
 from kg_lnn._base.devices import choose_device, in_halves
-from kg_lnn._grounding.cpu.grounder import CompiledGrounder
+from kg_lnn._grounding.kernels import count_walks
 from kg_lnn._grounding.queries import hiding
-from kg_lnn._grounding.tensor.grounder import TensorGrounder
 from kg_lnn._grounding.trie import build_trie
+
+pytestmark = pytest.mark.gpu
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def untried():
 
 
 def test_auto_is_the_cpu_even_beside_a_gpu():
-    with fake_gpu():
+    with watched_gpu():
         assert choose_device("auto") == choose_device("cpu") == torch.device("cpu")
         assert choose_device("cuda") == GPU
 
@@ -31,12 +32,12 @@ def test_auto_is_the_cpu_even_beside_a_gpu():
 def test_a_card_without_kernels_is_refused_in_one_line(untried):
     fault = RuntimeError("CUDA error: no kernel image is available for execution on the device\nSearch for")
     refusal = r"^[^\n]*cannot compute on this GPU \(CUDA error: no kernel image[^\n]*'cpu'[^\n]*$"
-    with fake_gpu(), mock.patch("torch.ones", side_effect=fault), pytest.raises(KgLnnError, match=refusal):
+    with watched_gpu(), mock.patch("torch.ones", side_effect=fault), pytest.raises(KgLnnError, match=refusal):
         choose_device("cuda")
 
 
 def test_the_first_linalg_call_is_made_once(untried):
-    with fake_gpu(), mock.patch("torch.linalg.inv", wraps=torch.linalg.inv) as inv:
+    with watched_gpu(), mock.patch("torch.linalg.inv", wraps=torch.linalg.inv) as inv:
         with ThreadPoolExecutor(4) as pool:
             assert set(pool.map(choose_device, ["cuda"] * 8)) == {GPU}
         assert inv.call_count == 1
@@ -65,9 +66,9 @@ def test_counting_walks_survives_a_lack_of_memory_down_to_one_query(family_graph
     heads, tails = graph.pairs(0)[:24].T
     trie = build_trie([(a, b) for a in range(6) for b in range(6)])
     job = trie, hiding(graph.adjacency, heads, tails, [0]), tails[:, None].astype(np.int32)
-    expected = sorted(zip(*CompiledGrounder(graph.adjacency).count(*job), strict=True))
-    with fake_gpu(largest=300) as gpu:
-        assert sorted(zip(*TensorGrounder(graph.adjacency, GPU).count(*job), strict=True)) == expected
+    expected = sorted(zip(*count_walks(graph, *job), strict=True))
+    with watched_gpu(largest=300) as gpu:
+        assert sorted(zip(*count_walks(graph.on("cuda:0"), *job), strict=True)) == expected
     assert gpu.faults and expected
-    with fake_gpu(largest=2), pytest.raises(KgLnnError, match="one query does not fit in the GPU"):
-        TensorGrounder(graph.adjacency, GPU).count(*job)
+    with watched_gpu(largest=2), pytest.raises(KgLnnError, match="one query does not fit in the GPU"):
+        count_walks(graph.on("cuda:0"), *job)

@@ -4,38 +4,28 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import slow
-from support.fake_gpu import GPU, fake_gpu
+from support.gpu import GPU, watched_gpu
 from support.strategies import fact_lists, graph_of, step_lists
 
-from kg_lnn._grounding.cpu.grounder import CompiledGrounder
 from kg_lnn._grounding.cpu.reach import measure_reach
-from kg_lnn._grounding.queries import hiding, hiding_nothing
-from kg_lnn._grounding.tensor.grounder import Job, TensorGrounder
+from kg_lnn._grounding.kernels import count_walks
+from kg_lnn._grounding.queries import hiding
 from kg_lnn._grounding.trie import build_trie, path_entries
 
 path_sets = st.lists(step_lists.map(tuple), min_size=1, max_size=8, unique=True)
 
 
-def compiled(adjacency, *job):
-    return CompiledGrounder(adjacency, threads=2).count(*job)
+def compiled(graph, *job):
+    return count_walks(graph, *job, threads=2)
 
 
-def tensors(adjacency, *job):
-    return TensorGrounder(adjacency, torch.device("cpu")).count(*job)
+def on_a_gpu(graph, *job, **memory):
+    with watched_gpu(**memory):
+        return count_walks(graph.on("cuda:0"), *job)
 
 
-def tensors_in_small_batches_on_a_gpu(adjacency, *job):
-    with fake_gpu():
-        return TensorGrounder(adjacency, GPU, most_messages=20).count(*job)
-
-
-def tensors_among_other_jobs(adjacency, trie, queries, ends):
-    plain = Job(build_trie([(0,), (1, 0)]), hiding_nothing(queries.start), ends[:, :1])
-    damped = Job(build_trie([(), (0, 1)], damped=True), queries.turned(), ends[::-1])
-    empty = Job(build_trie([]), queries.take(slice(0)), ends[:0])
-    with fake_gpu():
-        grounder = TensorGrounder(adjacency, GPU, most_messages=200)
-        return grounder.count_all([plain, empty, Job(trie, queries, ends), damped])[2]
+def in_small_batches_on_a_gpu(graph, *job):
+    return on_a_gpu(graph, *job, free=8000)
 
 
 def step_ids(graph, steps):
@@ -43,7 +33,8 @@ def step_ids(graph, steps):
 
 
 @pytest.mark.parametrize(
-    "ground", [compiled, tensors, tensors_in_small_batches_on_a_gpu, tensors_among_other_jobs]
+    "ground",
+    [compiled, *(pytest.param(one, marks=pytest.mark.gpu) for one in (on_a_gpu, in_small_batches_on_a_gpu))],
 )
 @pytest.mark.parametrize("damped", [False, True])
 @given(facts=fact_lists, paths=path_sets, hidden=step_lists, width=st.integers(1, 6), seed=st.integers(0, 99))
@@ -56,7 +47,7 @@ def test_walk_counts_equal_brute_force(ground, damped, facts, paths, hidden, wid
     queries = hiding(graph.adjacency, starts, partners, step_ids(graph, hidden))
     trie = build_trie([step_ids(graph, path) for path in paths], damped=damped)
 
-    pair, path, walks, shares = (part.tolist() for part in ground(graph.adjacency, trie, queries, ends))
+    pair, path, walks, shares = (part.tolist() for part in ground(graph, trie, queries, ends))
 
     expected, expected_shares = {}, {}
     for query, column in np.argwhere(ends >= 0).tolist():
@@ -94,8 +85,8 @@ def test_absent_pairs_equal_brute_force(facts, paths, self_loops):
         )
 
 
-def test_the_fake_gpu_catches_a_tensor_on_the_wrong_device():
-    with fake_gpu():
+def test_the_watched_gpu_catches_a_tensor_on_the_wrong_device():
+    with watched_gpu():
         there = torch.ones(3, device=GPU)
         with pytest.raises(RuntimeError, match="two devices"):
             there + torch.ones(3)

@@ -18,6 +18,7 @@ from support.constraints import (
     sparse_facts,
     text_lists,
 )
+from support.effort import examples
 from support.strategies import fact_lists, graph_of, models
 from support.theories import theory_model, theory_models
 
@@ -47,7 +48,7 @@ def with_rivals(model):
     )
 
 
-@settings(max_examples=300)
+@settings(max_examples=examples(300))
 @given(
     sparse_facts,
     some_types,
@@ -70,7 +71,7 @@ def test_no_inferred_fact_breaks_a_constraint(facts, types, model, texts, passes
         )
 
 
-@settings(max_examples=150)
+@settings(max_examples=examples(150))
 @given(sparse_facts, some_types, theory_models.map(with_rivals), text_lists)
 def test_only_what_the_graph_or_a_rival_as_good_rules_out_is_withheld_and_explain_says_so(
     facts, types, model, texts

@@ -25,7 +25,7 @@ def assert_real_walk(path, facts, head, tail):
 
 @given(models, fact_lists, type_sets)
 def test_contributions_add_up_to_the_score_and_every_path_is_in_the_graph(model, facts, types):
-    graph, pred = graph_of(facts, types), model._learned.relations["p"].preds["fact"]
+    graph, pred = graph_of(facts, types), model._learned.relations["p"].outputs["fact"]
     for head, tail in itertools.product(graph.entities[:3], repeat=2):
         why, visible = model.explain(graph, (head, "p", tail), paths=2), set(facts) - {(head, "p", tail)}
         assert why.known == ((head, "p", tail) in facts)
@@ -70,7 +70,7 @@ def test_switching_off_any_part_of_a_wide_sum_raises_no_score(model, facts, type
 
 def test_an_answer_that_no_clause_holds_for_is_explained_by_the_ranking(family_model, family_graph):
     answers = family_model.predict(family_graph, relation="uncle", tail="Dev Costa", explain=True)
-    assert [answer for answer in answers if answer.confidence == 0 and answer.rule and answer.path]
+    assert [answer for answer in answers if 0 < answer.confidence < 0.5 and answer.rule and answer.path]
 
 
 def test_explain_shows_what_speaks_for_and_against(family_files, cli):

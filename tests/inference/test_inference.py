@@ -22,7 +22,7 @@ def rules_of(model):
 
 @given(fact_lists, type_sets, models)
 def test_a_score_is_the_weighted_sum_with_the_fact_hidden(facts, types, model):
-    graph, pred = graph_of(facts, types), rules_of(model).preds["fact"]
+    graph, pred = graph_of(facts, types), rules_of(model).outputs["fact"]
     asked = [(h, "p", t) for h, t in itertools.product(graph.entities, repeat=2)]
     expected = [slow.score(set(facts) - {fact}, types, pred, fact[0], fact[2]) for fact in asked]
     assert [fact.score for fact in model.score(graph, asked)] == pytest.approx(expected, abs=1e-7)
@@ -32,12 +32,12 @@ def test_a_score_is_the_weighted_sum_with_the_fact_hidden(facts, types, model):
 def test_infer_gives_the_absent_supported_pairs_above_the_cutoff(facts, types, model, least):
     graph, rules, facts = graph_of(facts, types), rules_of(model), set(facts)
     supporting = [
-        grade.body for grade, weight in rules.preds["fact"].signed() if weight > 0 and is_path(grade.body)
+        grade.body for grade, weight in rules.outputs["fact"].signed() if weight > 0 and is_path(grade.body)
     ]
     expected = {}
     for h, t in itertools.product(graph.entities, repeat=2):
         absent = (h, "p", t) not in facts and (h != t or rules.self_loops)
-        score = slow.score(facts, types, rules.preds["fact"], h, t)
+        score = slow.score(facts, types, rules.outputs["fact"], h, t)
         supported = any(slow.count(facts, types, body, h, t) for body in supporting)
         if absent and supported and max(0, 0.5 + score / 20) >= least:
             expected[h, t] = score
@@ -48,10 +48,16 @@ def test_infer_gives_the_absent_supported_pairs_above_the_cutoff(facts, types, m
 
 @given(fact_lists, type_sets, models | damped_models, st.booleans())
 def test_predict_ranks_every_new_answer(facts, types, model, from_tail):
+    # With one class in common, and every class at some known answer, no node is of the wrong type.
+    types = {
+        *types,
+        *((facts[0][0 if from_tail else 2], name) for _, name in types),
+        *((node, "S") for fact in facts for node in fact[::2]),
+    }
     graph, rules, start = graph_of(facts, types), rules_of(model), facts[0][0]
     pairs = {node: (node, start) if from_tail else (start, node) for node in graph.entities}
     expected = {
-        node: slow.score(set(facts), types, rules.preds["tail"], h, t, from_tail)
+        node: slow.score(set(facts), types, rules.outputs["tail"], h, t, from_tail)
         for node, (h, t) in pairs.items()
         if (h, "p", t) not in facts and (h != t or rules.self_loops)
     }
@@ -68,7 +74,7 @@ def test_ranks_are_filtered_and_ties_take_the_mean(facts, held):
         Grade(chain_of([("r", True), ("p", False)]), None): 1.0,
     }
     model, (test, known) = model_of(signed, self_loops=True), (sorted(held)[::2], sorted(held)[1::2])
-    pred, walked, true = rules_of(model).preds["fact"], set(facts) - set(test), {*facts, *held}
+    pred, walked, true = rules_of(model).outputs["fact"], set(facts) - set(test), {*facts, *held}
     entities = {node for fact in true for node in fact[::2]}
     ranks = []
     for h, _, t in test:
@@ -95,7 +101,7 @@ def test_a_graph_without_the_models_relations_is_refused(family_model):
 
 def test_the_mean_of_two_rankings_gives_the_mean_of_their_scores(family_graph, family_model):
     graph, rules = family_graph._indexed, family_model._learned.relations
-    both = [weights_of(graph, rules[name].preds["tail"]) for name in rules]
+    both = [weights_of(graph, rules[name].outputs["tail"]) for name in rules]
     both = [one for one in both if one.grades == GRADES][:2]
     constants, queries = ConstantRules(graph, graph.relation_ids["aunt"]), hiding_nothing(np.arange(40))
     first, second, mean = (

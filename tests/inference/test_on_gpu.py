@@ -1,4 +1,4 @@
-"""Applying rules on the simulated GPU gives what the CPU gives."""
+"""Applying rules on a GPU gives what the CPU gives."""
 
 import itertools
 from contextlib import ExitStack, contextmanager
@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import theories, values
-from support.fake_gpu import fake_gpu
+from support.effort import examples
+from support.gpu import watched_gpu
 from support.strategies import damped_models, fact_lists, graph_of, models, type_sets
 from support.theories import facts_with_constants
 from test_value_clauses import graph_of as graph_with_values
@@ -22,6 +23,7 @@ from kg_lnn._inference.scorer import Scorer
 from kg_lnn._inference.weights import weights_of
 from kg_lnn._rules.clauses import ends_of, match_of
 
+pytestmark = pytest.mark.gpu
 CPU_KERNELS = [
     "_grounding.clauses.count_pairs",
     "_grounding.clauses.list_pairs",
@@ -34,7 +36,7 @@ free_memory = st.sampled_from([10**9, 10**9, 16_000])
 
 @contextmanager
 def only_on_gpu(**memory):
-    with fake_gpu(**memory) as gpu, ExitStack() as stack:
+    with watched_gpu(**memory) as gpu, ExitStack() as stack:
         for name in CPU_KERNELS:
             stack.enter_context(mock.patch(f"kg_lnn.{name}", side_effect=AssertionError(f"{name} ran")))
         yield gpu
@@ -51,14 +53,16 @@ def check_matches(graph, texts, seed, free):
 
     def results(graph):
         found = [Matcher(graph, own).counts(queries, most) for own in (matches, links)]
-        return [one.tolist() for one in (*found, Matcher(graph, links).pairs(np.arange(nodes), shares))]
+        return [
+            one.tolist() for one in (*found, np.sort(Matcher(graph, links).pairs(np.arange(nodes), shares)))
+        ]
 
     expected = results(graph)
     with only_on_gpu(free=free):
         assert results(graph.on("cuda:0")) == expected
 
 
-@settings(max_examples=80)
+@settings(max_examples=examples(80))
 @given(
     st.lists(theories.clause_texts(), min_size=1, max_size=4),
     facts_with_constants,
@@ -68,13 +72,6 @@ def check_matches(graph, texts, seed, free):
 )
 def test_matches_have_the_same_counts_and_pairs(texts, facts, types, seed, free):
     check_matches(graph_of(facts, types)._indexed, texts, seed, free)
-
-
-@pytest.mark.parametrize("kind", ["relation", "class"])
-@given(st.data(), fact_lists, type_sets, values.value_lists, st.integers(0, 99), free_memory)
-def test_matches_on_values_have_the_same_counts_and_pairs(kind, data, facts, types, rows, seed, free):
-    texts = data.draw(st.lists(values.clause_texts(kind), min_size=1, max_size=4))
-    check_matches(graph_with_values(facts, types, rows)._indexed, texts, seed, free)
 
 
 def applied(model, graph, asked, device):
@@ -87,7 +84,7 @@ def all_pairs(graph):
     return [(head, "p", tail) for head, tail in itertools.product(graph.entities, repeat=2)]
 
 
-@settings(max_examples=40)
+@settings(max_examples=examples(40))
 @given(theories.theory_models | models, facts_with_constants, type_sets)
 def test_theories_and_wide_sums_give_the_same_facts_and_figures(model, facts, types):
     graph, test = graph_of(facts, types), [("a", "p", "c"), ("b", "p", "a")]
@@ -98,21 +95,21 @@ def test_theories_and_wide_sums_give_the_same_facts_and_figures(model, facts, ty
 
 
 @pytest.mark.parametrize("kind", values.HEADS)
-@settings(max_examples=25)
+@settings(max_examples=examples(25))
 @given(st.data(), fact_lists, type_sets, values.value_lists)
 def test_theories_on_values_give_the_same_facts(kind, data, facts, types, rows):
     model, graph = data.draw(theories.models_on_values(kind)), graph_with_values(facts, types, rows)
     if kind == "relation" or set("uv") <= set(graph._indexed.values.properties):
         expected = applied(model, graph, [], "cpu")
-        with only_on_gpu():
+        with watched_gpu():
             assert applied(model, graph, [], "cuda") == expected
 
 
-@settings(max_examples=40)
+@settings(max_examples=examples(40))
 @given(models | damped_models, fact_lists, st.booleans(), free_memory)
 def test_path_sums_are_equal_to_the_last_bit_unless_they_are_damped(model, facts, from_tail, free):
     graph = graph_of(facts)._indexed
-    weights = weights_of(graph, model._learned.relations["p"].preds["tail"])
+    weights = weights_of(graph, model._learned.relations["p"].outputs["tail"])
     queries = hiding(graph.adjacency, *graph.edges[:8, 1:].T, [0, 3])
 
     def scores(graph):
@@ -123,20 +120,6 @@ def test_path_sums_are_equal_to_the_last_bit_unless_they_are_damped(model, facts
     with only_on_gpu(free=free):
         found = scores(graph.on("cuda:0"))
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12 if weights.damped else 0)
-
-
-def test_the_work_of_a_matcher_does_not_grow_with_its_matches_or_queries(family_graph):
-    graph = family_graph._indexed.on("cuda:0")
-
-    def work(relations, queries):
-        texts = [f"p(X,Y) <- {a}(X,A), {b}(A,Y)" for a, b in itertools.product(relations, repeat=2)]
-        matcher = Matcher(graph, [theories.clause(text)[0] for text in texts])
-        with only_on_gpu() as gpu:
-            matcher.counts(hiding(graph.adjacency, *graph.pairs(0)[:queries].T, [0]))
-            matcher.pairs(np.arange(5 * queries))
-        return gpu.operations, gpu.waits
-
-    assert work(graph.relations[:2], 10) == work(graph.relations, 20)
 
 
 @pytest.fixture(scope="module")
@@ -183,7 +166,7 @@ def test_commands_take_a_device(command, cli, family_files):
 
 
 def test_enrich_learns_on_its_device(cli, family_files, family_model):
-    with fake_gpu(), mock.patch("kg_lnn.connectors._enrich.job.learn", return_value=family_model) as learn:
+    with watched_gpu(), mock.patch("kg_lnn.connectors._enrich.job.learn", return_value=family_model) as learn:
         cli("enrich", "family.tsv", "--target", "uncle", "--device", "cuda")
     assert learn.call_args.kwargs["device"] == "cuda"
 

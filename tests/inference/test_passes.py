@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from support import theories
 from support.constraints import constrained
+from support.effort import examples
 from support.strategies import graph_of, type_sets
 from support.theories import facts_with_constants, theory_model, theory_models
 
 import kg_lnn
 from kg_lnn._inference import passes
-from kg_lnn._rules.clauses import literals_of
 from kg_lnn._rules.tree import Not
 
 
@@ -31,11 +31,11 @@ def by_clingo(program, facts):
     } - set(facts)
 
 
-@settings(max_examples=100)
+@settings(max_examples=examples(100))
 @given(facts_with_constants, type_sets, theory_models)
 def test_joining_only_new_facts_gives_what_joining_all_does(facts, types, model):
     nodes = {node for fact in facts for node in fact[::2]} | {node for node, _ in types}
-    clauses = [literals_of(one) for one in model._learned.relations["p"].theory.clauses]
+    clauses = [one.literals for one in model._learned.relations["p"].bodies]
 
     def holds(known, literals, pair):
         truths = (

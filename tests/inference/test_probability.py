@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from support.constraints import both_ways, conflicts, constrained, some_types, sparse_facts, text_lists
+from support.effort import examples
 from support.guides import SAMPLES
 from support.judges import judge, knowing, triple
 from support.strategies import graph_of, models
@@ -31,7 +32,7 @@ def office_model():
     return kg_lnn.learn(read(office()))
 
 
-@settings(max_examples=150)
+@settings(max_examples=examples(150))
 @given(
     sparse_facts,
     some_types,

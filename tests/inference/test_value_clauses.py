@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import theories, values
+from support.effort import examples
 from support.strategies import fact_lists, type_sets
 
 import kg_lnn
@@ -32,7 +33,7 @@ def slow_facts(model, graph, facts, types, rows):
     stated = {*facts, *((node, key, value_of(thing)) for node, key, thing in rows if values.is_read(thing))}
 
     def score(head, tail):
-        return theories.score(stated, types, rules.theory, head, tail)
+        return theories.score(stated, types, rules.outputs["fact"], head, tail)
 
     if name == "K":
         scores = {(node, "rdf:type", name): score(node, node) for node in graph.entities}
@@ -56,7 +57,7 @@ def slow_facts(model, graph, facts, types, rows):
 def test_the_engine_infers_what_the_slow_way_does(kind):
     found = []
 
-    @settings(max_examples=250)
+    @settings(max_examples=examples(250))
     @given(theories.models_on_values(kind), fact_lists, type_sets, values.value_lists)
     def check(model, facts, types, rows):
         graph = graph_of(facts, types, rows)
@@ -74,22 +75,22 @@ def test_the_engine_infers_what_the_slow_way_does(kind):
         found.append(len(inferred))
 
     check()
-    assert sum(map(bool, found)) > 40
+    assert sum(map(bool, found)) > examples(40) * 0.8
 
 
-@settings(max_examples=200)
+@settings(max_examples=examples(200))
 @given(st.sampled_from(list(values.HEADS)).flatmap(theories.models_on_values))
 def test_a_clause_reads_back_from_its_text_and_from_a_model_file(tmp_path_factory, model):
     (rules,) = model._learned.relations.values()
-    for rule, clause in zip(model.rules(), rules.theory.clauses, strict=True):
-        assert set(theories.clause(rule.text)) == set(clause.operands)
+    for rule, clause in zip(model.rules(), rules.bodies, strict=True):
+        assert set(theories.clause(rule.text)) == set(clause.literals)
         assert rule.words.startswith("If ")
     path = tmp_path_factory.getbasetemp() / "values.json"
     model.save(path)
     assert kg_lnn.load(path)._learned.relations == model._learned.relations
 
 
-@settings(max_examples=80)
+@settings(max_examples=examples(80))
 @given(st.sampled_from(["[XY]", "[YX]", "[X]"]).flatmap(values.filled), fact_lists, values.value_lists)
 def test_a_template_keeps_the_tuples_that_pass(test, facts, rows):
     graph = graph_of([*facts, ("a", "q", "b")], (), [*rows, ("a", "u", 7), ("a", "v", 7)])

@@ -6,15 +6,15 @@ import scipy.optimize
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.fake_gpu import GPU, fake_gpu
+from support.effort import examples
+from support.gpu import watched_gpu
 
 from kg_lnn import KgLnnError
 from kg_lnn._grounding.cpu.conditions import conditions_at_start
 from kg_lnn._grounding.queries import hiding, hiding_nothing
 from kg_lnn._learning.examples import Examples
 from kg_lnn._learning.sampling import sample_nodes
-from kg_lnn._learning.solver import compiled, design
-from kg_lnn._learning.solver.batched import solve_all
+from kg_lnn._learning.solver import design, lbfgs
 from kg_lnn._learning.solver.problem import GRADES, Labels, Matrix, Problem
 from kg_lnn._rules.tree import truth
 
@@ -23,12 +23,15 @@ GOING, STOPPED = np.zeros(1, np.bool_), np.ones(1, np.bool_)
 
 
 def on_cpu(problem, stop=GOING):
-    return compiled.solve(problem, stop)
+    return lbfgs.solve(problem, "cpu", stop)
 
 
 def on_gpu(problem, stop=GOING):
-    with fake_gpu():
-        return solve_all([problem], GPU, stop)[0]
+    with watched_gpu():
+        return lbfgs.solve(problem, "cuda:0", stop)
+
+
+SOLVERS = [on_cpu, pytest.param(on_gpu, marks=pytest.mark.gpu)]
 
 
 def random_problem(seed, ranking, models=3, steps=0, queries=12, terms=3):
@@ -82,8 +85,8 @@ def dense_losses(problem, model, point):
     return losses[~is_held].sum(), losses[is_held].sum(), scores
 
 
-@pytest.mark.parametrize("solve", [on_cpu, on_gpu])
-@settings(max_examples=20)
+@pytest.mark.parametrize("solve", SOLVERS)
+@settings(max_examples=examples(20))
 @given(seed=seeds, ranking=st.booleans(), models=st.sampled_from([1, 3, 9]))
 def test_losses_and_gradients_equal_autograd(solve, seed, ranking, models):
     problem = random_problem(seed, ranking, models)
@@ -99,7 +102,7 @@ def test_losses_and_gradients_equal_autograd(solve, seed, ranking, models):
             np.testing.assert_allclose(found[model], wanted, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("solve", [on_cpu, on_gpu])
+@pytest.mark.parametrize("solve", SOLVERS)
 @pytest.mark.parametrize("ranking", [False, True])
 @pytest.mark.parametrize("seed", range(2))
 def test_the_minimum_is_that_of_a_general_solver(solve, ranking, seed):
@@ -164,39 +167,25 @@ def assert_close(found, expected, tolerance):
             np.testing.assert_allclose(field, wanted, rtol=tolerance, atol=tolerance)
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize("seed", [0, 10, 20])
-def test_a_batch_on_a_gpu_takes_the_steps_of_the_kernel(seed):
+def test_a_gpu_takes_the_steps_of_the_kernel(seed):
     problems = mixed_problems(seed)
-    expected = [on_cpu(problem) for problem in problems]
-    with fake_gpu() as gpu:
-        assert_close(solve_all(problems, GPU, GOING), expected, 5e-3)
-    assert gpu.waits == 1
-    assert_close(map(on_gpu, problems), expected, 5e-3)
+    assert_close(map(on_gpu, problems), map(on_cpu, problems), 5e-3)
 
 
-def test_the_work_of_a_batch_does_not_grow_with_its_problems():
-    def operations(problems):
-        with fake_gpu() as gpu:
-            solve_all(problems, GPU, GOING)
-        return gpu.operations
-
-    assert operations(mixed_problems(0)) == operations(4 * mixed_problems(0))
-
-
-def test_a_lack_of_memory_halves_the_batch_down_to_one_problem():
-    problems = mixed_problems(0)
-    with fake_gpu() as roomy:
-        expected = solve_all(problems, GPU, GOING)
-    with fake_gpu(largest=roomy.peak // 3) as tight:
-        assert_close(solve_all(problems, GPU, GOING), expected, 1e-3)
-    assert tight.faults
-    with fake_gpu(largest=5), pytest.raises(KgLnnError, match="fit of one relation does not fit in the GPU"):
-        solve_all(problems, GPU, GOING)
+@pytest.mark.gpu
+def test_a_fit_that_is_too_large_for_the_gpu_says_so():
+    with (
+        watched_gpu(largest=5),
+        pytest.raises(KgLnnError, match="fit of one relation does not fit in the GPU"),
+    ):
+        lbfgs.solve(random_problem(0, True), "cuda:0", GOING)
 
 
 def test_a_stopped_batch_takes_no_step():
     problem = random_problem(0, True, steps=50)
-    np.testing.assert_allclose(on_gpu(problem, STOPPED).points, problem.first, atol=1e-6)
+    np.testing.assert_allclose(on_cpu(problem, STOPPED).points, problem.first, atol=1e-6)
 
 
 def graded(counts):

@@ -4,12 +4,14 @@ import family
 import pytest
 from hypothesis import given, settings
 from support import slow
-from support.fake_gpu import fake_gpu
+from support.effort import examples
+from support.gpu import watched_gpu
 from support.strategies import fact_lists, graph_of, type_sets
 
 import kg_lnn
 from kg_lnn import KgLnnError
-from kg_lnn._rules.tree import Constants
+from kg_lnn._grounding.mirrors import find_mirrors
+from kg_lnn._rules.tree import Clause, Constants, is_path, steps_of
 from kg_lnn.connectors import read
 
 
@@ -74,8 +76,9 @@ def test_a_relations_rules_do_not_depend_on_the_other_targets(family_graph, fami
     assert kg_lnn.learn(family_graph, targets="uncle", device="cpu").rules() == family_model.rules("uncle")
 
 
+@pytest.mark.gpu
 def test_learning_on_a_gpu_keeps_every_tensor_there(family_graph, family_model):
-    with fake_gpu() as gpu:
+    with watched_gpu() as gpu:
         model = kg_lnn.learn(family_graph, targets="uncle", device="cuda", threads=1)
     assert gpu.operations > 1000
     # The two add up in another order, so rules that say the same share their weight differently.
@@ -83,15 +86,16 @@ def test_learning_on_a_gpu_keeps_every_tensor_there(family_graph, family_model):
     assert model.rules()[0].text == family_model.rules("uncle")[0].text
 
 
+@pytest.mark.gpu
 def test_thorough_learning_damps_only_the_rankings_on_either_device(family_graph):
     on_cpu = kg_lnn.learn(family_graph, targets="uncle", effort="thorough", max_length=2, device="cpu")
-    with fake_gpu():
+    with watched_gpu():
         on_gpu = kg_lnn.learn(
             family_graph, targets="uncle", effort="thorough", max_length=2, device="cuda", threads=1
         )
     for model in (on_cpu, on_gpu):
         (rules,) = model._learned.relations.values()
-        damped = {task for task, pred in rules.preds.items() for grade, _ in pred.signed() if grade.damped}
+        damped = {task for task, pred in rules.outputs.items() for grade, _ in pred.signed() if grade.damped}
         assert damped == {"tail", "head"}
         assert rules.quality.mrr > 0.9
 
@@ -105,13 +109,15 @@ def test_excluded_relations_are_never_walked(family_graph):
     )
 
 
-@settings(max_examples=25)
+@settings(max_examples=examples(25))
 @given(fact_lists, type_sets)
 def test_any_small_graph_gives_a_model_with_true_counts(tmp_path, facts, types):
     graph, facts = graph_of(facts, types), set(facts)
     model = kg_lnn.learn(graph, targets="p", max_length=3)
     rules = model._learned.relations["p"]
-    for body, counts in [one for one in rules.bodies.items() if not isinstance(one[0], Constants)][:10]:
+    for body, counts in [one for one in rules.bodies.items() if not isinstance(one[0], Constants | Clause)][
+        :10
+    ]:
         absent = [
             (h, t)
             for h in graph.entities
@@ -121,8 +127,21 @@ def test_any_small_graph_gives_a_model_with_true_counts(tmp_path, facts, types):
             and slow.count(facts, types, body, h, t)
         ]
         assert counts.absent == len(absent)
-        assert counts.support <= sum(
-            bool(slow.count(facts - {f}, types, body, f[0], f[2])) for f in facts if f[1] == "p"
+        # A fact is hidden from its own body together with its mirrors, but not from those mirrors' rules.
+        steps = [(graph.relations[step // 2], step % 2) for step in find_mirrors(graph._indexed, 0)]
+        steps = [] if is_path(body) and steps_of(body) in [[step] for step in steps] else steps
+        assert counts.support == sum(
+            bool(
+                slow.count(
+                    facts - {(h, r, t), *((t, q, h) if back else (h, q, t) for q, back in steps)},
+                    types,
+                    body,
+                    h,
+                    t,
+                )
+            )
+            for h, r, t in facts
+            if r == "p"
         )
     assert rules.no_rule or model.rules()
     saved(model, tmp_path)

@@ -8,16 +8,16 @@ import pytest
 
 import kg_lnn
 from kg_lnn import KgLnnError
-from kg_lnn._learning import learner
+from kg_lnn._learning import pool
 from kg_lnn.connectors import read
 
 # The third relation tells that it has begun, and then never leaves its kernel.
 STUCK_IN_A_KERNEL = """
 import itertools, numba
-from kg_lnn._learning import learner
+from kg_lnn._learning import pool
 from kg_lnn.cli._main import main
 
-learn, calls = learner._learn, itertools.count()
+learn, calls = pool._learn, itertools.count()
 
 @numba.njit("i8(i8)", nogil=True)
 def spin(n):
@@ -31,12 +31,13 @@ def stuck(context, name):
     print("stuck", flush=True)
     spin(1)
 
-learner._learn = stuck
+pool._learn = stuck
 main()
 """
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_inside_a_kernel_keeps_the_finished_relations(family_files, number):
     command = [
         sys.executable,
@@ -73,9 +74,9 @@ def uncle_fails(monkeypatch):
             raise MemoryError
         return learn(context, name)
 
-    learn = learner._learn
-    monkeypatch.setattr(learner, "_learn", failing)
-    return lambda: monkeypatch.setattr(learner, "_learn", learn)
+    learn = pool._learn
+    monkeypatch.setattr(pool, "_learn", failing)
+    return lambda: monkeypatch.setattr(pool, "_learn", learn)
 
 
 def test_an_error_in_one_relation_keeps_the_others_for_the_same_graph(cli, family_files, uncle_fails):

@@ -9,7 +9,8 @@ import toy_database
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import templates as slow
-from support.fake_gpu import fake_gpu
+from support.effort import examples
+from support.gpu import watched_gpu
 from support.strategies import fact_lists, type_sets
 
 import kg_lnn
@@ -48,7 +49,7 @@ def test_the_toy_database_gives_its_facts_at_every_node():
     }
 
 
-@settings(max_examples=120)
+@settings(max_examples=examples(120))
 @given(slow.template_models(), graded_graphs())
 def test_message_passing_equals_trying_every_assignment(model, graded):
     (graph, truths), rules = graded, model._learned.relations["p"]
@@ -62,7 +63,7 @@ def test_message_passing_equals_trying_every_assignment(model, graded):
         for h, t in pairs
         if (h, "p", t) not in truths
         and (h != t or rules.self_loops)
-        and slow.generated_score(rules.formula, truths, nodes, {"X": h, "Y": t}) is not None
+        and slow.generated_score(slow.formula_of(rules), truths, nodes, {"X": h, "Y": t}) is not None
     }
     assert {(f.head, f.tail): f.score for f in model.infer(graph, min_confidence=0)} == pytest.approx(
         generated
@@ -118,6 +119,7 @@ def planted(seed):
     )
 
 
+@pytest.mark.slow
 def test_a_planted_rule_with_and_or_and_not_is_recovered():
     template, found = "t(X, Y) <- (?P(X, Z) and ?Q(Z, Y) and not ?N(X, Y)) or ?O(X, Y)", []
     for seed in range(10):
@@ -127,6 +129,7 @@ def test_a_planted_rule_with_and_or_and_not_is_recovered():
     assert found.count(["t(X,Y) <- a(X,Z), b(Z,Y), not c(X,Y)", "t(X,Y) <- d(X,Y)"]) >= 9, found
 
 
+@pytest.mark.slow
 def test_gridworld_learns_to_go_where_the_target_is_and_no_obstacle():
     model = gridworld.learn_policy(gridworld.random_cells(20, 3, random.Random(1)))
     assert {rule.text for rule in model.rules()} == {
@@ -194,9 +197,10 @@ def test_an_intermediate_predicate_is_learned_through_its_use(family_graph):
     assert rule.text == "grandparent(X,Y) <- parent(X,Z), parent(Z,Y)"
 
 
+@pytest.mark.gpu
 def test_chains_are_learned_on_a_gpu_with_no_tensor_on_the_wrong_device(family_graph):
     options = {"targets": "uncle", "template": "chain:2", "threads": 1}
-    with fake_gpu() as gpu:
+    with watched_gpu() as gpu:
         on_gpu = kg_lnn.learn(family_graph, device="cuda", **options)
     on_cpu = kg_lnn.learn(family_graph, device="cpu", **options)
     assert gpu.operations > 1000
@@ -235,7 +239,7 @@ _words = ["p(X,Y)", "<-", "q(X,Z)", "?P(Z,Y)", "and", "or", "not", "(", ")", ","
           "X in S", "S(X)", '"\\', "\n", "h(A,B)", "h(X,Y)", "alpha = 1", "r(_,Y)"]  # fmt: skip
 
 
-@settings(max_examples=400)
+@settings(max_examples=examples(400))
 @given(st.lists(st.sampled_from(_words), max_size=9).map(" ".join) | st.text(max_size=20), st.booleans())
 def test_any_text_is_a_template_or_a_clear_error(text, with_head):
     graph = read([("a", "p", "b"), ("a", "q", "c"), ("c", "r", "b"), ("a", "rdf:type", "S")])

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from support import theories
+from support.effort import examples
 from support.strategies import fact_lists, graph_of, type_sets
 
 import kg_lnn
@@ -155,7 +156,7 @@ def test_a_blank_node_is_never_a_constant():
     assert not [rule for rule in kg_lnn.learn(read(facts), targets="t").rules() if "_:" in rule.text]
 
 
-@settings(max_examples=25)
+@settings(max_examples=examples(25))
 @given(theories.clause_texts(), theories.facts_with_constants, type_sets)
 def test_a_clause_is_listed_with_its_true_counts(text, facts, types):
     graph, facts = graph_of(facts, [*types, ("a", "S"), ("b", "T")]), set(facts)
@@ -167,7 +168,7 @@ def test_a_clause_is_listed_with_its_true_counts(text, facts, types):
     assert rule.confidence == rule.support / max(1, len(held))
 
 
-@settings(max_examples=20)
+@settings(max_examples=examples(20))
 @given(fact_lists, type_sets)
 def test_the_bits_of_each_literal_are_its_truths(facts, types):
     facts = {*facts, *((node, "p", "a") for node in "bcde"), *((node, "q", "f") for node in "bcd")}

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import theories
+from support.effort import examples
 from support.theories import clause_texts, theory_model
 
 import kg_lnn
@@ -18,7 +19,7 @@ def texts(model):
     return [rule.text for rule in model.rules()]
 
 
-@settings(max_examples=200)
+@settings(max_examples=examples(200))
 @given(clause_texts(), st.sampled_from(["b", "B", "a b", 'a"), \\u000a', "X", "_", "\n"]))
 def test_a_printed_clause_parses_back(text, name):
     text = text.replace(",b)", f",{json.dumps(name)})")
@@ -123,7 +124,7 @@ def test_rules_lists_the_rankings_apart(family_files, cli, family_model):
     [
         ('"clause", "beta": 1', '"clause", "beta": 9', "not those of an AND"),
         ('{"match": [{"atom": ["spouse", "X", "A"]}, ', '{"match": [', "about one end only"),
-        ('"rule_set": "auto"', '"rule_set": "long"', "rule set is unknown"),
+        ('"rule_set": "auto"', '"rule_set": "long"', "Invalid enum value"),
     ],
 )
 def test_a_damaged_theory_is_refused(family_files, old, new, message):

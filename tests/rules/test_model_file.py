@@ -1,15 +1,19 @@
 import json
+import pickle
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.effort import examples
 from support.guides import SAMPLES
 from support.strategies import damped_models, models
+from support.templates import template_models
 from support.theories import theory_models
 
 import kg_lnn
 from kg_lnn import KgLnnError
+from kg_lnn._rules.model_file import fingerprint
 from kg_lnn.connectors import read
 
 
@@ -17,10 +21,33 @@ def graph_for(sample):
     return read(SAMPLES / ("values.ttl" if "values" in sample.name else "graph.tsv"))
 
 
-@given(models | damped_models | theory_models)
+@given(models | damped_models | theory_models | template_models())
 def test_a_model_loads_as_it_was_saved(tmp_path, model):
     model.save(tmp_path / "model.json")
     assert kg_lnn.load(tmp_path / "model.json")._learned == model._learned
+    assert pickle.loads(pickle.dumps(model))._learned == model._learned
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    {
+        "1-damped": "756d26ef31fc",
+        "1-paths": "14c8cdc04c89",
+        "1-template": "0e34d5da937e",
+        "2-constants": "ed5b1ebb3327",
+        "2-theories": "800ef6381137",
+        "2-values": "0758ced837ad",
+        "3-limits": "83722b64e570",
+    }.items(),
+)
+def test_an_earlier_model_keeps_the_fingerprint_that_samples_hold_when_it_is_saved_again(
+    tmp_path, name, digest
+):
+    model = kg_lnn.load(SAMPLES / f"model-{name}.json")
+    model.save(tmp_path / "model.json")
+    again = kg_lnn.load(tmp_path / "model.json")._learned
+    assert again == model._learned
+    assert fingerprint(again) == digest
 
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("model-*.json")), ids=lambda path: path.stem)
@@ -39,11 +66,11 @@ def test_a_model_of_each_released_format_infers_what_it_did(sample):
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: "", "damaged"),
         (lambda text: "[]", "not a kg-lnn model"),
-        (lambda text: text.replace('"version": 3', '"version": 99'), "needs a newer kg-lnn"),
-        (lambda text: text.replace('"beta"', '"b"'), "'beta' is missing"),
-        (lambda text: text.replace('"holds": ', '"holds": -'), "not a number in range"),
+        (lambda text: text.replace('"version": 4', '"version": 99'), "needs a newer kg-lnn"),
+        (lambda text: text.replace('"beta"', '"b"'), "missing required field `beta`"),
+        (lambda text: text.replace('"holds": ', '"holds": -'), "Expected `float` >= 0"),
         (
-            lambda text: text.replace('"tail": {"holds"', '"fact": {"damped 3"'),
+            lambda text: text.replace('"tail": {"damped', '"fact": {"damped'),
             "only a path in a ranking can be damped",
         ),
     ],
@@ -56,7 +83,7 @@ def test_a_damaged_model_is_reported_in_one_line(family_files, damage, message):
     assert "\n" not in str(error.value)
 
 
-@settings(max_examples=300)
+@settings(max_examples=examples(300))
 @given(st.sampled_from(sorted(SAMPLES.glob("model-*.json"))), st.randoms(use_true_random=False))
 def test_any_changed_value_gives_a_working_model_or_a_clear_error(tmp_path, sample, chance):
     parent = document = json.loads(sample.read_bytes())

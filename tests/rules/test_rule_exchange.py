@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import slow, theories
 from support import templates as slow_templates
+from support.effort import examples
 from support.strategies import fact_lists, graph_of, models, type_sets
 
 import kg_lnn
@@ -75,7 +76,7 @@ _pieces = ["p(X,Y)", "q(X,A)", "r(A,Y)", "<-", "<=", "=>", "?a", "?b", "p", ",",
            '"\\', "\t", "1", "X = Y", "at least 2", "q(X,b)", "p(a,Y)", "q()", "r(X,X,X)", "\n"]  # fmt: skip
 
 
-@settings(max_examples=400)
+@settings(max_examples=examples(400))
 @given(
     st.sampled_from(["", "p(X,Y) <- "]),
     st.lists(st.sampled_from(_pieces), max_size=9).map(" ".join).map(str.encode) | st.binary(),
@@ -142,7 +143,7 @@ def test_clingo_derives_the_pairs_that_a_supporting_path_joins(model, facts):
 @given(slow_templates.template_models(), fact_lists, type_sets)
 def test_clingo_derives_the_pairs_for_which_a_templates_plain_rule_is_true(model, facts, types):
     nodes, truths = graph_of(facts, types).entities, dict.fromkeys([*facts, *types], 1)
-    formula = crisp(model._learned.relations["p"].formula)
+    formula = crisp(slow_templates.formula_of(model._learned.relations["p"]))
     scores = {
         (h, t): slow_templates.generated_score(formula, truths, nodes, {"X": h, "Y": t})
         for h, t in absent_or_not(model, nodes)
@@ -152,11 +153,11 @@ def test_clingo_derives_the_pairs_for_which_a_templates_plain_rule_is_true(model
     }
 
 
-@settings(max_examples=200)
+@settings(max_examples=examples(200))
 @given(theories.theory_models, theories.facts_with_constants, type_sets)
 def test_clingo_derives_the_pairs_that_a_clause_holds_for(model, facts, types):
     theory, pairs = (
-        model._learned.relations["p"].theory,
+        model._learned.relations["p"].outputs["fact"],
         itertools.product(graph_of(facts, types).entities, repeat=2),
     )
     assert datalog_answers(model, facts, types) == {

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kg_lnn import Model
 from kg_lnn._graph.names import Vocabulary
-from kg_lnn._rules.model import TASKS, ConfidenceMap, Learned, MinedRules, Settings, Statistics
+from kg_lnn._rules.model import TASKS, ConfidenceMap, Learned, Rules, Settings, Statistics
 from kg_lnn._rules.tree import Atom, Edges, Grade, Pred, chain_of
 from kg_lnn.connectors import read
 
@@ -57,21 +57,19 @@ def model_of(signed, *, relation="p", intercept=-1.0, self_loops=False):
     """Confidence is 0 at a score of −10, 0.5 at 0 and 1 at 10."""
     bodies = {grade.body: Statistics(2, 1, 1, 1, False) for grade in signed}
     in_file_order = {grade: signed[grade] for body in bodies for grade in signed if grade.body == body}
-    rules = MinedRules(
+    rules = Rules(
         facts=5,
         self_loops=self_loops,
         bodies=bodies,
-        preds={
+        outputs={
             task: Pred.from_signed(
                 intercept, {g: w for g, w in in_file_order.items() if task != "fact" or not g.damped}
             )
             for task in TASKS
         },
         confidence=ConfidenceMap((-10.0, 10.0), (0.0, 1.0)),
-        quality=None,
-        no_rule=None,
     )
-    return Model(Learned(Settings(4, 0, ()), Vocabulary(), {relation: rules}))
+    return Model(Learned(Settings(4, 0, (), rule_set="wide"), Vocabulary(), {relation: rules}))
 
 
 models = st.builds(model_of, _signed, intercept=st.sampled_from([-1.003, 0.251]), self_loops=st.booleans())

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from kg_lnn import Model
 from kg_lnn._graph.names import Vocabulary
-from kg_lnn._rules.formulas import branches, floor, free_variables, shape_problem
-from kg_lnn._rules.model import ConfidenceMap, Learned, Settings, Statistics, TemplateRules
+from kg_lnn._rules.formulas import branches, expanded, floor, free_variables, rebuilt, shape_problem
+from kg_lnn._rules.model import ConfidenceMap, Learned, Rules, Settings, Statistics
+from kg_lnn._rules.network import template_in, with_template
 from kg_lnn._rules.tree import And, Atom, Definition, Exists, Not, Or, Slot, Use
 from .strategies import RELATIONS, TYPES
 
@@ -35,9 +36,14 @@ def generated_score(formula, truths, nodes, bound):
     return None if all(score is None for score in scores) else 1 - formula.beta + total
 
 
+def formula_of(rules):
+    return expanded(template_in(rules.outputs["fact"]))
+
+
 def score(rules, truths, nodes, *ends):
-    found = generated_score(rules.formula, truths, nodes, dict(zip(rules.variables, ends, strict=True)))
-    return floor(rules.formula) if found is None else found
+    formula, variables = formula_of(rules), template_in(rules.outputs["fact"])[-1].head.variables
+    found = generated_score(formula, truths, nodes, dict(zip(variables, ends, strict=True)))
+    return floor(formula) if found is None else found
 
 
 def _truth(score):
@@ -69,7 +75,7 @@ def _leaves(draw, variables, negations):
 @st.composite
 def _operators(draw, kind, operands):
     weights = tuple(1 + draw(_weights) / 4 for _ in operands)
-    return kind(f"{kind.__name__.lower()} 1", 1 + draw(_weights) / 8, weights, tuple(operands))
+    return kind(f"{kind.__name__.lower()} 1", min(1 + draw(_weights) / 8, *weights), weights, tuple(operands))
 
 
 @st.composite
@@ -112,16 +118,20 @@ def template_rules(draw, unary=False):
         Definition(Atom("T", ("X",)) if unary else Atom("p", ("X", "Y")), body, universes),
     )
     assert shape_problem(definitions) is None
-    rules = TemplateRules(
-        5, draw(st.booleans()), definitions, (), ConfidenceMap((-10.0, 10.0), (0.0, 1.0)), None
+    numbers = itertools.count()
+
+    def named_apart(node):
+        return replace(node, name=f"n{next(numbers)}") if isinstance(node, And | Or | Slot) else node
+
+    definitions = tuple(replace(one, body=rebuilt(one.body, named_apart)) for one in definitions)
+    bare = Rules(5, draw(st.booleans()), confidence=ConfidenceMap((-10.0, 10.0), (0.0, 1.0)), alpha=1.0)
+    return with_template(
+        bare, definitions, [Statistics(2, 1, 1, 1, False)] * len(branches(expanded(definitions)))
     )
-    return replace(rules, branches=(Statistics(2, 1, 1, 1, False),) * len(branches(rules.formula)))
 
 
 def template_models(unary=False):
     """For the relation p or the type T. Confidence is 0 at a score of −10, 0.5 at 0 and 1 at 10."""
     return template_rules(unary).map(
-        lambda rules: Model(
-            Learned(Settings(4, 0, ()), Vocabulary(), {rules.definitions[-1].head.predicate: rules})
-        )
+        lambda rules: Model(Learned(Settings(4, 0, ()), Vocabulary(), {"T" if unary else "p": rules}))
     )

@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 
 from kg_lnn import Model
 from kg_lnn._graph.values import Value
-from kg_lnn._learning.theories.training import conjunction_of, steps_through
-from kg_lnn._rules.clauses import is_loop, kind_of, literals_of, match_of, variables_of
-from kg_lnn._rules.model import Statistics
+from kg_lnn._learning.calibration import steps_through
+from kg_lnn._learning.theories.training import conjunction_of
+from kg_lnn._rules.clauses import is_loop, kind_of, match_of, variables_of
+from kg_lnn._rules.model import Rules, Statistics
+from kg_lnn._rules.network import with_clauses
 from kg_lnn._rules.rule_lines import parse_line
-from kg_lnn._rules.tree import Compare, Is, Not, Same, Theory
+from kg_lnn._rules.tree import Compare, Grade, Is, Not, Pred, Same
 from kg_lnn._rules.typed_clauses import clause_of
 from . import values
 from .strategies import RELATIONS, fact_lists, model_of
@@ -49,16 +51,18 @@ def clause_texts(draw):
     return first + "".join(draw(st.sampled_from(RELATIONS)) + piece for piece in rest)
 
 
-def theory_model(texts):
-    """The nth clause has the weight 2ⁿ / 8, so a score tells which hold. Confidence rises by 0.1 for each 1/8."""
+def theory_model(texts, ranked_by=None):
+    """The nth clause has the weight 2ⁿ / 8, so a score tells which hold. Confidence rises by 0.1 for each 1/8.
+
+    It has the rankings of the model `ranked_by`, if that is given.
+    """
     clauses = tuple(conjunction_of(clause(text)) for text in texts)
-    theory = Theory(1.0, tuple(2**i / 8 for i in range(len(texts))), clauses)
-    learned, head = model_of({})._learned, parse_line(texts[0]).head.predicate
+    fact = Pred(1.0, tuple(2**i / 8 for i in range(len(texts))), tuple(map(Grade, clauses)))
+    learned, head = (ranked_by or model_of({}))._learned, parse_line(texts[0]).head.predicate
+    bare = learned.relations["p"] if ranked_by else Rules(5, kind=kind_of(clause(texts[0])))
+    counts = [Statistics(9, 3 - i, 1, 1, False) for i in range(len(texts))]
     rules = replace(
-        learned.relations["p"],
-        kind=kind_of(clause(texts[0])),
-        theory=theory,
-        clauses=tuple(Statistics(9, 3 - i, 1, 1, False) for i in range(len(texts))),
+        with_clauses(bare, fact, counts, [1.5] * len(texts)),
         confidence=steps_through([n / 8 for n in range(1, 8)], [round(0.2 + n / 10, 1) for n in range(1, 8)]),
     )
     return Model(
@@ -122,6 +126,10 @@ def holds(facts, types, literals, head, tail):
     return (head == tail) == is_loop(literals) and all(literal_truths(facts, types, literals, head, tail))
 
 
+def theory_clauses(output):
+    return [grade.body for grade in output.operands]
+
+
 def score(facts, types, theory, head, tail):
-    held = (holds(facts, types, literals_of(one), head, tail) for one in theory.clauses)
+    held = (holds(facts, types, one.literals, head, tail) for one in theory_clauses(theory))
     return 1 - theory.beta + sum(weight for weight, true in zip(theory.weights, held, strict=True) if true)

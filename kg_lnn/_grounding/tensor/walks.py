@@ -131,7 +131,7 @@ class Walker:
             low, fan = edges.ranges(node, step)
             group, edge = spread(low, fan, self._most)
         if self._trie.damped:
-            choices = fan.double()
+            choices = fan.double().clamp(min=1)
             share = first_share(choices) if is_first else later_share(choices, edges.degree[node].double())
             sent = torch.stack([sent[:, 0], sent[:, 1] * share], 1)
         keys, order = (((query * entries + entry) * edges.nodes)[group] + edges.targets(edge)).sort(

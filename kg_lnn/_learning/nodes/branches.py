@@ -10,13 +10,13 @@ from scipy import sparse
 from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
 from kg_lnn._graph.value_table import ValueTable
 from kg_lnn._grounding.condition import Condition
+from kg_lnn._learning import priors
 from kg_lnn._learning.conditions.likelihood import signed_gains
 from kg_lnn._learning.conditions.scales import Cut, Scale, best_cut, commonest
 from kg_lnn._learning.context import Context
-from kg_lnn._learning.theories.bits import WORD, Bits, packed, unpacked
+from kg_lnn._learning.theories.bits import WORD, Bits, Sample, packed, unpacked
 from kg_lnn._rules.clauses import Part, canonical, with_variables
 from kg_lnn._rules.tree import EQUALS, Compare, Head, Match, ValueHead
-from .examples import NodeExamples
 from .shapes import VARIABLES, Shape, ShapeFinder
 
 _MOST_TESTS, _MOST_PAIR_TESTS = 4, 8
@@ -24,8 +24,6 @@ _MOST_TESTS, _MOST_PAIR_TESTS = 4, 8
 _CANDIDATES = WORD - 1
 _BEAM_IN_ALL, _NARROWEST_BEAM, _WIDEST_BEAM = 400, 6, 60
 _LEAST_COUNTS = (2, 3, 4, 5, 8)
-# In nats, besides the logarithm of how many there were to choose from.
-_TEST_COST, _CONSTANT_COST, _RECURSION_COST, _COUNT_COST, _CUT_COST = 0.7, 1.0, 1.0, 2.0, 2.0
 
 
 class Branch(NamedTuple):
@@ -41,10 +39,10 @@ class _Test(NamedTuple):
     rows: Bools  # [row of the shape]
 
 
-def mine_branches(context: Context, head: Head, examples: NodeExamples) -> list[Branch]:
+def mine_branches(context: Context, head: Head, examples: Sample) -> list[Branch]:
     """Of those that hold for the same examples, only the cheapest is kept."""
     labels, cheapest = examples.labels, dict[bytes, Branch]()
-    shapes = ShapeFinder(context, head, examples.nodes, labels[0] > 0).shapes()
+    shapes = ShapeFinder(context, head, examples.position, labels[0] > 0).shapes()
     beam = int(np.clip(_BEAM_IN_ALL // len(shapes), _NARROWEST_BEAM, _WIDEST_BEAM))
     for shape in shapes:
         context.check_stop()
@@ -136,7 +134,7 @@ class _Miner:
             )
 
         counts = np.bincount(self._shape.example[rows], minlength=self._labels.shape[1])
-        cost = self._shape.cost + sum(self._tests[i].cost for i in members) + _COUNT_COST * (least > 1)
+        cost = self._shape.cost + sum(self._tests[i].cost for i in members) + priors.COUNT_NATS * (least > 1)
         return Branch(packed(counts >= least), cost, match)
 
     def _best(self, tests: Iterable[_Test], most: int) -> list[_Test]:
@@ -162,9 +160,9 @@ class _Miner:
         family = np.searchsorted([conditions.first_constant, conditions.first_value], columns, "right")
         costs = (
             np.log(np.bincount(family)[family])
-            + _TEST_COST
-            + _CONSTANT_COST * (family == 1)
-            + _RECURSION_COST * is_own
+            + priors.TEST_NATS
+            + priors.CONSTANT_NATS * (family == 1)
+            + priors.RECURSION_NATS * is_own
         )
         # Of tests that say the same, a type reads best.
         costs += 0.1 * (columns < conditions.first_type)
@@ -177,7 +175,7 @@ class _Miner:
         for scale, upwards in itertools.product(scales, (True, False)):
             keys = scale.at(shape.nodes[variable], greatest=upwards)
             for cut in self._cuts(keys, upwards):
-                cost = np.log(2 * len(scales) * min(len(nodes), 100)) + _CUT_COST
+                cost = np.log(2 * len(scales) * min(len(nodes), 100)) + priors.CUT_NATS
                 yield _Test(
                     scale.threshold(self._context.graph, name, cut),
                     (variable,),
@@ -203,7 +201,7 @@ class _Miner:
         for a, b in itertools.combinations(range(len(nodes)), 2):
             variables, cost = (
                 (VARIABLES[a], VARIABLES[b]),
-                np.log(1 + len(nodes) * len(table.properties)) + _TEST_COST,
+                np.log(1 + len(nodes) * len(table.properties)) + priors.TEST_NATS,
             )
             for name in shared:
                 if a or ValueHead(name) != self._head:

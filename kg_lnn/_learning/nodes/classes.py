@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from kg_lnn._base.arrays import Ints
+from kg_lnn._learning import priors
 from kg_lnn._learning.context import Context
-from kg_lnn._learning.examples import FALSE_WEIGHT
 from kg_lnn._learning.theories.learning import stated_clauses
 from kg_lnn._rules.model import Rules
 from kg_lnn._rules.tree import ClassHead, Literals
@@ -42,7 +42,7 @@ def learn_class(context: Context, head: ClassHead, random: np.random.Generator) 
         clauses = _from_members_alone(context, head, members, false, random)
     if not clauses:
         return without_theory(context, head, "no short clause tells its members from other nodes")
-    against = np.where(np.isin(nodes, false) & (not is_labelled), FALSE_WEIGHT, 1.0)
+    against = np.where(np.isin(nodes, false) & (not is_labelled), priors.FALSE_WEIGHT, 1.0)
     return replace(fit_theory(context, head, clauses, nodes, against), is_labelled=is_labelled)
 
 
@@ -53,11 +53,11 @@ def _from_members_alone(
     graph, domain = context.graph, context.node_conditions.domain(head, members)
     others = np.setdiff1d(np.arange(len(graph.entities)), np.append(members, false))
     near = np.intersect1d(others, domain.members(graph)) if domain else others[:0]
-    if domain and len(members) < _FULL_DOMAIN * (len(members) + len(near) + FALSE_WEIGHT * len(false)):
-        examples = draw_examples(members, [(near, 1.0), (false, FALSE_WEIGHT)], random)
+    if domain and len(members) < _FULL_DOMAIN * (len(members) + len(near) + priors.FALSE_WEIGHT * len(false)):
+        examples = draw_examples(members, [(near, 1.0), (false, priors.FALSE_WEIGHT)], random)
         if clauses := find_clauses(context, head, examples, domain):
             return clauses
     examples = draw_examples(
-        members, [(near, 1.0), (np.setdiff1d(others, near), 1.0), (false, FALSE_WEIGHT)], random
+        members, [(near, 1.0), (np.setdiff1d(others, near), 1.0), (false, priors.FALSE_WEIGHT)], random
     )
     return find_clauses(context, head, examples, None, weakest=_WEAKEST)

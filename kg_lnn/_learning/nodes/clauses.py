@@ -15,12 +15,12 @@ from kg_lnn._grounding.queries import pairs_in_view
 from kg_lnn._learning.conditions.likelihood import signed_gains
 from kg_lnn._learning.conditions.scales import Cut
 from kg_lnn._learning.context import Context
+from kg_lnn._learning.theories.bits import Sample
 from kg_lnn._learning.theories.learning import most_clauses
 from kg_lnn._rules.clauses import clause_problem
 from kg_lnn._rules.formulas import comparisons_in
 from kg_lnn._rules.tree import ORDERS, ClassHead, ClauseLiteral, Compare, Head, Literals, Match, Not
 from .branches import mine_branches
-from .examples import NodeExamples
 from .search import Clause, TheoryFinder
 
 _LEAST_CONFIDENCE = 0.5
@@ -30,7 +30,7 @@ _GRID = 8
 def find_clauses(
     context: Context,
     head: Head,
-    examples: NodeExamples,
+    examples: Sample,
     domain: Condition | None,
     ending: Literals = (),
     weakest: float = _LEAST_CONFIDENCE,
@@ -72,10 +72,13 @@ def within(graph: IndexedGraph, domain: Condition | None, literals: Literals) ->
     return (domain.match(graph), *literals) if is_needed else literals
 
 
-def _tuned(context: Context, examples: NodeExamples, theory: list[Literals]) -> list[Literals]:
+def _tuned(context: Context, examples: Sample, theory: list[Literals]) -> list[Literals]:
     """Moves each threshold to where it does best beside the rest of the theory."""
-    graph, real = context.graph, examples.nodes >= 0
-    queries, labels = pairs_in_view(examples.nodes[real], examples.nodes[real]), examples.labels[:, real]
+    graph, real = context.graph, examples.position >= 0
+    queries, labels = (
+        pairs_in_view(examples.position[real], examples.position[real]),
+        examples.labels[:, real],
+    )
 
     def holds(clause: Literals) -> Bools:
         return GroundedClause(graph, clause).holds(queries)

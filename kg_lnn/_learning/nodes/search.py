@@ -5,23 +5,23 @@ nats that it takes to state. Covering greedily by that measure would begin with 
 search starts from coverings of several precisions, and then replaces, prunes and adds clauses while the worth rises.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from kg_lnn._base.arrays import Floats
+from kg_lnn._learning import priors
 from kg_lnn._learning.conditions.likelihood import signed_gains
 from kg_lnn._learning.target import LEAST_SUPPORT
-from kg_lnn._learning.theories.bits import Bits
+from kg_lnn._learning.theories.bits import Bits, Sample
+from kg_lnn._learning.theories.search import Candidate, ClauseSearch
 from .branches import Branch
-from .examples import NodeExamples
 
 _MOST_BRANCHES, _BEAM = 4, 5
-_CLAUSE_COST, _NEGATION_COST = 2.0, 1.5
 # Where each covering breaks even, between the examples' own rate and 1.
 _PRECISIONS = (0.2, 0.45, 0.7, 0.88)
-_NATS_FOR_EXAMPLE = 4.0
 _MOST_ROUNDS = 4
 
 # A branch's row, or -1 − row for its negation.
@@ -34,16 +34,17 @@ _Value: TypeAlias = Callable[
 class TheoryFinder:
     def __init__(
         self,
-        examples: NodeExamples,
+        examples: Sample,
         branches: Sequence[Branch],
         most: int,
         is_allowed: Callable[[Clause], bool],
     ) -> None:
         self._examples, self._most, self._is_allowed = examples, most, is_allowed
-        self._bits = np.array([branch.bits for branch in branches], np.int64).reshape(
+        bits = np.array([branch.bits for branch in branches], np.int64).reshape(
             len(branches), len(examples.weight)
         )
-        self._costs = np.array([branch.cost for branch in branches]) + np.array([[0], [_NEGATION_COST]])
+        self._costs = np.array([branch.cost for branch in branches]) + np.array([[0], [priors.NEGATION_NATS]])
+        self._search = ClauseSearch(examples, bits, self._costs, _MOST_BRANCHES, _BEAM, _BEAM)
         self._real, self._least_confidence = examples.real, 0.0
         self._totals = self._counts(self._real)
 
@@ -60,7 +61,7 @@ class TheoryFinder:
 
     def _cover(self, precision: float) -> list[Clause]:
         def value(known: Floats, absent: Floats) -> Floats:
-            return _NATS_FOR_EXAMPLE * (known - absent * precision / (1 - precision))
+            return priors.EXAMPLE_NATS * (known - absent * precision / (1 - precision))
 
         theory: list[Clause] = []
         while len(theory) < self._most and (
@@ -97,7 +98,7 @@ class TheoryFinder:
 
     def _best_clause(self, left: Bits, value: _Value, starts: Sequence[Clause] = ()) -> Clause | None:
         """A beam keeps the clauses of the highest value, and those that best split the examples `left`."""
-        totals, found = self._counts(left), dict[Clause, float]()
+        totals = self._counts(left)
 
         def admitted(known: Floats, absent: Floats) -> Floats:
             is_confident = known / (known + absent + self._examples.weight[0]) > self._least_confidence
@@ -107,56 +108,33 @@ class TheoryFinder:
                 -np.inf,
             )
 
-        for start in filter(None, starts):
-            found[start] = float(admitted(*self._counts(left & self._holding(start)))) - self._cost(start)
-        beam, seen = list(dict.fromkeys([Clause(), *starts])), set[Clause]()
-        for _ in range(_MOST_BRANCHES):
-            values, promises = dict[Clause, float](), dict[Clause, float]()
-            for clause in (one for one in beam if len(one) < _MOST_BRANCHES):
-                within = left & self._holding(clause)
-                inside, whole = self._examples.counts(self._bits, within), self._counts(within)
-                known, absent = np.stack([inside, np.maximum(0, whole[:, None] - inside)], axis=1)
-                costs = np.where(
-                    absent < whole[1] - 1e-9 if clause else True, self._cost(clause) + self._costs, np.inf
-                )
-                for best, scores in (
-                    (values, admitted(known, absent)),
-                    (promises, signed_gains(known, absent, *totals)),
-                ):
-                    best |= {clause | {literal}: score for literal, score in _highest(scores - costs)}
-            found |= values
-            seen.update(beam)
-            ranked = (
-                [one for one in sorted(best, key=best.__getitem__, reverse=True) if one not in seen]
-                for best in (values, promises)
+        def start(clause: Clause) -> Candidate:
+            covered, cost = left & self._search.holding(clause), self._cost(clause)
+            known, absent = self._counts(covered)
+            return Candidate(
+                0, tuple(clause), covered, known, absent, cost, float(admitted(known, absent)) - cost
             )
-            beam = list(dict.fromkeys(one for own in ranked for one in own[:_BEAM]))
-        paying = (one for one in sorted(found, key=found.__getitem__, reverse=True) if found[one] > 0)
-        return next(filter(self._is_allowed, paying), None)
 
-    def _holding(self, clause: Clause) -> Bits:
-        bits = self._real
-        for literal in clause:
-            bits = bits & (self._bits[literal] if literal >= 0 else ~self._bits[-1 - literal])
-        return bits
+        def judge(gains: _Value, parent: Candidate, known: Floats, absent: Floats, costs: Floats) -> Floats:
+            """A further branch must rule out some absent example."""
+            return np.where(
+                (absent < parent.absent - 1e-9) | (not parent.added), gains(known, absent) - costs, -np.inf
+            )
+
+        first = list(map(start, dict.fromkeys([Clause(), *starts])))
+        judges = partial(judge, admitted), partial(judge, lambda *counts: signed_gains(*counts, *totals))
+        found = sorted([*first[1:], *self._search.refinements(first, judges)], key=lambda one: -one.value)
+        return next(filter(self._is_allowed, (Clause(one.added) for one in found if one.value > 0)), None)
 
     def _covered(self, theory: Sequence[Clause]) -> Bits:
-        return np.asarray(np.bitwise_or.reduce([np.zeros_like(self._real), *map(self._holding, theory)]))
+        return np.asarray(
+            np.bitwise_or.reduce([np.zeros_like(self._real), *map(self._search.holding, theory)])
+        )
 
     def _counts(self, bits: Bits) -> Floats:
         return self._examples.counts(bits[None], self._real)[:, 0]
 
     def _cost(self, clause: Clause) -> float:
-        return _CLAUSE_COST + sum(
+        return priors.CLAUSE_NATS + sum(
             float(self._costs[int(one < 0), max(one, -1 - one)]) for one in sorted(clause)
         )
-
-
-def _highest(scores: Floats) -> Iterator[tuple[int, float]]:
-    """The best few literals of [as it is or negated, branch]."""
-    flat = scores.ravel()
-    least = np.partition(flat, -_BEAM)[-_BEAM] if len(flat) > _BEAM else -np.inf
-    best = np.flatnonzero((flat >= least) & (flat > -np.inf))
-    for i in best[np.argsort(-flat[best], kind="stable")[:_BEAM]].tolist():
-        negated, row = divmod(i, scores.shape[1])
-        yield -1 - row if negated else row, float(flat[i])

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from kg_lnn._grounding.queries import hiding_nothing, joined
+from kg_lnn._learning import priors
 from kg_lnn._learning.calibration import absent_pairs_from, calibrate
 from kg_lnn._learning.context import Context
-from kg_lnn._learning.degrees import LEAST_LIFT, expected_links, other_facts, outside_blocks
-from kg_lnn._learning.examples import FALSE_WEIGHT
+from kg_lnn._learning.degrees import expected_links, other_facts, outside_blocks
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.model import ConfidenceMap, Rules
 from .wide import Rankings, Wide, wide_rules
@@ -35,14 +35,14 @@ def backed_rules(context: Context, target: Target, rankings: Rankings, wide: Wid
     key = np.array([len(target.graph.entities), 1])
     weight = stands_for * (
         1
-        + FALSE_WEIGHT
+        + priors.FALSE_WEIGHT
         * np.isin(np.column_stack([heads, tails]) @ key, context.false_pairs(target.name) @ key)
     )
     scores = np.append(held_out[kept], scores)
     is_known = np.append(column == 0, np.zeros(len(heads), np.bool_))
     held_share = target.sampled / target.size * target.held_folds / target.folds
     weight = np.append(examples.weight[query, column], weight * held_share)
-    curve = calibrate(scores, weight * is_known, weight * ~is_known)
+    curve = calibrate(scores, weight * is_known, weight * ~is_known, priors.SAMPLED_ABSENT)
 
     confident = scores >= curve.cutoff(_CONFIDENT)
     if confident.any():
@@ -64,7 +64,7 @@ def backed_rules(context: Context, target: Target, rankings: Rankings, wide: Wid
 
 def _beats(chance: float, known: int, total: float) -> bool:
     share = known / (total + 1)
-    if share < LEAST_LIFT * chance:
+    if share < (1 + priors.LEAST_LIFT) * chance:
         return False
     return bool(
         known * np.log(share / chance) + (total - known) * np.log((1 - share) / (1 - chance)) > _LEAST_NATS

@@ -5,13 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats
+from kg_lnn._learning import priors
 from kg_lnn._learning.solver.objective import Objective
 
-# L1 and L2, from the sparsest fit to the most evenly spread.
-_RANKING_PENALTIES = ((0.5, 0.1), (0.4, 1.0), (0.3, 5.0), (0.1, 30.0))
-_FACT_PENALTIES = ((1.2, 0.3), (0.5, 6.0), (0.3, 24.0), (0.3, 100.0))
-# The sparsest fit is taken unless another's held-out loss is lower by more than this share.
-_WORTH_MORE_RULES = 0.01
 _TRIALS_AT_ONCE = 8
 _SELECTION_ROUNDS = 10
 _TRIAL_STEPS = 7
@@ -43,7 +39,7 @@ def fit(objective: Objective, chosen_without: Bools, steps: int) -> Fit:
         left_out, allowed.repeat(len(penalties), axis=0), np.tile(penalties, (held_folds + 1, 1)), steps
     )
     held_loss = solution.held_loss.reshape(-1, len(penalties)).sum(axis=0)
-    held_loss[0] *= 1 - _WORTH_MORE_RULES * (not ranking)
+    held_loss[0] *= 1 - priors.WORTH_MORE_RULES * (not ranking)
     best = slice(int(held_loss.argmin()), None, len(penalties))
 
     fold, by_fold = objective.labels.fold, solution.scores[best]
@@ -87,4 +83,6 @@ def select_forwards(objective: Objective, most: int) -> Bools:
 
 
 def _penalties(objective: Objective) -> Floats:
-    return np.array(_RANKING_PENALTIES if objective.labels.ranking else _FACT_PENALTIES, dtype=np.float32)
+    return np.array(
+        priors.RANKING_PENALTIES if objective.labels.ranking else priors.FACT_PENALTIES, dtype=np.float32
+    )

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit
 
 from kg_lnn._base.arrays import Floats, Ints
@@ -18,12 +17,14 @@ from kg_lnn._inference.scorer import Scorer
 from kg_lnn._inference.weights import PredWeights
 from kg_lnn._learning.target import Target, isolates_partner
 from kg_lnn._rules.formulas import comparisons_in
-from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Quality, Rules
+from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Odds, Quality, Rules
 from kg_lnn._rules.tree import Clause
 
 _LEAST_QUERIES = 12
 _FACTS_FOR_QUERY = 30
 _SCORES = np.arange(-30, 50, 0.25)
+# A ranking that only fitted noise gets the least, which still keeps its order.
+_SLOPES = np.arange(0.1, 1.25, 0.1)
 _LEAST_CONFIDENCE = 0.5  # of a clause that may infer something, with others
 
 
@@ -56,20 +57,22 @@ def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeigh
     return HeldOut(target.facts_with_mirrors.take(held), 1 / np.array(ranks).reshape(-1, 2), histogram)
 
 
-def odds_at_zero(ranked: Sequence[HeldOut], nodes: int) -> float:
-    """The log-odds of a fact at a ranking score of 0, at which the held-out pairs expect as many facts as they have."""
-
-    def offset(known: Floats, absent: Floats) -> float:
+def ranking_odds(ranked: Sequence[HeldOut]) -> Odds | None:
+    """Fits the held-out pairs by logistic regression on their ranking scores. The two rankings share a slope."""
+    if not all(len(one.facts.start) for one in ranked):
+        return None
+    offsets, likelihood = [], np.zeros(len(_SLOPES))
+    for known, absent in (one.histogram for one in ranked):
         # Half an absent pair among the known ones keeps the odds finite.
         total = absent + known * (1 + 0.5 / known.sum())
-        return float(brentq(lambda odds: total @ expit(_SCORES + odds) - known.sum(), -200, 200))
-
-    return round(
-        float(
-            np.mean([offset(*one.histogram) if len(one.facts.start) else -np.log(nodes) for one in ranked])
-        ),
-        4,
-    )
+        scores, known, total = np.outer(_SLOPES, _SCORES[total > 0]), known[total > 0], total[total > 0]
+        offset = np.zeros((len(_SLOPES), 1))
+        for halving in range(14):  # Bisects for the offset that expects as many facts as there are.
+            offset -= 64 / 2**halving * np.sign(expit(scores + offset) @ total - known.sum())[:, None]
+        likelihood += (scores + offset) @ known - np.logaddexp(0, scores + offset) @ total
+        offsets.append(offset[:, 0])
+    best = likelihood.argmax()
+    return Odds(round(float(np.mean(offsets, axis=0)[best]), 2), round(float(_SLOPES[best]), 2))
 
 
 def _binned(scores: Floats) -> Ints:

@@ -10,6 +10,7 @@ from kg_lnn._base.arrays import Bools, Floats
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.trie import Path
 from kg_lnn._inference.weights import Key, PredWeights, mean_of, pred_of
+from kg_lnn._learning import priors
 from kg_lnn._learning.calibration import calibrate
 from kg_lnn._learning.candidates import Candidates
 from kg_lnn._learning.context import Context
@@ -29,7 +30,7 @@ from kg_lnn._learning.target import Target
 from kg_lnn._rules.model import TASKS, ConfidenceMap, Rules, Statistics, Task, typical_weight
 from kg_lnn._rules.tree import HEAD, TAIL, Pred
 from .fitting import fit, select_forwards
-from .quality import HeldOut, held_out_ranks, odds_at_zero
+from .quality import HeldOut, held_out_ranks, ranking_odds
 from .terms import Terms, body_of
 
 _GUESSED_PATHS = 20
@@ -92,7 +93,7 @@ def wide_rules(target: Target, rankings: Rankings, wide: Wide | None, no_rule: s
         bodies={bodies[key]: counted for key, counted in statistics.items()},
         outputs={task: pred_of(one, bodies) for task, one in weights.items()},
         confidence=wide.confidence if wide else ConfidenceMap(),
-        ranking_odds=odds_at_zero(rankings.ranks, len(target.graph.entities)),
+        ranking_odds=ranking_odds(rankings.ranks),
         no_rule=None if wide and wide.infers else no_rule,
     )
 
@@ -164,7 +165,7 @@ def learn_wide(
     real, own_steps = real[listed[kept], :-1], {step_of(target.relation), *target.mirrors}
     for _ in range(_MOST_FITS):
         fitted = _fit(context, target, "fact", examples, chosen, real)
-        # To weigh against a path that begins or ends as the fact does is to ask whether the fact is hidden.
+        # A negative weight on a path that begins or ends with the relation's own step only detects the hidden fact.
         denied = {
             path
             for path, row in fitted.model.paths.items()
@@ -178,7 +179,11 @@ def learn_wide(
         )
     held = ~np.isnan(fitted.held_out)
     is_known, weight = examples.pairs[1][held] == 0, examples.weight[examples.pairs][held]
-    return Wide(fitted, examples, calibrate(fitted.held_out[held], weight * is_known, weight * ~is_known))
+    return Wide(
+        fitted,
+        examples,
+        calibrate(fitted.held_out[held], weight * is_known, weight * ~is_known, priors.SAMPLED_ABSENT),
+    )
 
 
 def _fit(

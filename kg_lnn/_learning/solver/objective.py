@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._learning import priors
 from .design import column_totals
 from .problem import GRADES, Labels, Matrix, Problem, Solution, Solver
-
-_MIRROR_WEIGHT = 12.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Objective:
         l1[:, :-1], l2[:, :-1], l2[:, -1] = penalties[:, :1], penalties[:, 1:], 1e-3
         # A mirror is all but certain, so it starts high and is spared the penalties. Others would outvote it.
         mirrors = [len(GRADES) * term for term in self.mirrors]
-        first[:, mirrors], l1[:, mirrors], l2[:, mirrors] = _MIRROR_WEIGHT, 0, 1e-2
+        first[:, mirrors], l1[:, mirrors], l2[:, mirrors] = priors.MIRROR_WEIGHT, 0, 1e-2
         weight, known = self.labels.weight, self.labels.known
         first[:, -1] = np.log((weight[known].sum() + 0.01) / (weight[~known].sum() + 1))
         first = free * (first if start is None else start)

@@ -13,7 +13,7 @@ from kg_lnn._graph.indexed import LEAST_TRUTH
 from kg_lnn._grounding.tensor.arithmetic import Arithmetic
 from kg_lnn._grounding.tensor.joins import MOST_TUPLES, Grounding, TooLargeError, ground
 from kg_lnn._grounding.tensor.tuples import Facts
-from kg_lnn._learning.examples import FALSE_WEIGHT
+from kg_lnn._learning import priors
 from kg_lnn._learning.sampling import mixture, sample_nodes
 from kg_lnn._rules.tree import Atom, Formula
 
@@ -75,7 +75,7 @@ def draw_labels(
 ) -> Labels:
     """In random order. Absent tuples are drawn half evenly and half by the `priority` of their present scores."""
     positives = _thinned(task.known, _MOST_POSITIVES, None, random)
-    weight = np.full(len(task.false), 1.0 if task.false_are_all else FALSE_WEIGHT)
+    weight = np.full(len(task.false), 1.0 if task.false_are_all else priors.FALSE_WEIGHT)
     drawn = [
         positives,
         _thinned(Labels(task.false, np.zeros(len(weight)), weight), _MOST_NEGATIVES, None, random),

@@ -11,19 +11,15 @@ from kg_lnn import logic
 from kg_lnn._base.devices import to_device
 from kg_lnn._base.feasible_region import DEFAULT_ALPHA
 from kg_lnn._grounding.tensor.arithmetic import Arithmetic
+from kg_lnn._learning import priors
 from kg_lnn._learning.context import Context
 from kg_lnn._rules.formulas import nodes_in
 from kg_lnn._rules.tree import And, Formula, Not, Or, Slot
 from .labels import LabelBatch
 
-# Log-odds for a whole unit of truth. The cap makes a good rule's truth near 1. Below it, noisy labels flatten the
-# odds instead of drawing weight to wrong choices.
-_LEAST_STEEPNESS, _STEEPNESS = 3.0, 8.0
+# Down to this, noisy labels flatten the odds instead of drawing weight to wrong choices.
+_LEAST_STEEPNESS = 3.0
 _LEARNING_RATE = 0.05
-# A slot weight w costs log(1 + w / knee), which favours one strong choice over several that hold together.
-_KNEE = 0.2
-# That cost as a share of the loss for one known fact. The choices of `chain:N` have been screened already.
-_SPARSITY, _SPARSITY_OF_CHAINS = 0.02, 0.005
 _LEAST_WEIGHT = 0.02
 _DECIMALS = 6
 
@@ -37,7 +33,7 @@ class Network(Arithmetic):
         settings, device = context.job.parsed.settings if context.job.parsed else {}, context.device
         super().__init__(device)
         self.softness, self._check_stop = 0.0, context.check_stop
-        self._sparsity = _SPARSITY_OF_CHAINS if context.job.chains else _SPARSITY
+        self._sparsity = priors.CHAIN_SPARSITY if context.job.chains else priors.SPARSITY
         self._modules: dict[str, logic.And | logic.Or | logic.Pred] = {}
         self._points: dict[str, Tensor] = {}
         for node in nodes_in(formula):
@@ -55,7 +51,7 @@ class Network(Arithmetic):
         self._all = nn.ModuleList(self._modules.values()).to(device)
         self._slots = [module for module in self._modules.values() if isinstance(module, logic.Pred)]
         self._offset = torch.zeros(1, device=device, requires_grad=True)
-        self._steepness = torch.full((1,), _STEEPNESS, device=device, requires_grad=True)
+        self._steepness = torch.full((1,), priors.STEEPNESS, device=device, requires_grad=True)
 
     def parameters(self, node: And | Or | Slot) -> Tensor:
         if node.name not in self._modules:
@@ -174,7 +170,7 @@ class Network(Arithmetic):
         """Σ log(1 + w / knee) over each slot's choices but its largest, which the operator above would only
         rescale.
         """
-        costs = ((slot.raw_weights / _KNEE).log1p() for slot in self._slots)
+        costs = ((slot.raw_weights / priors.KNEE).log1p() for slot in self._slots)
         return self._sparsity * sum(cost.sum() - cost.max() for cost in costs)
 
     @torch.no_grad()
@@ -200,7 +196,7 @@ class Network(Arithmetic):
         A positive offset would let a rule that is false explain the facts.
         """
         self._offset.clamp_(max=0)
-        self._steepness.clamp_(_LEAST_STEEPNESS, _STEEPNESS)
+        self._steepness.clamp_(_LEAST_STEEPNESS, priors.STEEPNESS)
         for module in self._modules.values():
             if isinstance(module, logic.Pred):
                 module.raw_weights.clamp_(0, 2)

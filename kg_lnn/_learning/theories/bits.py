@@ -1,5 +1,8 @@
-"""Sets of pairs as rows of bits, so that the counts of a clause are population counts."""
+"""Sets of examples as rows of bits, so that the counts of a clause are population counts."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,14 +24,37 @@ def unpacked(bits: Bits) -> Bools:
     return np.unpackbits(np.ascontiguousarray(bits).view(np.uint8), axis=-1, bitorder="little").view(np.bool_)
 
 
-def weighted_counts(literals: Bits, within: Bits, weight: Floats, known_words: int) -> Floats:
-    """[known or absent, literal]: the weight of the pairs `within` that each literal holds for.
+@dataclass(frozen=True)
+class Sample:
+    """Weighted examples, the known ones first. Those of a word have one weight, and some words end in padding."""
 
-    `weight` is [word], and the known facts fill the first `known_words`.
-    """
-    words, counts = np.flatnonzero(within), np.empty((2, len(literals)))
-    _count(literals, within, words, int(np.searchsorted(words, known_words)), weight, counts)
-    return counts
+    position: Ints  # [example]: the caller's number for it, or -1 for padding
+    weight: Floats  # [word]: how many examples each stands for
+    known_words: int
+
+    @staticmethod
+    def layout(groups: Sequence[tuple[Ints, float]]) -> tuple[Ints, Floats, int]:
+        """The fields for these groups of examples, each with its weight. The first group is the known ones."""
+        padded = [np.append(own, np.full(-len(own) % WORD, -1)) for own, _ in groups]
+        words = [len(own) // WORD for own in padded]
+        return np.concatenate(padded), np.repeat([weight for _, weight in groups], words), words[0]
+
+    @cached_property
+    def real(self) -> Bits:
+        return packed(self.position >= 0)
+
+    @cached_property
+    def labels(self) -> Floats:
+        """[known or absent, example]: its weight as that."""
+        weight = np.repeat(self.weight, WORD) * (self.position >= 0)
+        is_known = np.arange(len(weight)) < WORD * self.known_words
+        return np.array([weight * is_known, weight * ~is_known])
+
+    def counts(self, literals: Bits, within: Bits) -> Floats:
+        """[known or absent, literal]: the weight of the examples `within` that each literal holds for."""
+        words, counts = np.flatnonzero(within), np.empty((2, len(literals)))
+        _count(literals, within, words, int(np.searchsorted(words, self.known_words)), self.weight, counts)
+        return counts
 
 
 def member_bits(nodes: Ints, members: list[Ints], node_count: int) -> Bits:

@@ -5,15 +5,14 @@ import numpy as np
 from kg_lnn._base.arrays import Bools
 from kg_lnn._grounding.clauses import GroundedClause
 from kg_lnn._grounding.queries import Queries
+from kg_lnn._learning import priors
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.rankings.wide import Rankings, Wide
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Comparison
 from .covering import Found
 
-# A smaller lead on hidden facts gives no truer new facts, and costs hundreds of rules and a query that may not run.
-_LEAST_LEAD = 2
-_LEAST_WIDE_F1, _LEAST_MRR = 1 / 2, 1 / 3
+_LEAST_MRR = 1 / 3
 
 
 def wide_may_win(context: Context, rankings: Rankings, clauses: list[Found], target: Target) -> bool:
@@ -25,13 +24,16 @@ def wide_may_win(context: Context, rankings: Rankings, clauses: list[Found], tar
         return False
     if not any(len(ranks) and ranks[:, 0].mean() >= _LEAST_MRR for _, ranks, _ in rankings.ranks):
         return False
-    most_recall = 1 / _LEAST_LEAD if context.budget.doubts_theories else 0
+    most_recall = 1 / priors.WIDE_LEAD if context.budget.doubts_theories else 0
     return bool(_inferred(target, clauses, target.facts).mean() <= most_recall)
 
 
 def wide_advantage(wide: Wide, clauses: list[Found], target: Target) -> Comparison | None:
-    """Both are judged on the pairs that the wide sum held out, each at the default least confidence."""
-    if not wide.infers:
+    """Both are judged on the pairs that the wide sum held out, each at the default least confidence.
+
+    A sum with more paths than the relation has facts is not worth reading, and its few held-out facts prove little.
+    """
+    if not wide.infers or len(wide.fitted.model.paths) > target.size:
         return None
     held = ~np.isnan(wide.fitted.held_out)
     query, column = (part[held] for part in wide.examples.pairs)
@@ -44,7 +46,11 @@ def wide_advantage(wide: Wide, clauses: list[Found], target: Target) -> Comparis
         round(float(2 * weight[one & is_known].sum() / (weight[one].sum() + weight[is_known].sum())), 3)
         for one in (_inferred(target, clauses, queries), by_wide)
     )
-    return Comparison(short_f1, wide_f1) if wide_f1 >= max(_LEAST_WIDE_F1, _LEAST_LEAD * short_f1) else None
+    return (
+        Comparison(short_f1, wide_f1)
+        if wide_f1 >= max(priors.LEAST_WIDE_F1, priors.WIDE_LEAD * short_f1)
+        else None
+    )
 
 
 def _inferred(target: Target, clauses: list[Found], queries: Queries) -> Bools:

@@ -8,14 +8,13 @@ from kg_lnn._base.arrays import Ints, spans
 from kg_lnn._graph.adjacency import fans
 from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._grounding.condition import Condition, can_name, has_shared_value
+from kg_lnn._learning import priors
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.tree import HEAD, TAIL
 
 _LEAST_SUPPORT = 3
 _MOST_PLAIN, _MOST_WITH_CONSTANT = 60, 40  # conditions for each end
 _MOST_HEAD_CONSTANTS, _MOST_SEEDS = 40, 12  # for each end
-# Absent pairs imagined for a clause with a constant, since so many are tried.
-_PRIOR_ABSENT = 5
 _LEAST_CONFIDENCE = 0.2
 # A hub's other edges say nothing of it, and would take most of the time.
 _MOST_FAN = 64
@@ -112,7 +111,9 @@ class _Table:
             len(self._codes), len(common)
         )
         scale = self._target.size / self._target.sampled
-        confidence = np.minimum(1, (support - 1) * scale / (self._sizes[:, None] - 1 + _PRIOR_ABSENT))
+        confidence = np.minimum(
+            1, (support - 1) * scale / (self._sizes[:, None] - 1 + priors.CONSTANT_ABSENT)
+        )
         worth: Any = support * confidence * (support >= _LEAST_SUPPORT) * (confidence >= _LEAST_CONFIDENCE)
         # Each further seed for one constant is worth less, so that the seeds do not all say the same.
         worth = worth / (1 + np.argsort(np.argsort(-worth, axis=0, kind="stable"), axis=0))

@@ -9,6 +9,7 @@ import numpy as np
 
 from kg_lnn._grounding.clauses import GroundedClause
 from kg_lnn._grounding.trie import Path
+from kg_lnn._learning import priors
 from kg_lnn._learning.calibration import calibrate
 from kg_lnn._learning.candidates import Candidates
 from kg_lnn._learning.context import Context
@@ -106,7 +107,6 @@ def decided_by(rules: Rules, output: Pred, patterns: Patterns, statistics: Seque
     added = np.array(output.weights) * [counts.support for counts in statistics]
     shares = (added / max(added.sum(), 1e-9)).round(4).tolist()
     counted = [replace(counts, importance=share) for counts, share in zip(statistics, shares, strict=True)]
-    # The paths already rank by what a loose clause knows, and more finely.
-    factors = [round(2 * counts.confidence**3, 4) for counts in statistics]
+    factors = [round(priors.CLAUSE_IN_RANKING * counts.confidence**3, 4) for counts in statistics]
     confidence = calibrate(patterns.holding @ output.weights, patterns.known, patterns.absent)
     return replace(with_clauses(rules, output, counted, factors), confidence=confidence, no_rule=None)

@@ -16,6 +16,7 @@ from kg_lnn._grounding.condition import Condition
 from kg_lnn._grounding.cpu.matching import lottery
 from kg_lnn._grounding.queries import pairs_in_view
 from kg_lnn._grounding.trie import Path
+from kg_lnn._learning import priors
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.target import LEAST_SUPPORT, Target
 from kg_lnn._rules.clauses import path_match, size_of
@@ -33,8 +34,6 @@ _SHARE_OF_QUERY_WORK = 0.08
 _ABSENT_FOR_SEED = 500
 _MOST_GIVEN = 300
 _SEEDS_CUT = 4
-# What a literal costs besides its atoms, in atoms.
-_COUNT_COST, _CONSTANT_COST, _RECURSION_COST, _THIRD_STEP_COST = 0.5, 1.0, 1.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -95,24 +94,24 @@ def mined_table(
 
     path_costs = [
         len(path)
-        + _THIRD_STEP_COST * (len(path) > 2)
-        + _RECURSION_COST * (target.relation in map(relation_of, path))
+        + priors.THIRD_STEP_ATOMS * (len(path) > 2)
+        + priors.RECURSION_ATOMS * (target.relation in map(relation_of, path))
         for path in paths
     ]
-    cost = [own + _COUNT_COST * (least > 1) for least in _LEAST_COUNTS for own in path_costs]
-    # To deny a path that begins or ends as the fact does is to ask whether the fact is hidden.
+    cost = [own + priors.COUNT_ATOMS * (least > 1) for least in _LEAST_COUNTS for own in path_costs]
+    # A path that begins or ends with the relation's own step is never negated: hiding a fact would make that true.
     own_steps = {step_of(target.relation), *target.mirrors}
     is_deniable = {path: bool(path) and own_steps.isdisjoint((path[0], path[-1])) for path in paths}
-    # So is to deny its reverse: were the fact missing, such a clause would give both directions.
+    # Nor is the relation's reverse: were the fact missing, such a clause would give both directions.
     is_deniable[(inverse(step_of(target.relation)),)] = False
     usable = [(bool(path), is_deniable[path] and least == 1) for least in _LEAST_COUNTS for path in paths]
     for one in conditions.listed:
         is_own = one.step >= 0 and relation_of(one.step) == target.relation
         cost.append(
             (one.step >= 0 or one.kind >= 0)
-            + _CONSTANT_COST * (one.node >= 0)
+            + priors.CONSTANT_ATOMS * (one.node >= 0)
             + (cost_of(one.test) if one.test else 0)
-            + _RECURSION_COST * is_own
+            + priors.RECURSION_ATOMS * is_own
         )
         usable.append((True, one.node < 0 and not is_own))
 
@@ -265,8 +264,8 @@ def _sample(
         at = np.searchsorted(keys, seed_keys[i]).clip(max=len(keys) - 1)
         by_seed[at[keys[at] == seed_keys[i]]] = seed_shares[i]
     chance = by_seed + start_share * np.maximum(0, by_path - by_seed)
-    pairs, position = arrange(target, keys, chance, context.false_pairs(target.name))
-    return pairs, np.hstack(counts).take(position, axis=1)
+    pairs = arrange(target, keys, chance, context.false_pairs(target.name))
+    return pairs, np.hstack(counts).take(pairs.position, axis=1)
 
 
 def _condition_bits(pairs: Pairs, conditions: list[Condition]) -> Bits:

@@ -13,22 +13,15 @@ from kg_lnn._learning.degrees import expected_links, other_facts
 from kg_lnn._learning.examples import absent_weights
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.tree import HEAD, TAIL
-from .bits import WORD, Bits, packed, unpacked, weighted_counts
+from .bits import WORD, Bits, Sample, unpacked
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """Known facts come first. The pairs of one word have the same weight, and some words end in padding."""
+class Pairs(Sample):
+    """A sampled fact has the weight 1. A position is one among the facts, followed by the pairs that were drawn."""
 
     target: Target
     queries: Queries
-    weight: Floats  # [word]: how many pairs each stands for, if each sampled fact stands for one
-    real: Bits
-    known_words: int
-
-    def counts(self, literals: Bits, within: Bits) -> Floats:
-        """[known or absent, literal]"""
-        return weighted_counts(literals, within, self.weight, self.known_words)
 
     def chance(self, covered: Bits, constant_ends: Collection[str]) -> float:
         """The share of these pairs that would be facts if the facts were shuffled, with each node keeping its number.
@@ -55,29 +48,19 @@ class Pairs:
         return expected_links(self.target.graph.adjacency, self.target.relation, self._facts_at_ends)
 
 
-def arrange(target: Target, keys: Ints, shares: Floats, false_pairs: Ints) -> tuple[Pairs, Ints]:
+def arrange(target: Target, keys: Ints, shares: Floats, false_pairs: Ints) -> Pairs:
     """Lays out the sampled facts and those of the pairs `keys` that are absent, which were drawn with chances `shares`.
 
-    It also returns [pair]: a position among the facts followed by `keys`. A pair that a mirror joins is left out, since
-    the mirror explains it.
+    A pair that a mirror joins is left out, since the mirror explains it.
     """
     graph, size = target.graph, len(target.graph.entities)
     heads, tails = np.divmod(keys, size)
     stored = hiding(graph.adjacency, heads, tails, [step_of(target.relation), *target.mirrors])
     is_absent = (stored.hidden < 0).all(axis=1) & ((heads != tails) | target.self_loops)
     weights = absent_weights(keys, false_pairs @ np.array([size, 1])) * target.sampled / target.size / shares
-    groups = [(1.0, np.arange(target.sampled))]
-    groups += [
-        (w, target.sampled + np.flatnonzero(is_absent & (weights == w)))
+    groups = [
+        (target.sampled + np.flatnonzero(is_absent & (weights == w)), w)
         for w in np.unique(weights[is_absent])
     ]
-    padded = [np.append(rows, np.full(-len(rows) % WORD, -1)) for _, rows in groups]
-    words, position = [len(rows) // WORD for rows in padded], np.concatenate(padded)
-    pairs = Pairs(
-        target,
-        joined(target.facts, stored).take(position),
-        np.repeat([weight for weight, _ in groups], words),
-        packed(position >= 0),
-        words[0],
-    )
-    return pairs, position
+    layout = Sample.layout([(np.arange(target.sampled), 1.0), *groups])
+    return Pairs(*layout, target, joined(target.facts, stored).take(layout[0]))

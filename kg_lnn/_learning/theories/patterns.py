@@ -12,6 +12,7 @@ from kg_lnn._grounding.bodies import path_steps
 from kg_lnn._grounding.clauses import GroundedClause, absent_pairs
 from kg_lnn._grounding.programs import node_id
 from kg_lnn._grounding.queries import hiding
+from kg_lnn._learning import priors
 from kg_lnn._learning.examples import absent_weights
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.clauses import head_constants, path_match
@@ -20,8 +21,6 @@ from kg_lnn._rules.tree import HEAD, TAIL, Atom, Literals, Match, Not
 
 # Past these, the figures come from a sample of the starts, and of the facts.
 _MOST_WALKS, _MOST_FACTS = 20_000_000, 100_000
-# Imagined for each clause, so that a few lucky facts never make it certain.
-_PRIOR_ABSENT = 0.5
 _STARTS_AT_ONCE = 16_384
 
 
@@ -81,13 +80,14 @@ def count_patterns(
 
 
 def as_patterns(known: Floats, against: Floats, supports: Floats, alone: Floats) -> Patterns:
-    """From counts by the pattern's number, and each clause's own known and absent pairs.
+    """The patterns that occur, from counts by the pattern's number and each clause's own known and absent pairs.
 
-    One pair is imagined for each clause alone, true as often as its real ones. It decides where there is no other.
+    The pattern of each clause alone gets a pseudo-count of one pair, at that clause's confidence. It sets the weight of
+    a clause that never holds alone.
     """
     bit, known, against = 1 << np.arange(len(supports)), 1.0 * known, 1.0 * against
     known[bit] += supports / (supports + alone + 1)
-    against[bit] += (alone + 1) / (supports + alone + 1) + _PRIOR_ABSENT
+    against[bit] += (alone + 1) / (supports + alone + 1) + priors.WEIGHT_ABSENT
     met = np.flatnonzero((known + against > 0)[1:]) + 1
     return Patterns(met[:, None] & bit > 0, known[met], against[met])
 

@@ -12,19 +12,18 @@ from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
 from kg_lnn._graph.values import NUMBER, TEXT, Value
 from kg_lnn._grounding.condition import Condition, can_name
+from kg_lnn._learning import priors
 from kg_lnn._learning.conditions.likelihood import signed_gains
 from kg_lnn._learning.conditions.scales import Scale, best_cut, commonest
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.clauses import ENDS
 from kg_lnn._rules.tree import EQUALS, EQUALS_IN_ANY_CASE, HEAD, ORDERS, STARTS_WITH, TAIL, Compare
-from .bits import WORD, Bits, unpacked
+from .bits import Bits, unpacked
 from .pairs import Pairs
 
 _FACTS_SCREENED, _MOST_VALUES_SCREENED = 300, 16
 _LEAST_SUPPORT, _LEAST_SHARE = 3, 0.02
 _MOST_JOINS, _MOST_CUTS, _MOST_CONSTANTS = 12, 24, 8
-# What a test on values must gain beyond the logarithm of how many were tried, in nats.
-_MARGIN = 4.0
 _LEAST_CONFIDENCE = 0.2
 
 
@@ -55,9 +54,8 @@ def find_cuts(pairs: Pairs, scales: Sequence[Scale], seeds: Bits) -> list[Compar
     own = [commonest(scales, nodes) for nodes in target.facts[:2]]
     for seed in seeds:
         rows = np.flatnonzero(unpacked(seed & pairs.real))
-        weight, is_known = pairs.weight[rows // WORD], rows < WORD * pairs.known_words
         ends = pairs.queries.start[rows], pairs.queries.partner[rows]
-        for test, gain in _cuts(target.graph, own, ends, weight * is_known, weight * ~is_known):
+        for test, gain in _cuts(target.graph, own, ends, *pairs.labels[:, rows]):
             if gain > least_gain(target, test, len(rows) * (1 + len(own[0])) * (1 + len(own[1]))):
                 gains[test] = max(gain, gains.get(test, 0.0))
     return sorted(gains, key=lambda test: -gains[test])[:_MOST_CUTS]
@@ -78,7 +76,7 @@ def threshold_seeds(target: Target, scales: Sequence[Scale]) -> list[tuple[Condi
             cut = best_cut(scale.keys[int(upwards)], 1.0 * is_known, 1.0 * ~is_known, upwards=upwards)
             if (
                 cut
-                and cut.gain > np.log(len(is_known) * len(partners) * len(scales)) + _MARGIN
+                and cut.gain > np.log(len(is_known) * len(partners) * len(scales)) + priors.VALUE_TEST_NATS
                 and can_name(graph, partner)
             ):
                 passes = (scale.keys[int(upwards)] - cut.outside) * (cut.inside - cut.outside) > 0
@@ -100,7 +98,8 @@ def least_gain(target: Target, test: Compare, tried: int) -> float:
     ]
     is_join = len(test.variables) == 2 and test.operator not in ORDERS
     return float(
-        (np.log(max(1, tried)) + _MARGIN) * (1 if is_join else np.exp(np.mean(np.log(facts_at_node))))
+        (np.log(max(1, tried)) + priors.VALUE_TEST_NATS)
+        * (1 if is_join else np.exp(np.mean(np.log(facts_at_node))))
     )
 
 

@@ -1,17 +1,18 @@
-"""Runs CUDA code on the CPU, and fails wherever a real GPU would for a tensor on the wrong device."""
+"""Runs CUDA code on the CPU, and fails wherever a real GPU would for a tensor on the wrong device.
+
+Where there is a real GPU, the code runs on that, and only its free memory is simulated.
+"""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from unittest import mock
 
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from kg_lnn._base.lockstep import Group
-
-GPU = torch.device("cuda", 0)
+GPU, IS_REAL = torch.device("cuda", 0), torch.cuda.is_available()
 _Tensor = torch.Tensor
 _INDEXING = (_Tensor.__getitem__, _Tensor.__setitem__)
 _MAY_MIX = (_Tensor.copy_, torch._has_compatible_shallow_copy_type, _Tensor.data.__set__)
@@ -27,7 +28,7 @@ _UNKNOWN_SIZE = (_Tensor.nonzero, _Tensor.unique, torch.unique, _Tensor.unique_c
 
 
 def _on_gpu(tensor):
-    return getattr(tensor.untyped_storage(), "on_gpu", False)
+    return tensor.is_cuda or getattr(tensor.untyped_storage(), "on_gpu", False)
 
 
 def _is_gpu(value):
@@ -41,7 +42,7 @@ def _marked(result):
     return result
 
 
-class FakeGpu(TorchFunctionMode):
+class WatchedGpu(TorchFunctionMode):
     """Memory that belongs to the GPU carries a mark. `operations` and `waits` count its work.
 
     `peak` is the most elements in a result, and `faults` how often one was too large.
@@ -55,8 +56,10 @@ class FakeGpu(TorchFunctionMode):
         tensors = [value for value in tree_leaves((args, kwargs)) if isinstance(value, _Tensor)]
         on_gpu = any(map(_on_gpu, tensors))
         if function is _Tensor.to and (any(map(_is_gpu, args[1:])) or _is_gpu(kwargs.get("device"))):
+            if IS_REAL:
+                return function(*args, **kwargs)
             return args[0] if on_gpu else _marked(args[0].clone())
-        if _is_gpu(kwargs.get("device")):
+        if _is_gpu(kwargs.get("device")) and not IS_REAL:
             return _marked(function(*args, **{**kwargs, "device": "cpu"}))
         if not on_gpu:
             return function(*args, **kwargs)
@@ -67,7 +70,7 @@ class FakeGpu(TorchFunctionMode):
         self.waits += function in _READS_BACK or function in _UNKNOWN_SIZE
         self.waits += function is torch.repeat_interleave and kwargs.get("output_size") is None
         if function is _Tensor.cpu:
-            return args[0].clone()
+            return args[0].cpu().clone()
         if function in _INDEXING and _on_gpu(args[0]):
             tensors = [value for value in args[2:] if isinstance(value, _Tensor)]
         if function not in _MAY_MIX and any(tensor.dim() and not _on_gpu(tensor) for tensor in tensors):
@@ -79,16 +82,16 @@ class FakeGpu(TorchFunctionMode):
             if result.numel() > self.largest:
                 self.faults += 1
                 raise torch.cuda.OutOfMemoryError("CUDA out of memory")
-        return _marked(result)
+        return result if IS_REAL else _marked(result)
 
 
 @contextmanager
-def fake_gpu(largest=math.inf, free=10**9):
+def watched_gpu(largest=math.inf, free=10**9):
     """It holds for the calling thread and for the work that it gives to pools.
 
     A result of more than `largest` elements runs out of memory, although the GPU reports `free` bytes.
     """
-    mode, submit = FakeGpu(), ThreadPoolExecutor.submit
+    mode, submit = WatchedGpu(), ThreadPoolExecutor.submit
     mode.largest = largest
 
     def in_mode(function, *arguments, **options):
@@ -108,15 +111,3 @@ def fake_gpu(largest=math.inf, free=10**9):
         mode,
     ):
         yield mode
-
-
-@contextmanager
-def running(tasks, threads):
-    with ThreadPoolExecutor(len(tasks)) as pool, closing(Group(len(tasks), threads)) as group:
-        yield group, [pool.submit(group.run, i, task) for i, task in enumerate(tasks)]
-
-
-def in_lockstep(tasks):
-    """The results of these tasks, run as the members of one group."""
-    with running(tasks, 2) as (_, futures):
-        return [one.result() for one in futures]
