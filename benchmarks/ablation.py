@@ -23,8 +23,8 @@ from kg_lnn._learning import learn, priors
 from kg_lnn.connectors import read
 
 CONSTANTS = [name for name in vars(priors) if name.isupper()]
-OF_RANKINGS = {"PRECISION_POWER", "RANKING_PENALTIES", "LEAST_CONDITION_SHARE", "MIRROR_WEIGHT"}
-OF_SUMS = {"FACT_PENALTIES", "WORTH_MORE_RULES", "SAMPLED_ABSENT"}
+OF_RANKINGS = {"PRECISION_POWER", "RANKING_PENALTIES", "MIRROR_WEIGHT"}
+OF_SUMS = {"FACT_PENALTIES", "WORTH_MORE_RULES"}
 OF_NODES = {name for name in CONSTANTS if name.endswith("_NATS")} - {"ATOM_NATS", "VALUE_TEST_NATS"}
 OF_TEMPLATES = {"SPARSITY", "KNEE", "CHAIN_SPARSITY", "STEEPNESS"}
 HELD_OUT_SHARE, FLIPPED_SHARE = 0.2, 0.1

@@ -16,7 +16,7 @@ from ._options import (
     source_arguments,
     threads_option,
 )
-from ._output import print_json, print_table
+from ._output import counted, print_json, print_line, print_table
 
 
 @click.command()
@@ -84,7 +84,11 @@ def predict(
         facts = (
             kg_lnn.Fact(a.head, a.relation, a.tail, a.confidence, a.score, a.rule, a.path) for a in answers
         )
-        write(facts, output or "-", labels=labels)
+        count = write(facts, output or "-", labels=labels)
+        heads = counted(len({answer.head for answer in answers}), "head")
+        print_line(
+            f"Ranked {counted(count, 'candidate')} for {heads}; `infer` gives the probable facts.", err=True
+        )
         return
     labelled = any(shown(answer.entity) != node_text(answer.entity) for answer in answers)
     print_table(

@@ -25,6 +25,8 @@ from ._rules.tree import RelationHead
 
 __all__ = ["RuleNetwork"]
 
+_GRAPHS_KEPT = 2  # one to train on and one to validate on
+
 
 class RuleNetwork(nn.Module):
     """The network of one relation. Until it is trained, a pair's logit is the `score` that the model gives it.
@@ -46,7 +48,7 @@ class RuleNetwork(nn.Module):
             raise KgLnnError(f"an edge type is (node type, relation, node type), not {edge_type!r}")
         self.edge_type, self._given = tuple(edge_type), model_or_template
         self.free = nn.UninitializedParameter()
-        self._bound: _BoundData | None = None
+        self._bound: list[_BoundData] = []  # the latest first
         # `to_hetero_data` may have spelled the relation otherwise, which only the data can tell.
         if isinstance(model_or_template, Model) and model_or_template._directory.find(edge_type[1]):
             self._begin(model_or_template, edge_type[1])
@@ -73,7 +75,7 @@ class RuleNetwork(nn.Module):
         Args:
             data: The graph to count on. By default the last one that the network was given.
         """
-        bound = self._bound if data is None else self._bind(data)
+        bound = next(iter(self._bound), None) if data is None else self._bind(data)
         if nn.parameter.is_lazy(self.free):
             raise KgLnnError("the network has no rules until it is given data")
         free = self.free.detach().cpu()
@@ -91,7 +93,7 @@ class RuleNetwork(nn.Module):
         return repr(self.edge_type)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_bound": None}
+        return {**vars(self), "_bound": []}
 
     def _bind(self, data: HeteroData) -> "_BoundData":
         if not isinstance(data, HeteroData):
@@ -104,9 +106,11 @@ class RuleNetwork(nn.Module):
             self._begin(
                 given if isinstance(given, Model) else learn(data, template=given, targets=name), name
             )
-        if self._bound is None or not self._bound.is_of(data):
-            self._bound = _BoundData(self._model, self._target, data)
-        return self._bound
+        bound = next((one for one in self._bound if one.is_of(data)), None) or _BoundData(
+            self._model, self._target, data
+        )
+        self._bound = [bound, *(one for one in self._bound if one is not bound)][:_GRAPHS_KEPT]
+        return bound
 
     def _begin(self, model: Model, relation: str) -> None:
         self._model, self._target = model, model._directory.require(relation)

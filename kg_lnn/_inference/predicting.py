@@ -35,7 +35,7 @@ def best_answers(
     else:
         starts = np.array([_start(engine, target, start, from_tail)])
     is_link = not is_class and target not in engine.properties
-    barred = np.flatnonzero(~_are_like(graph, known[:, 1], by_links=False)) if is_link else starts[:0]
+    barred = np.flatnonzero(~_are_like(graph, known[:, 1], by_links=start is None)) if is_link else starts[:0]
     if from_tail and target in engine.properties:
         barred = known[:, 1]
     known = known[np.argsort(known[:, 0], kind="stable")]

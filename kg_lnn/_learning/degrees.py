@@ -48,7 +48,7 @@ def outside_blocks(chance: float, confidence: float, target: Target, facts: Quer
         fans(adjacency, np.unique(nodes), own).sum()
         for nodes, own in ((facts.start, step), (facts.partner, inverse(step)))
     )
-    is_block = confidence >= _BLOCK_CONFIDENCE and share >= max(priors.BLOCK_SHARE, at_ends / target.size / 2)
+    is_block = confidence >= _BLOCK_CONFIDENCE and share >= at_ends / target.size / 2
     return float(np.clip(chance, 1e-12, priors.MOST_CHANCE_IN_BLOCK if is_block else 1 - 1e-12))
 
 

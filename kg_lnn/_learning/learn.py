@@ -77,15 +77,12 @@ def _with_fact_output(
 ) -> Rules:
     job, reason = context.job, why_no_rule(target, candidates)
     if job.chains:
-        ranked, chains = (
-            wide_rules(target, rankings, None, reason),
-            chain_template(context, target, candidates, rankings),
-        )
+        ranked = wide_rules(target, rankings, None, reason)
+        chains = chain_template(context, target, candidates, rankings)
         return learn_template(ranked, context, [chains], random, seeded=True) if chains else ranked
     if job.settings.rule_set == "wide":
-        return backed_rules(
-            context, target, rankings, learn_wide(context, target, candidates, rankings, random), reason
-        )
+        wide = learn_wide(context, target, candidates, rankings, random)
+        return backed_rules(context, target, rankings, wide, reason)
 
     # A stream of its own, so that the theory is the same whether or not a wide sum is tried.
     for_theory = context.random(target.name).spawn(1)[0]
@@ -99,14 +96,10 @@ def _with_fact_output(
                 if rules.confidence.cutoff(DEFAULT_MIN_CONFIDENCE) < np.inf:
                     return replace(rules, comparison=comparison)
         clauses = [one.literals for one in found]
-    rules = wide_rules(
-        target,
-        rankings,
-        None,
-        why_no_rule(target, candidates, "no short clause predicts its facts well enough"),
-    )
+    reason = why_no_rule(target, candidates, "no short clause predicts its facts well enough")
+    rules = wide_rules(target, rankings, None, reason)
     # The restating paths give way where there is no room, since they infer next to nothing.
     restated = restated[: most_clauses(context) - len(clauses)]
-    return (
-        with_theory(rules, context, target, clauses, for_theory, restated) if clauses or restated else rules
-    )
+    if not clauses and not restated:
+        return rules
+    return with_theory(rules, context, target, clauses, for_theory, restated)

@@ -13,10 +13,6 @@ RANKING_PENALTIES = ((0.5, 0.1), (0.4, 1.0), (0.3, 5.0), (0.1, 30.0))
 FACT_PENALTIES = ((1.2, 0.3), (0.5, 6.0), (0.3, 24.0), (0.3, 100.0))
 # The sparsest sum for facts is taken unless another's held-out loss is lower by more than this share.
 WORTH_MORE_RULES = 0.01
-# A pseudo-count of absent pairs at the highest score of a sum for facts, whose absent pairs are a sample.
-SAMPLED_ABSENT = 1.5
-# A condition gets a weight if this share of the examples meets it.
-LEAST_CONDITION_SHARE = 0.005
 # A mirror's weight starts here.
 MIRROR_WEIGHT = 12.0
 
@@ -26,8 +22,8 @@ MIRROR_WEIGHT = 12.0
 ATOM_NATS, ATOM_DISCOUNT = 1.5, 0.1
 # What a literal costs besides its atoms, in atoms.
 NEGATION_ATOMS, COUNT_ATOMS, CONSTANT_ATOMS, RECURSION_ATOMS, THIRD_STEP_ATOMS = 0.5, 0.5, 1.0, 1.0, 2.0
-# Pseudo-counts of absent pairs: for a clause in the search, for a seed with a constant, and for a weight.
-SEARCH_ABSENT, CONSTANT_ABSENT, WEIGHT_ABSENT = 1.0, 5.0, 0.5
+# Pseudo-counts of absent pairs: for a clause in the search, and for a seed with a constant.
+SEARCH_ABSENT, CONSTANT_ABSENT = 1.0, 5.0
 # A true rule also holds for the missing facts, so the search takes at least this share of its pairs to be absent.
 LEAST_ABSENT_SHARE = 0.15
 # A cap on the rate of facts that a clause's gain is measured against.
@@ -36,8 +32,8 @@ MOST_BASE_RATE = 0.1
 LEAST_NEW_SHARE = 0.01
 # Its confidence must lie this share above the null model's, with these odds for each clause that was tried.
 LEAST_LIFT, ODDS_AGAINST_CHANCE = 0.25, 10.0
-# In a dense cluster that has this share of the facts, the null probability is capped at the second.
-BLOCK_SHARE, MOST_CHANCE_IN_BLOCK = 0.05, 0.25
+# A cap on the null probability in a dense cluster.
+MOST_CHANCE_IN_BLOCK = 0.25
 # What a test on values must gain beyond the logarithm of how many were tried, in nats.
 VALUE_TEST_NATS = 4.0
 # A clause adds this × its confidence³ × its weight to a ranking, since paths already know what a loose one does.

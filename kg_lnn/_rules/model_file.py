@@ -25,6 +25,7 @@ from .codec import (
 )
 from .formulas import atoms_in, nodes_in
 from .model import (
+    TASKS,
     Baseline,
     Comparison,
     ConfidenceMap,
@@ -207,7 +208,8 @@ def _laid_out(value: Any, indent: str, key: str = "") -> Iterator[str]:
 
 def _encode_rules(rules: Rules) -> dict[str, Any]:
     entries: dict[Body, dict[str, Any]] = {body: {"body": encode_formula(body)} for body in rules.bodies}
-    for task, output in rules.outputs.items():
+    outputs = {task: rules.outputs[task] for task in TASKS if task in rules.outputs}
+    for task, output in outputs.items():
         for grade, weight in output.signed():
             name = (
                 "holds" if grade.offset is None else f"{'damped' if grade.damped else 'grade'} {grade.offset}"
@@ -217,7 +219,7 @@ def _encode_rules(rules: Rules) -> dict[str, Any]:
             own[name] = own.get(name, 0) + abs(weight)
     template = next((body.definitions for body in rules.bodies if isinstance(body, Branch)), ())
     target = _Target(
-        {task: output.beta for task, output in sorted(rules.outputs.items())},
+        {task: output.beta for task, output in outputs.items()},
         [entries[body] | _stated(counts) for body, counts in rules.bodies.items()],
         [encode_definition(one) for one in template],
         KIND_NAMES[rules.kind],

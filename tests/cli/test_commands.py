@@ -50,7 +50,7 @@ def test_rules_and_evaluate_as_json(cli, family_files):
     [
         ("predict rules.json family.tsv --relation unkle --head x", 1, "nearest: 'uncle'"),
         ("predict rules.json family.tsv --relation uncle --head 'Zoe Abara'", 1, "nearest: 'Zoë Abara'"),
-        ("predict rules.json family.tsv --relation uncle", 2, "either --head or --tail"),
+        ("predict rules.json family.tsv --relation uncle --head x --tail y", 2, "either --head or --tail"),
         ("rules family.tsv", 1, "not a kg-lnn model"),
         ("stats nothing.tsv", 1, "cannot read nothing.tsv"),
         ("learn family.tsv -o no/folder.json", 1, "does not exist"),

@@ -9,7 +9,7 @@ import pytest
 from support.guides import ROOT, follow, output_of
 
 import kg_lnn
-from kg_lnn import connectors, logic, templates
+from kg_lnn import connectors, logic, nn, templates
 from kg_lnn.cli._main import commands
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -30,12 +30,15 @@ def test_the_readme_runs(family_files):
         ("constraints.md", "spouse(Ada Costa, Ada Costa)  <- doubt this most"),
         ("reviewing.md", "sister(Ada Costa, "),
         ("templates.md", "uncle(X,Y) <- brother(X,Z), "),
+        ("pyg.md", "likes(X,Y) <- "),
     ],
 )
+@pytest.mark.slow
 def test_a_guide_runs(family_files, page, printed):
     assert printed in follow(page)
 
 
+@pytest.mark.slow
 def test_the_guide_to_values_prints_the_rules_that_it_shows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     output_of(sys.executable, ROOT / "examples/company.py")
@@ -45,12 +48,20 @@ def test_the_guide_to_values_prints_the_rules_that_it_shows(tmp_path, monkeypatc
     assert all(Path(name).stat().st_size for name in ("leads.ttl", "offices.ttl"))
 
 
+@pytest.mark.slow
 def test_the_template_examples_run(tmp_path):
     assert "(1,2,5)" in output_of(sys.executable, ROOT / "examples/toy_database.py")
     assert "go_north(X) <- " in output_of(
         sys.executable, ROOT / "examples/gridworld.py", tmp_path / "plot.png"
     )
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_rules_tell_true_pairs_from_random_ones_alone_and_beside_a_gnn(data):
+    graph = next((data / "codex-s").glob("train.tsv*"))
+    printed = output_of(sys.executable, ROOT / "examples/link_prediction.py", graph, "P106")
+    figures = [float(figure) for figure in re.findall(r"rules.* AUC (\S+)", printed)]
+    assert len(figures) == 3 and min(figures) > 0.85
 
 
 @pytest.mark.parametrize("name", commands.commands)
@@ -68,11 +79,11 @@ def test_the_docs_name_everything_that_is_public():
         names.update(
             option for parameter in command.params for option in parameter.opts if option.startswith("--")
         )
-    for module in (kg_lnn, connectors, logic, templates):
+    for module in (kg_lnn, connectors, logic, nn, templates):
         for name in module.__all__:
             thing = getattr(module, name)
             members = (
-                {key: value for key, value in vars(thing).items() if key != "forward"}
+                {key: value for key, value in vars(thing).items() if key not in ("forward", "extra_repr")}
                 if inspect.isclass(thing)
                 else {}
             )

@@ -18,7 +18,9 @@ from kg_lnn.connectors import read
 RULE_SETS = ["auto", "wide"]
 
 
-@pytest.mark.parametrize("effort", ["quick", "normal", "thorough"])
+@pytest.mark.parametrize(
+    "effort", ["quick", *(pytest.param(one, marks=pytest.mark.slow) for one in ("normal", "thorough"))]
+)
 def test_random_graphs_give_no_facts(effort):
     for seed in range(10, 14):
         graph = read(random_facts(seed))
@@ -44,6 +46,7 @@ def test_a_model_that_infers_nothing_claims_no_mrr(cli, tmp_path, rule_set):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_relations_that_share_their_hubs_give_no_facts(seed):
     graph = read(shared_hubs(seed))
     assert not list(kg_lnn.learn(graph).infer(graph, min_confidence=0.6))

@@ -8,7 +8,7 @@ import pytest
 from sparql_tools import EX, literals, nquads
 
 import kg_lnn
-from kg_lnn._rules.model import properties_in
+from kg_lnn._rules.formulas import comparisons_in
 from kg_lnn._tables.options import TableOptions
 from kg_lnn.connectors import read
 from kg_lnn.connectors._read import read_facts
@@ -82,7 +82,8 @@ def test_a_planted_rule_on_values_comes_back(tmp_path, text):
 @pytest.mark.parametrize("text", PLANTED)
 def test_no_rule_uses_shuffled_values(tmp_path, text):
     model = kg_lnn.learn(planted_graph(tmp_path, text, 0, shuffled=True), targets="r", rule_set="short")
-    assert not properties_in(model._learned.relations[f"{EX}r"]), [rule.text for rule in model.rules()]
+    tests = [test for body in model._learned.relations[f"{EX}r"].bodies for test in comparisons_in(body)]
+    assert not tests, [rule.text for rule in model.rules()]
 
 
 def test_an_answer_that_follows_from_values_is_ranked_first(tmp_path):

@@ -42,7 +42,7 @@ def backed_rules(context: Context, target: Target, rankings: Rankings, wide: Wid
     is_known = np.append(column == 0, np.zeros(len(heads), np.bool_))
     held_share = target.sampled / target.size * target.held_folds / target.folds
     weight = np.append(examples.weight[query, column], weight * held_share)
-    curve = calibrate(scores, weight * is_known, weight * ~is_known, priors.SAMPLED_ABSENT)
+    curve = calibrate(scores, weight * is_known, weight * ~is_known)
 
     confident = scores >= curve.cutoff(_CONFIDENT)
     if confident.any():

@@ -10,7 +10,6 @@ from kg_lnn._base.arrays import Bools, Floats
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.trie import Path
 from kg_lnn._inference.weights import Key, PredWeights, mean_of, pred_of
-from kg_lnn._learning import priors
 from kg_lnn._learning.calibration import calibrate
 from kg_lnn._learning.candidates import Candidates
 from kg_lnn._learning.context import Context
@@ -182,7 +181,7 @@ def learn_wide(
     return Wide(
         fitted,
         examples,
-        calibrate(fitted.held_out[held], weight * is_known, weight * ~is_known, priors.SAMPLED_ABSENT),
+        calibrate(fitted.held_out[held], weight * is_known, weight * ~is_known),
     )
 
 

@@ -9,7 +9,6 @@ from kg_lnn._base.jit import kernel
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.cpu.conditions import listed_conditions
 from kg_lnn._grounding.queries import Queries, hiding_nothing, joined
-from kg_lnn._learning import priors
 from kg_lnn._learning.examples import Examples
 from kg_lnn._rules.tree import truth
 from .problem import GRADES, Labels, Matrix
@@ -139,7 +138,7 @@ def _common_conditions(
         uses += np.bincount(part, minlength=len(uses)) / max(1, len(part))
     share = np.bincount(condition, uses[row], graph.conditions.degree + 1)
     most = min(_MOST_CONDITIONS, _LEAST_CONDITIONS + np.count_nonzero(known) // _FACTS_FOR_CONDITION)
-    chosen = np.flatnonzero(share > priors.LEAST_CONDITION_SHARE)
+    chosen = np.flatnonzero(share)
     chosen = np.sort(chosen[np.argsort(-share[chosen], kind="stable")[:most]])
     place = np.full(len(share), -1, np.int32)
     place[chosen] = np.arange(len(chosen))

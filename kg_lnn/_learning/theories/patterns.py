@@ -12,7 +12,6 @@ from kg_lnn._grounding.bodies import path_steps
 from kg_lnn._grounding.clauses import GroundedClause, absent_pairs
 from kg_lnn._grounding.programs import node_id
 from kg_lnn._grounding.queries import hiding
-from kg_lnn._learning import priors
 from kg_lnn._learning.examples import absent_weights
 from kg_lnn._learning.target import Target
 from kg_lnn._rules.clauses import head_constants, path_match
@@ -87,7 +86,7 @@ def as_patterns(known: Floats, against: Floats, supports: Floats, alone: Floats)
     """
     bit, known, against = 1 << np.arange(len(supports)), 1.0 * known, 1.0 * against
     known[bit] += supports / (supports + alone + 1)
-    against[bit] += (alone + 1) / (supports + alone + 1) + priors.WEIGHT_ABSENT
+    against[bit] += (alone + 1) / (supports + alone + 1)
     met = np.flatnonzero((known + against > 0)[1:]) + 1
     return Patterns(met[:, None] & bit > 0, known[met], against[met])
 
