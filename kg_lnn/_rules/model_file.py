@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, convert, to_builtins
+from msgspec import Struct, convert, structs, to_builtins
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike, replacing
@@ -76,7 +76,7 @@ _OPENING_BYTES = 1000
 _CONDITION_SHAPES = {shape for end in (HEAD, TAIL) for shape in ((end,), (end, ANYTHING), (ANYTHING, end))}
 
 
-class _Target(Struct, omit_defaults=True):
+class _Target(Struct):
     """What the file has for one target. The fields after `labelled` are those of `Rules`."""
 
     beta: dict[Task, Number]
@@ -226,8 +226,11 @@ def _encode_rules(rules: Rules) -> dict[str, Any]:
         rules.is_labelled,
         *(getattr(rules, name) for name in _PLAIN_FIELDS),
     )
-    entry: dict[str, Any] = to_builtins(target)
-    return dict(sorted(entry.items(), key=lambda item: item[0] == "rules"))
+    blank = _Target({}, [])
+    stated = {name: value for name, value in structs.asdict(target).items() if value != getattr(blank, name)}
+    entry: dict[str, Any] = to_builtins(stated)
+    entry["rules"] = entry.pop("rules", [])  # They come last.
+    return entry
 
 
 def _stated(counts: Statistics) -> dict[str, Any]:
