@@ -64,11 +64,15 @@ def _print_explanation(why: Explanation, top: int) -> None:
         + (
             " The graph holds it, so it was hidden."
             if why.known
-            else " No rule for facts holds, so `infer` does not give it. This is what the rankings see in it."
+            else ""
             if why.ranked
             else f" It is true with a probability of {why.probability:.2f}."
         )
     )
+    if why.ranked:
+        print_line(
+            "No rule for facts holds, so `infer` would not give it. The rules below only rank answers."
+        )
     print_line(f"Its truth is within [{why.bounds[0]:.2f}, {why.bounds[1]:.2f}]: {_verdict(why)}.")
     for objection in why.objections:
         print_line()
@@ -95,7 +99,10 @@ def _print_explanation(why: Explanation, top: int) -> None:
         if rest := rules[top:]:
             print_line(f"{sum(one.contribution for one in rest):+7.2f}  {counted(len(rest), 'other rule')}")
     print_line()
-    print_line(f"{why.bias:+7.2f}  bias: the score when no rule holds")
+    rest_is = (
+        "the rest, which makes the sum a log-probability" if why.ranked else "the score when no rule holds"
+    )
+    print_line(f"{why.bias:+7.2f}  bias: {rest_is}")
     if why.chain:
         print_line()
         print_line(

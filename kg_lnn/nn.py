@@ -58,6 +58,10 @@ class RuleNetwork(nn.Module):
 
         In training mode so is its reverse, if the relation has every edge both ways.
         """
+        if torch.is_inference_mode_enabled():
+            # The indexes that a pass builds are kept, and training could not use those of inference mode.
+            with torch.inference_mode(False), torch.no_grad():
+                return self.forward(data, edge_label_index)
         bound = self._bind(data)
         heads, tails = bound.pairs(self.edge_type, edge_label_index)
         graph, predictor = bound.engine.graph, bound.engine.predictor(self._target)
@@ -86,11 +90,18 @@ class RuleNetwork(nn.Module):
         if bound is None:
             raise KgLnnError("give to_model the data that the confidences are to be counted on")
         rules = recalibrated(bound.engine.graph.on("cpu"), self._target, self._layout.as_rules(free.double()))
+        if ranking := bound.engine.predictor(self._target).ranking:
+            rules = replace(rules, ranking_odds=ranking.odds)
         learned = self._model._learned
         return Model(replace(learned, relations={**learned.relations, self._target: rules}))
 
     def extra_repr(self) -> str:
         return repr(self.edge_type)
+
+    def _load_from_state_dict(self, *arguments: Any, **options: Any) -> None:
+        if nn.parameter.is_lazy(self.free):
+            raise KgLnnError("the network has no rules to load weights into until it is given data")
+        super()._load_from_state_dict(*arguments, **options)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_bound": []}
@@ -116,10 +127,9 @@ class RuleNetwork(nn.Module):
         self._model, self._target = model, model._directory.require(relation)
         if (rules := model._learned.relations[self._target]).kind is not RelationHead:
             raise KgLnnError(f"{self._target!r} is no relation, and a RuleNetwork scores links")
-        with torch.inference_mode(False):
-            self._layout = Parameters(rules)
-            self.free.materialize(self._layout.initial.shape)
-            self.free.data.copy_(self._layout.initial)
+        self._layout = Parameters(rules)
+        self.free.materialize(self._layout.initial.shape)
+        self.free.data.copy_(self._layout.initial)
 
 
 class _BoundData:

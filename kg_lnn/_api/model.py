@@ -124,6 +124,12 @@ class Model:
         is_typing = relation in TYPE_RELATIONS
         if is_typing and start is None:
             raise KgLnnError("the relation rdf:type needs a class as its tail")
+        if (
+            not is_typing
+            and not self._directory.find(relation)
+            and engine.source.relation_directory.find(relation)
+        ):
+            raise KgLnnError(f"the model was not learned for relation {relation!r}")
         target = self._directory.require(start if is_typing and start else relation)
         if target in engine.classes and (head is not None or not is_typing):
             raise KgLnnError(f"{target!r} is a type: ask with the relation rdf:type and the tail {target!r}")

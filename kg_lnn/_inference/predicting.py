@@ -47,6 +47,8 @@ def best_answers(
         scores[row, known[fact, 1]] = scores[:, barred] = -np.inf
         if is_link and not engine.allows_loops(target):
             scores[np.arange(len(own)), own] = -np.inf
+        if start is None:  # Nobody asked about this very head, so it gets no answer that nothing speaks for.
+            scores[scores == engine.learned.relations[target].output("tail").intercept] = -np.inf
         best = [_highest(one, top) for one in scores]
         row, ends = np.arange(len(own)).repeat(list(map(len, best))), np.concatenate(best)
         heads, tails = (ends if is_class else own[row], ends)[:: -1 if from_tail else 1]

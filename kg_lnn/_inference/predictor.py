@@ -15,7 +15,7 @@ from kg_lnn._grounding.bodies import known_pairs
 from kg_lnn._grounding.queries import Queries, hiding, pairs_in_view
 from kg_lnn._rules.clauses import MOST_CLAUSES
 from kg_lnn._rules.listing import body_text, is_adjustment, listed_bodies
-from kg_lnn._rules.model import TASKS, TIE, Odds, Rules, Task
+from kg_lnn._rules.model import TASKS, TIE, Rules, Task
 from kg_lnn._rules.tree import Body, Branch, ClassHead, Clause, RelationHead, ValueHead
 from .clause_terms import ClauseTerms
 from .reasons import Reason, Reasons
@@ -43,11 +43,9 @@ class Predictor:
     def __init__(self, graph: IndexedGraph, target: str, rules: Rules, shown: Mapping[str, str]) -> None:
         self._graph, self._target, self._rules, self._shown = graph, target, rules, shown
         self._bias = rules.outputs["fact"].intercept
-        # Unless learning measured them, a ranking score of 0 is taken for one chance among all nodes.
-        self.odds = rules.ranking_odds or Odds(-float(np.log(len(graph.entities))), 1.0)
         self.terms, self.ranking = _fact_terms(graph, target, rules), None
         if rules.kind is RelationHead and {*TASKS} <= rules.outputs.keys():
-            self.ranking = WalkTerms(graph, target, rules, TASKS[1:], self.odds.slope / 2)
+            self.ranking = WalkTerms(graph, target, rules, TASKS[1:])
         # A sum of counts has something to say of any pair.
         self.fallback = None if isinstance(self.terms, WalkTerms) else self.ranking
         self._reasons = {own: Reasons(target, rules, shown, own) for own in (self.terms, self.ranking) if own}
@@ -71,7 +69,11 @@ class Predictor:
         if not self.ranking:
             return np.zeros(len(heads))
         intercept = sum(self._rules.outputs[task].intercept for task in TASKS[1:]) / 2
-        return self.odds.offset + self.odds.slope * intercept + self.ranking.sums(self.queries(heads, tails))
+        return (
+            self.ranking.odds.offset
+            + self.ranking.odds.slope * intercept
+            + self.ranking.sums(self.queries(heads, tails))
+        )
 
     def confidences(self, scores: Floats) -> Floats:
         """A ranked pair is no more confident than any that the output for facts speaks for."""

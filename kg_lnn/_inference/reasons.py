@@ -86,7 +86,9 @@ class Reasons:
     def _best(self, queries: Queries) -> list[Reason | None]:
         held, reasons = self._terms.held(queries), dict[int, Reason]()
         query, body, truth, _ = self._supporting(queries, held)
-        confidence, best = self._figures[0, body] * truth.clip(max=1), np.zeros(len(queries.start))
+        truest, best = np.zeros((2, len(queries.start)))
+        np.maximum.at(truest, query, truth)
+        confidence = self._figures[0, body] * (truth >= STRONG_SHARE * truest[query])
         np.maximum.at(best, query, confidence)
         order = np.lexsort(
             (body, -confidence, self._figures[1, body], confidence < STRONG_SHARE * best[query], query)

@@ -7,31 +7,31 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._graph.adjacency import neighbours
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._graph.steps import is_backward, relation_of
+from kg_lnn._graph.steps import is_backward, relation_of, step_of
 from kg_lnn._grounding.bodies import path_of
 from kg_lnn._grounding.clauses import GroundedClause
 from kg_lnn._grounding.constants import ConstantRules
 from kg_lnn._grounding.cpu.witnesses import find_walks
 from kg_lnn._grounding.kernels import count_walks
-from kg_lnn._grounding.queries import Queries, hiding_nothing
-from kg_lnn._rules.model import Rules, Task
+from kg_lnn._grounding.queries import Queries, hiding, hiding_nothing
+from kg_lnn._rules.model import Odds, Rules, Task
 from kg_lnn._rules.tree import Body, Constants, Literals, is_path
 from .candidates import find_candidates, possible_starts
 from .features import Counts, Features
+from .odds import fit_odds, tally
 from .scorer import Scorer
 from .terms import Held, Scored, Terms, Witness
 from .weights import weights_of
 
-_QUERIES_AT_ONCE = 5000
+_QUERIES_AT_ONCE, _FACTS_FOR_ODDS = 5000, 50
 
 
 class WalkTerms(Terms):
-    """It adds to a pair a `share` of what each of the outputs `tasks` does."""
+    """It adds to a pair what the output for facts does, or for the two rankings what they add to its log-odds."""
 
-    def __init__(
-        self, graph: IndexedGraph, relation: str, rules: Rules, tasks: Sequence[Task], share: float = 1.0
-    ) -> None:
+    def __init__(self, graph: IndexedGraph, relation: str, rules: Rules, tasks: Sequence[Task]) -> None:
         self.graph, self._relation, self._rules, self.tasks = (
             graph,
             graph.relation_ids[relation],
@@ -39,7 +39,6 @@ class WalkTerms(Terms):
             tasks,
         )
         self.bodies, self._constants = list(rules.bodies), ConstantRules(graph, self._relation)
-        self._share = share
         self.starts_at_once = 256 if graph.device == "cpu" else 8192
         self._scorer, self.features, self._table = (
             cache(self._new_scorer),
@@ -115,12 +114,31 @@ class WalkTerms(Terms):
         (witnesses,) = GroundedClause(self.graph, found.literals).witnesses(query, 1)
         return (found.confidence, found.literals, witnesses[0]) if witnesses else None
 
+    @cached_property
+    def odds(self) -> Odds:
+        """Those that learning measured, or else those of a few of this graph's facts, or else of a blind guess."""
+        if self._rules.ranking_odds:
+            return self._rules.ranking_odds
+        adjacency, pairs, tallies = self.graph.adjacency, self.graph.pairs(self._relation), []
+        heads, tails = pairs[:: 1 + len(pairs) // _FACTS_FOR_ODDS].T
+        facts = hiding(adjacency, heads, tails, [step_of(self._relation)])
+        for task, own in zip(self.tasks, (facts, facts.turned()), strict=True):
+            step, bias = step_of(self._relation, task == "head"), self._rules.outputs[task].intercept
+            rows = (self._scorer(task).rows(own.take(slice(i, i + 1)))[0] for i in range(len(own.start)))
+            tallies.append(
+                [
+                    tally(bias + row, end, neighbours(adjacency, start, step))
+                    for row, start, end in zip(rows, own.start.tolist(), own.partner, strict=True)
+                ]
+            )
+        return fit_odds(tallies) or Odds(-float(np.log(len(self.graph.entities))), 1.0)
+
     def _counts(self, task: Task, queries: Queries) -> list[Counts]:
         return self.features(task).counts(queries, partial(count_walks, self.graph))
 
     def _gains(self, queries: Queries) -> tuple[Ints, Ints, Floats]:
         """The query, the body and the gain of each feature that holds."""
-        parts = []
+        parts, share = [], 1 if "fact" in self.tasks else self.odds.slope / len(self.tasks)
         for task in self.tasks:
             weights, body = self._table(task)
             for query, feature, times in self._counts(task, queries):
@@ -128,7 +146,7 @@ class WalkTerms(Terms):
                     (
                         query,
                         body[feature],
-                        self.features(task).gains(weights[feature], times) * self._share,
+                        self.features(task).gains(weights[feature], times) * share,
                     )
                 )
         query, body, gain = map(np.concatenate, zip(*parts, strict=True))

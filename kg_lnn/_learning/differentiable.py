@@ -137,7 +137,7 @@ class Pass(Arithmetic):
             elif isinstance(grade.body, Branch) and isinstance(terms, BranchTerms):
                 sums = sums + weight * terms.truths(grade.body, queries, self)
         if fallback:
-            ranked, odds = (sums == 0).nonzero()[:, 0], self._predictor.odds
+            ranked, odds = (sums == 0).nonzero()[:, 0], fallback.odds
             own = queries.take(ranked.cpu().numpy())
             mean = torch.stack([self._walk_scores(fallback, task, own) for task in fallback.tasks]).mean(0)
             sums = sums.index_add(

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ def test_a_pair_that_no_clause_reaches_scores_the_log_of_the_rankings_chance(tex
                 slow.score(facts, types, outputs[task], fact.head, fact.tail, task == "head")
                 for task in ("tail", "head")
             )
-            expected = -np.logaddexp(0, np.log(len(graph.entities)) - sum(both) / 2)
+            expected = -np.logaddexp(0, 2 - 0.5 * sum(both) / 2)
             assert fact.confidence == pytest.approx(min(0.3, np.exp(expected)), abs=1e-5)
         assert fact.score == pytest.approx(expected, abs=1e-5)
 
@@ -99,6 +100,22 @@ def test_all_heads_get_the_answers_of_their_own_queries_and_only_things(shop):
         ]
         scores = [fact.score for fact in model.score(graph, [(head, "buys", one.tail) for one in own[:4]])]
         assert [one.score for one in by_head[head]] == pytest.approx(list(itertools.accumulate(scores, min)))
+
+
+def test_a_model_that_has_not_measured_its_rankings_odds_measures_them_on_the_graph(shop):
+    graph, model, held = shop
+    rules = replace(model._learned.relations["buys"], ranking_odds=None)
+    earlier = kg_lnn.Model(replace(model._learned, relations={"buys": rules}))
+    new, old = (np.mean([fact.confidence for fact in one.score(graph, held)]) for one in (model, earlier))
+    assert old == pytest.approx(new, rel=0.5)
+
+
+def test_a_relation_that_nothing_speaks_for_has_no_answers_for_all_heads():
+    graph = read([("a", "p", "b"), ("c", "q", "d")])
+    model = kg_lnn.learn(graph, targets="p")
+    assert model.predict(graph, relation="p") == []
+    with pytest.raises(kg_lnn.KgLnnError, match="not learned for relation 'q'"):
+        model.predict(graph, relation="q")
 
 
 def test_without_classes_the_heads_are_the_nodes_with_like_links(shop):

@@ -152,7 +152,10 @@ def test_a_clause_is_the_constrained_and_of_its_graded_literals():
 @pytest.mark.parametrize("kind", ["theory", "wide", "template"])
 def test_gradients_reach_edges_that_are_wholly_true(kind, uncle_models, family_graph):
     data, (pairs, _) = with_truths(in_one_store(family_graph)), labelled(family_graph)
-    RuleNetwork(uncle_models[kind], UNCLE)(data, pairs).sum().backward()
+    network = RuleNetwork(uncle_models[kind], UNCLE)
+    with torch.inference_mode():  # This must leave nothing behind that autograd refuses.
+        network(data, pairs)
+    network(data, pairs).sum().backward()
     assert data["brother"].truth.grad.max() > 0
 
 

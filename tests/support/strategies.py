@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kg_lnn import Model
 from kg_lnn._graph.names import Vocabulary
-from kg_lnn._rules.model import TASKS, ConfidenceMap, Learned, Rules, Settings, Statistics
+from kg_lnn._rules.model import TASKS, ConfidenceMap, Learned, Odds, Rules, Settings, Statistics
 from kg_lnn._rules.tree import Atom, Edges, Grade, Pred, chain_of
 from kg_lnn.connectors import read
 
@@ -67,6 +67,7 @@ def model_of(signed, *, relation="p", intercept=-1.0, self_loops=False):
             )
             for task in TASKS
         },
+        ranking_odds=Odds(-2.0, 0.5),
         confidence=ConfidenceMap((-10.0, 10.0), (0.0, 1.0)),
     )
     return Model(Learned(Settings(4, 0, (), rule_set="wide"), Vocabulary(), {relation: rules}))

@@ -1,37 +1,33 @@
 """Measures how well a relation's rules rank hidden facts, beside a ranking that has no rules."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._graph.adjacency import neighbours
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.clauses import GroundedClause
 from kg_lnn._grounding.queries import Queries, joined
+from kg_lnn._inference.odds import tally
 from kg_lnn._inference.ranking import batches, rank_among
 from kg_lnn._inference.scorer import Scorer
 from kg_lnn._inference.weights import PredWeights
 from kg_lnn._learning.target import Target, isolates_partner
 from kg_lnn._rules.formulas import comparisons_in
-from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Odds, Quality, Rules
+from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Quality, Rules
 from kg_lnn._rules.tree import Clause
 
 _LEAST_QUERIES = 12
 _FACTS_FOR_QUERY = 30
-_SCORES = np.arange(-30, 50, 0.25)
-# A ranking that only fitted noise gets the least, which still keeps its order.
-_SLOPES = np.arange(0.1, 1.25, 0.1)
 _LEAST_CONFIDENCE = 0.5  # of a clause that may infer something, with others
 
 
 class HeldOut(NamedTuple):
     facts: Queries  # from head to tail, each hiding itself
     reciprocal_ranks: Floats  # [fact, by the rules or by popularity]
-    histogram: Floats  # [known or absent, one of `_SCORES`]: the pairs of those facts' starts
+    tallies: list[Floats]
 
 
 def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeights, most: int) -> HeldOut:
@@ -42,7 +38,7 @@ def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeigh
     facts = target.facts_with_mirrors.turned() if direction else target.facts_with_mirrors
     held = np.flatnonzero((target.fold(direction) == 0) & ~isolates_partner(graph, facts))[:most]
     popularity = np.bincount(graph.pairs(target.relation)[:, 1 - direction], minlength=len(graph.entities))
-    as_popular, ranks, histogram = np.bincount(popularity), [], np.zeros((2, len(_SCORES)))
+    as_popular, ranks, tallies = np.bincount(popularity), [], []
     for part in batches(len(held), len(graph.entities)):
         queries = facts.take(held[part])
         for row, start, answer in zip(
@@ -50,34 +46,10 @@ def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeigh
         ):
             known = neighbours(graph.adjacency, start, step_of(target.relation, direction))
             barred, own = known if target.self_loops else np.append(known, start), row[answer]
-            row[barred] = -np.inf
-            # A start is drawn once for each of its facts.
-            histogram += _binned(np.array([own])), _binned(row) / len(known)
+            tallies.append(tally(row, answer, known))
+            row[barred] = np.nan
             ranks += [rank_among(row, own), _rank_by_popularity(popularity, as_popular, answer, barred)]
-    return HeldOut(target.facts_with_mirrors.take(held), 1 / np.array(ranks).reshape(-1, 2), histogram)
-
-
-def ranking_odds(ranked: Sequence[HeldOut]) -> Odds | None:
-    """Fits the held-out pairs by logistic regression on their ranking scores. The two rankings share a slope."""
-    if not all(len(one.facts.start) for one in ranked):
-        return None
-    offsets, likelihood = [], np.zeros(len(_SLOPES))
-    for known, absent in (one.histogram for one in ranked):
-        # Half an absent pair among the known ones keeps the odds finite.
-        total = absent + known * (1 + 0.5 / known.sum())
-        scores, known, total = np.outer(_SLOPES, _SCORES[total > 0]), known[total > 0], total[total > 0]
-        offset = np.zeros((len(_SLOPES), 1))
-        for halving in range(14):  # Bisects for the offset that expects as many facts as there are.
-            offset -= 64 / 2**halving * np.sign(expit(scores + offset) @ total - known.sum())[:, None]
-        likelihood += (scores + offset) @ known - np.logaddexp(0, scores + offset) @ total
-        offsets.append(offset[:, 0])
-    best = likelihood.argmax()
-    return Odds(round(float(np.mean(offsets, axis=0)[best]), 2), round(float(_SLOPES[best]), 2))
-
-
-def _binned(scores: Floats) -> Ints:
-    places = (scores.clip(_SCORES[0], _SCORES[-1]) - _SCORES[0]) / (_SCORES[1] - _SCORES[0]) + 0.5
-    return np.bincount(places.astype(np.int64), minlength=len(_SCORES))
+    return HeldOut(target.facts_with_mirrors.take(held), 1 / np.array(ranks).reshape(-1, 2), tallies)
 
 
 def _rank_by_popularity(popularity: Ints, as_popular: Ints, answer: int, barred: Ints) -> float:

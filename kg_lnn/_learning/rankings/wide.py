@@ -9,6 +9,7 @@ import numpy as np
 from kg_lnn._base.arrays import Bools, Floats
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.trie import Path
+from kg_lnn._inference.odds import fit_odds
 from kg_lnn._inference.weights import Key, PredWeights, mean_of, pred_of
 from kg_lnn._learning.calibration import calibrate
 from kg_lnn._learning.candidates import Candidates
@@ -29,7 +30,7 @@ from kg_lnn._learning.target import Target
 from kg_lnn._rules.model import TASKS, ConfidenceMap, Rules, Statistics, Task, typical_weight
 from kg_lnn._rules.tree import HEAD, TAIL, Pred
 from .fitting import fit, select_forwards
-from .quality import HeldOut, held_out_ranks, ranking_odds
+from .quality import HeldOut, held_out_ranks
 from .terms import Terms, body_of
 
 _GUESSED_PATHS = 20
@@ -92,7 +93,7 @@ def wide_rules(target: Target, rankings: Rankings, wide: Wide | None, no_rule: s
         bodies={bodies[key]: counted for key, counted in statistics.items()},
         outputs={task: pred_of(one, bodies) for task, one in weights.items()},
         confidence=wide.confidence if wide else ConfidenceMap(),
-        ranking_odds=ranking_odds(rankings.ranks),
+        ranking_odds=fit_odds([one.tallies for one in rankings.ranks]),
         no_rule=None if wide and wide.infers else no_rule,
     )
 
