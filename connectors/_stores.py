@@ -32,6 +32,7 @@ _HTTP_URL = re.compile(r"https?://", re.IGNORECASE)
 class StoreOptions:
     database: str | None = None
     keys: tuple[tuple[str | None, str], ...] = ()  # None stands for every label
+    needs_display: bool = True  # not if it is only what a model remembers
     learned_keys: tuple[Key, ...] = ()  # for when none are given
     types: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
@@ -53,11 +54,11 @@ class StoreOptions:
     def or_as_learned(self, origin: Origin, source: object) -> StoreOptions:
         """Whatever is not given is as it was when the model was learned from that kind of store."""
         options = replace(self, include=self.include or origin.include)
+        if not self.display:
+            options = replace(options, display=origin.display, needs_display=False)
         if not is_store(source):
             return options
-        options = replace(
-            options, values=self.values and not origin.no_values, display=self.display or origin.display
-        )
+        options = replace(options, values=self.values and not origin.no_values)
         if is_endpoint(source):
             return replace(options, graphs=self.graphs or origin.graphs)
         return replace(
@@ -71,7 +72,9 @@ class StoreOptions:
     def new_builder(self) -> GraphBuilder:
         from kg_lnn._graph.builder import GraphBuilder
 
-        return GraphBuilder(values=self.values, display=self.display, include=self.include)
+        return GraphBuilder(
+            values=self.values, display=self.display, needs_display=self.needs_display, include=self.include
+        )
 
     def hides(self, key: str) -> bool:
         """Whether the values of this key must not name nodes."""

@@ -56,11 +56,20 @@ class GraphBuilder:
     """Collects statements in any order, from any number of sources."""
 
     def __init__(
-        self, *, values: bool = True, display: Sequence[str] = (), include: Sequence[str] = ()
+        self,
+        *,
+        values: bool = True,
+        display: Sequence[str] = (),
+        needs_display: bool = True,
+        include: Sequence[str] = (),
     ) -> None:
         """`include` has the properties to read although they are named like credentials."""
         self._include, self._credentials = tuple(include), set[str]()
-        self.reads_values, self._display, self.display_names = values, tuple(display), DisplayNames(display)
+        self.reads_values, self._display, self.display_names = (
+            values,
+            tuple(display),
+            DisplayNames(display, needs_display),
+        )
         self.values_left_out: Counter[str] = Counter()
         self.labels: dict[Node, str] = {}
         self.prefixes: dict[str, str] = {}

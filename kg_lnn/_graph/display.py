@@ -12,7 +12,8 @@ _USUAL = ("name", "title")
 class DisplayNames:
     """Collects the texts that may be names. `wanted` are the user's own choices, each `[LABEL=]PROPERTY`."""
 
-    def __init__(self, wanted: Sequence[str] = ()) -> None:
+    def __init__(self, wanted: Sequence[str] = (), are_needed: bool = True) -> None:
+        self._are_needed = are_needed
         # An IRI may hold an equals sign too, but only after its scheme.
         self._wanted = [
             ("", text) if re.match(r"[^=]*://", text) or "=" not in text else tuple(text.split("=", 1))
@@ -41,13 +42,18 @@ class DisplayNames:
         """The user's choices come first, then a node's label, then its name, then its title.
 
         Raises:
-            KgLnnError: No node has a wanted property or label.
+            KgLnnError: No node has a wanted property or label, and those are needed.
         """
         names: dict[Node, str] = {}
-        properties = Directory("property", self._offers, vocabulary)
+        properties, labels = (
+            Directory("property", self._offers, vocabulary),
+            Directory("label", members, vocabulary),
+        )
         for label, name in sorted(self._wanted, key=lambda one: not one[0]):
+            if not self._are_needed and not (properties.find(name) and (not label or labels.find(label))):
+                continue
             offers = self._offers[properties.require(name)]
-            for node in members[Directory("label", members, vocabulary).require(label)] if label else offers:
+            for node in members[labels.require(label)] if label else offers:
                 if node in offers:
                     names.setdefault(node, offers[node][1])
         for usual in _USUAL:

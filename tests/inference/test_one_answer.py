@@ -143,3 +143,26 @@ def test_the_table_for_all_heads_has_names_and_reasons(cli, family_files):
     assert (best["head"], "aunt", best["tail"]) in set(read("missing.tsv"))
     assert best["rule"].startswith("aunt(X,Y) <- ") and best["head_label"] in best["path"]
     assert "RDF would state them as facts" in cli(*line.split(), "aunts.ttl", status=2).stderr
+
+
+def test_the_table_has_the_display_names_that_the_model_remembers_if_the_graph_has_them(cli, tmp_path):
+    links = [f"<urn:{i}> <urn:likes> <urn:{j}> ." for i in range(9) for j in range(9, 12) if (i + j) % 5]
+    (tmp_path / "bare.nt").write_text("\n".join(links))
+    (tmp_path / "named.nt").write_text(
+        "\n".join([*links, *(f'<urn:{i}> <urn:code> "c{i}" .' for i in range(12))])
+    )
+    cli(
+        "learn",
+        tmp_path / "named.nt",
+        "--display",
+        "urn:code",
+        "--effort",
+        "quick",
+        "-o",
+        tmp_path / "m.json",
+    )
+    for name, ending in (("named.nt", "\tc0\tc10"), ("bare.nt", "\turn:0\turn:10")):
+        table = cli(
+            "predict", tmp_path / "m.json", tmp_path / name, "--relation", "urn:likes", "--top", 1
+        ).stdout
+        assert table.splitlines()[1].endswith(ending)
