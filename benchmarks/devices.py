@@ -18,10 +18,11 @@ import kg_lnn
 from kg_lnn.connectors import read
 
 TOLERANCE_OF_LEARNING, TOLERANCE_OF_RANKING = 0.01, 1e-4
+TEMPLATE_TARGETS = 2  # since each takes seconds
 RULES: dict[str, dict[str, Any]] = {
     "theories": {"rule_set": "short"},
     "wide sums": {"rule_set": "wide"},
-    "chain:2": {"template": "chain:2", "max_rules": 3},
+    "chain:2": {"template": "chain:2"},
 }
 
 
@@ -39,9 +40,11 @@ def timed(work: Callable[[str], Any], warm_up: Callable[[str], Any]) -> tuple[li
 def compare(graph: kg_lnn.Graph, valid: kg_lnn.Graph, options: dict[str, Any]) -> Iterator[list[Any]]:
     """Rows of the job, its two times and two results, and whether those agree."""
     first = graph.relations[0]
+    if "template" in options:
+        options = options | {"targets": graph.relations[:TEMPLATE_TARGETS]}
     times, models = timed(
         lambda device: kg_lnn.learn(graph, device=device, **options),
-        lambda device: kg_lnn.learn(graph, targets=first, device=device, **options),
+        lambda device: kg_lnn.learn(graph, device=device, **options | {"targets": first}),
     )
     mrrs = [model.evaluate(graph, valid)["mrr"] for model in models]
     yield ["learn", *times, *mrrs, abs(mrrs[0] - mrrs[1]) <= TOLERANCE_OF_LEARNING]

@@ -1,6 +1,7 @@
 """Ranks the answers that a graph lacks, for one query or for every head of a relation."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +17,8 @@ from .given import value_names
 from .ranking import batches
 from .results import Fact
 
+_ruled_out_by_engine: WeakKeyDictionary[Engine, dict[object, tuple[Ints, Ints]]] = WeakKeyDictionary()
+
 
 def best_answers(
     engine: Engine, target: str, start: Node | None, *, from_tail: bool, top: int, explain: bool, threads: int
@@ -26,19 +29,15 @@ def best_answers(
     ranking's. Those do not compare across heads, so for all it is the pair's own, capped by the better answers' scores.
     """
     graph, predictor, is_class = engine.graph, engine.predictor(target), target in engine.classes
-    known = engine.known_pairs(target)[:, :: -1 if from_tail else 1]
+    known, barred = _ruled_out(engine, target, from_tail, start is None)
     if is_class:
-        starts, known = np.zeros(1, np.int64), np.column_stack([0 * known[:, 0], known[:, 1]])
+        starts = np.zeros(1, np.int64)
     elif start is None:
         starts = np.flatnonzero(_are_like(graph, known[:, 0], by_links=True))
         starts = np.setdiff1d(starts, known[:, 0]) if target in engine.properties else starts
     else:
         starts = np.array([_start(engine, target, start, from_tail)])
     is_link = not is_class and target not in engine.properties
-    barred = np.flatnonzero(~_are_like(graph, known[:, 1], by_links=start is None)) if is_link else starts[:0]
-    if from_tail and target in engine.properties:
-        barred = known[:, 1]
-    known = known[np.argsort(known[:, 0], kind="stable")]
 
     def answer(part: slice) -> list[Fact]:
         own = starts[part]
@@ -52,13 +51,11 @@ def best_answers(
         best = [_highest(one, top) for one in scores]
         row, ends = np.arange(len(own)).repeat(list(map(len, best))), np.concatenate(best)
         heads, tails = (ends if is_class else own[row], ends)[:: -1 if from_tail else 1]
-        facts = engine.facts(
-            target, heads, tails, answers := predictor.answers(heads, tails), explain=explain, or_ranking=True
-        )
-        falling = np.concatenate(
-            [*map(np.minimum.accumulate, np.split(answers, np.cumsum(list(map(len, best)))))]
-        )
-        stated = falling if start is None else scores[row, ends]
+        answers, stated = predictor.answers(heads, tails), scores[row, ends]
+        if start is None:
+            by_head = np.split(answers, np.cumsum(list(map(len, best))))
+            stated = np.concatenate(list(map(np.minimum.accumulate, by_head)))
+        facts = engine.facts(target, heads, tails, answers, explain=explain, or_ranking=True)
         return [replace(fact, score=score) for fact, score in zip(facts, stated.tolist(), strict=True)]
 
     if len(starts) == 1:
@@ -69,6 +66,25 @@ def best_answers(
             facts += own
             advance(1)
     return facts
+
+
+def _ruled_out(engine: Engine, target: str, from_tail: bool, for_all: bool) -> tuple[Ints, Ints]:
+    """The known rows of (start, answer), sorted by start, and the nodes that answer no query.
+
+    They are kept as long as the engine, since finding them takes far longer than a query.
+    """
+    kept, key = _ruled_out_by_engine.setdefault(engine, {}), (target, from_tail, for_all)
+    if key not in kept:
+        starts, answers = engine.known_pairs(target).T[:: -1 if from_tail else 1]
+        if target in engine.classes or target in engine.properties:
+            barred = answers if from_tail else answers[:0]
+        else:
+            barred = np.flatnonzero(~_are_like(engine.graph, answers, by_links=for_all))
+        kept[key] = (
+            np.asfortranarray(np.column_stack([starts, answers])[np.argsort(starts, kind="stable")]),
+            barred,
+        )
+    return kept[key]
 
 
 def _highest(scores: Floats, top: int) -> Ints:

@@ -2,9 +2,9 @@
 
 from kg_lnn._graph.names import node_text
 from kg_lnn._graph.values import ValueName
-from .formulas import comparisons_in
+from .formulas import comparisons_in, nodes_in
 from .model import Learned, constants_in, names_in
-from .tree import Branch
+from .tree import Branch, Slot
 
 
 def list_contents(learned: Learned) -> dict[str, list[str]]:
@@ -20,6 +20,7 @@ def list_contents(learned: Learned) -> dict[str, list[str]]:
             *learned.pending,
             *learned.vocabulary.labels.values(),
             *(one.head.predicate for one in helpers),
+            *(node.name for body in bodies for node in nodes_in(body) if isinstance(node, Slot)),
         ],
         "nodes": [
             text

@@ -244,6 +244,6 @@ def test_the_contents_have_every_text_of_a_model_file(path):
     for part in ("format", "settings", "constraints"):
         document.pop(part, None)
     of_format = (
-        r"[A-Z]\d?|_\d*|[<>=]+|paths|template|rdf|class|property|text|number|date|clause|(and|or) \d+|"
+        r"[A-Z]\d?|_\d*|[<>=]+|paths|template|rdf|class|property|text|number|date|clause|(and|or)( \d+)?|"
     )
     assert not [text for text in texts(document) - listed if not re.fullmatch(of_format, text)]

@@ -17,7 +17,7 @@ from .chance import is_obeyed
 
 _FACTS_WALKED, _MOST_DEGREE, _STEPS_COUNTED, _FACTS_COMPARED = 100, 500, 3, 1000
 _LEAST_OVERLAP = 0.1
-# Hubs alone can make a thinner density, which would foretell too many self-loops at the other nodes.
+# Hubs alone can make a thinner density, which would predict too many self-loops at the other nodes.
 _LEAST_DENSITY = 0.15
 _STANDARD_ERRORS, _AS_MANY = 4, 1.4
 

@@ -1,4 +1,4 @@
-"""Drops the learned limits whose violations turn out to be no errors, since the rules foretell them."""
+"""Drops the learned limits whose violations turn out to be no errors, since the rules predict them."""
 
 from dataclasses import replace
 
