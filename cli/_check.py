@@ -65,7 +65,7 @@ def check(
 
 def _print_finding(finding: kg_lnn.Finding, labels: Mapping[Node, str]) -> None:
     if finding.kind == "duplicate":
-        print_line(f"Suspected duplicate, since {finding.rule}:")
+        print_line(f"Suspected duplicate, by {finding.rule}:")
         for node in finding.nodes:
             values = (json.dumps(value, ensure_ascii=False) for own, _, value in finding.facts if own == node)
             print_line("    " + "  ".join([node_text(node), *values]))

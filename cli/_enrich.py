@@ -15,7 +15,6 @@ from ._options import (
     check_output,
     device_option,
     exclude_option,
-    if_given,
     job_options,
     json_option,
     no_constraints_option,
@@ -23,6 +22,7 @@ from ._options import (
     passes_option,
     precision_option,
     rdf_output_options,
+    refuse,
     review_option,
     selection_options,
     source_arguments,
@@ -123,12 +123,12 @@ def enrich(source: Source, model_path: str | None, write: bool, as_json: bool, *
         **{name: given[name] for name in ("exclude", "approved_only", "to_review")},
     )
     if not any(map(is_store, source.paths)):
-        _refuse(_FOR_DATABASES, "a database")
+        refuse(_FOR_DATABASES, "a database")
         if given["output"] != "-":
             check_output(given["output"], [model_path or "", given["review"] or "", *source.paths])
         _enrich_files(source, model_path, job, as_json, *(given[name] for name in _FOR_FILES))
         return
-    _refuse(_FOR_FILES, "files; `kg-lnn infer` writes a database's new facts to a file")
+    refuse(_FOR_FILES, "files; `kg-lnn infer` writes a database's new facts to a file")
     source.tables.check_use(has_tables=False)
     if len(source.paths) > 1:
         raise click.UsageError("a database must be the only source")
@@ -151,12 +151,6 @@ def enrich(source: Source, model_path: str | None, write: bool, as_json: bool, *
         print_json(summary)
     else:
         print_changes(summary, job)
-
-
-def _refuse(names: tuple[str, ...], purpose: str) -> None:
-    for name in names:
-        if if_given(name) is not None:
-            raise click.UsageError(f"--{name.replace('_', '-')} is for {purpose}")
 
 
 def _enrich_files(

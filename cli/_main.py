@@ -24,6 +24,7 @@ from ._infer import infer
 from ._learn import learn
 from ._predict import predict
 from ._report import report
+from ._resolve import resolve
 from ._rules import rules
 from ._sample import sample
 from ._score import score
@@ -75,6 +76,7 @@ class _Commands(click.Group):
         score,
         explain,
         check,
+        resolve,
         report,
         sample,
         evaluate,

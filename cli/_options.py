@@ -254,6 +254,13 @@ _reading_options = options(
         metavar="PROPERTY",
         help="Read this property although it is named like a credential. Repeatable.",
     ),
+    click.option(
+        "--merge",
+        multiple=True,
+        metavar="FILE",
+        type=click.Path(),
+        help="Read these pairs, from resolve, as one node or relation. Repeatable.",
+    ),
     connection_options,
 )
 
@@ -321,6 +328,12 @@ def source_arguments(command: Command, *, required: bool = True) -> Command:
         for_stores = ("keys", "types", "labels", "graphs", "database", "truth_property", "lenient", "timeout")
         store = {name: given.pop(name) for name in (*for_stores, "display", "include")}
         store |= {"values": not given.pop("no_values"), "exclude": given.get("exclude", ())}
+        if merge := given.pop("merge"):
+            from kg_lnn.connectors._read import pairs_to_merge
+
+            for output in filter(None, [given.get("output")]):
+                check_output(output, merge)
+            store["merge"] = tuple(pair for path in merge for pair in pairs_to_merge(path))
         source = Source(paths, given.pop("input_format"), tables, store, given.pop("base"))
         command(source=source, **given)
 
@@ -331,6 +344,13 @@ def if_given(name: str) -> Any:
     """The value of an option, or None if it is only the default."""
     context = click.get_current_context()
     return None if context.get_parameter_source(name) == ParameterSource.DEFAULT else context.params[name]
+
+
+def refuse(names: Iterable[str], purpose: str) -> None:
+    """Fails if one of these options was given."""
+    for option in click.get_current_context().command.params:
+        if option.name in names and if_given(option.name) is not None:
+            raise click.UsageError(f"{option.opts[-1]} is for {purpose}")
 
 
 def check_output(output: str, inputs: Iterable[str]) -> None:

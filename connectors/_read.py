@@ -18,6 +18,8 @@ from kg_lnn._graph.indexed import LEAST_TRUTH
 from kg_lnn._graph.names import TYPE_RELATIONS, Triple, as_names, as_triple
 from kg_lnn._graph.origin import DEFAULT_TIMEOUT
 from kg_lnn._inference.given import without_blank_nodes
+from kg_lnn._inference.results import Fact
+from kg_lnn._review.decisions import is_review, read_review
 from kg_lnn._tables.facts import Row, true_facts
 from kg_lnn._tables.frames import FRAME, is_frame
 from kg_lnn._tables.options import TableOptions
@@ -73,6 +75,7 @@ def read(
     quoting: bool = True,
     where: Names = (),
     include: Names = (),
+    merge: PathLike | Iterable[Triple | Fact] = (),
 ) -> Graph:
     """Reads one graph from all the sources together. What `enrich` wrote to a database is left out.
 
@@ -101,6 +104,7 @@ def read(
         quoting: If False, a quote in a table is a character like any other.
         where: Keep only the rows with "COLUMN=VALUE", or with "COLUMN!=VALUE".
         include: Properties to read although they are named like credentials, as "password" is.
+        merge: Pairs of nodes or of relations to read as one: what `kg_lnn.resolve` returns, or a file of them.
 
     Raises:
         KgLnnError: A file is missing or malformed (the message gives file and line), a database fails,
@@ -118,6 +122,7 @@ def read(
         truth_property=truth_property,
         lenient=lenient,
         timeout=timeout,
+        merge=pairs_to_merge(merge),
     )
     tables = TableOptions(
         columns, delimiter, encoding, as_relation, skip_rows, quoting, as_names(where), lenient
@@ -247,6 +252,15 @@ def read_facts(
     if not facts:
         _log.warning("%s gave no fact", name)
     return facts
+
+
+def pairs_to_merge(given: PathLike | Iterable[Triple | Fact]) -> tuple[Triple, ...]:
+    """Of a review file, only the accepted pairs count."""
+    if not isinstance(given, str | os.PathLike):
+        return tuple(
+            (one.head, one.relation, one.tail) if isinstance(one, Fact) else as_triple(one) for one in given
+        )
+    return read_review(given).accepted if is_review(given) else tuple(read_facts(given, TableOptions()))
 
 
 def _as_row(item: Any) -> Row:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.credentials import is_credential, is_withheld
 from kg_lnn._graph.marks import VERSION
-from kg_lnn._graph.names import as_names
+from kg_lnn._graph.names import Triple, as_names
 from kg_lnn._graph.origin import DEFAULT_TIMEOUT, Key, Origin
 from ._changes import JobRecord, Missed, Plan, Written
 from ._lease import Claim
@@ -45,6 +45,7 @@ class StoreOptions:
     values: bool = True
     display: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
+    merge: tuple[Triple, ...] = ()  # the pairs of nodes or relations that are one
     exclude: tuple[str, ...] = ()  # as far as reading goes, only keys
 
     def __post_init__(self) -> None:
@@ -73,7 +74,11 @@ class StoreOptions:
         from kg_lnn._graph.builder import GraphBuilder
 
         return GraphBuilder(
-            values=self.values, display=self.display, needs_display=self.needs_display, include=self.include
+            values=self.values,
+            display=self.display,
+            needs_display=self.needs_display,
+            include=self.include,
+            merge=self.merge,
         )
 
     def hides(self, key: str) -> bool:

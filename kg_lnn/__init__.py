@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from ._api.learn import Interrupted, learn
 from ._api.model import Model, load
+from ._api.resolve import Resolution, resolve
 from ._base.errors import KgLnnError
-from ._inference.results import Answer, Explanation, Fact, Finding
+from ._inference.results import Answer, Duplicate, Explanation, Fact, Finding
 from ._rules.listing import Rule
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ else:
 
 __all__ = [
     "Answer",
+    "Duplicate",
     "Explanation",
     "Fact",
     "Finding",
@@ -34,7 +36,9 @@ __all__ = [
     "Interrupted",
     "KgLnnError",
     "Model",
+    "Resolution",
     "Rule",
     "learn",
     "load",
+    "resolve",
 ]

@@ -127,6 +127,10 @@ class RuleNetwork(nn.Module):
         self._model, self._target = model, model._directory.require(relation)
         if (rules := model._learned.relations[self._target]).kind is not RelationHead:
             raise KgLnnError(f"{self._target!r} is no relation, and a RuleNetwork scores links")
+        if rules.is_graded:
+            raise KgLnnError(
+                f"the rules for {self._target!r} compare values by ~, which a RuleNetwork cannot"
+            )
         self._layout = Parameters(rules)
         self.free.materialize(self._layout.initial.shape)
         self.free.data.copy_(self._layout.initial)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from numbers import Integral
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from kg_lnn._api.graph import Graph
 from kg_lnn._api.learn import learn
 from kg_lnn._api.model import Model
+from kg_lnn._api.resolve import matcher
 from kg_lnn._base.device_names import means_gpu
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike
@@ -44,13 +45,13 @@ class EnrichJob:
     """Which facts are wanted, wherever they go."""
 
     targets: Sequence[str] | None
-    min_confidence: float | None
-    review: Review
-    min_mrr: float | None
-    max_per_node: int | None
-    max_total: int | None
-    threads: int | None
-    show: int  # changes of each kind that the summary lists
+    min_confidence: float | None = None
+    review: Review = field(default_factory=Review)
+    min_mrr: float | None = None
+    max_per_node: int | None = None
+    max_total: int | None = None
+    threads: int | None = None
+    show: int = 10  # changes of each kind that the summary lists
     constraints: bool = True
     passes: int | str = 1
     precision: float | None = None
@@ -61,6 +62,9 @@ class EnrichJob:
     approved_only: bool = False
     to_review: PathLike | None = None  # the file that lists the rules which wait for approval
     to_learn: Sequence[str] | None = None  # the targets, if there are no others and no model
+
+    resolves: bool = False  # whether the model to learn is one for duplicates
+    across: str | None = None
 
     def __post_init__(self) -> None:
         count_passes(self.passes)
@@ -87,6 +91,8 @@ class EnrichJob:
         source = graph._indexed
         known = {*source.relations, *source.values.properties, *source.unread}
         excluded = known.intersection(self.exclude)
+        if self.resolves and model is None:
+            model = matcher(graph, self.review, excluded, self.across)
         model = model or learn(
             graph,
             targets=self.targets or (self.to_learn and [one for one in self.to_learn if one not in excluded]),
@@ -127,7 +133,7 @@ class EnrichJob:
                 skipped[reason] += 1
             else:  # A person's word counts for more than labels and caps.
                 (accepted if triple_of(fact) in approved else others).append(fact)
-        fit = fitting(others, model._engine(graph).source)
+        fit = others if self.resolves else fitting(others, model._engine(graph).source)
         skipped += Counter(constraint=inferred.withheld, unfit=len(others) - len(fit))
         if self.approved_only:
             engine, _ = model._reviewed(graph, self.review.quiet())

@@ -104,7 +104,7 @@ class Graph:
 def indexed(graph: Graph | HeteroData | Data) -> IndexedGraph:
     """The arrays behind whatever a caller passed as a graph."""
     if isinstance(graph, Graph):
-        if not graph.relations:
+        if not graph.relations and not graph._indexed.values.properties:
             raise KgLnnError(why_empty(graph._indexed.left_out))
         return graph._indexed
     if not hasattr(graph, "edge_types") and not hasattr(graph, "edge_index"):

@@ -268,11 +268,12 @@ class Model:
         """The graph's contradictions and suspected duplicates, the worst first.
 
         Args:
-            review: A review file, whose switched-off constraints are not checked.
+            review: A review file, whose switched-off constraints are not checked, and whose rejected duplicates not listed.
         """
-        from kg_lnn._inference.checking import check
+        from kg_lnn._review.findings import check
 
-        return check(self._reviewed(graph, review)[0], thread_count(threads))
+        engine, decisions = self._reviewed(graph, review)
+        return check(engine, thread_count(threads), decisions)
 
     def report(
         self,

@@ -5,8 +5,10 @@ import math
 from dataclasses import replace
 
 from kg_lnn._base.errors import KgLnnError
-from kg_lnn._base.wording import option
+from kg_lnn._base.wording import command, option
 from kg_lnn._rules.model import ALL_PASSES, Learned
+from kg_lnn._rules.printer import clause_text
+from kg_lnn._rules.tree import Clause
 from . import FORMATS
 from .anyburl import export_anyburl
 from .cypher.query import export_cypher
@@ -41,6 +43,7 @@ def export(
         raise KgLnnError("a single rule needs exactly one target")
     if passes != 1 and (format, passes) != ("datalog", ALL_PASSES):
         raise KgLnnError("an export makes one pass; only Datalog can make all")
+    targets = _expressible(learned, targets, format)
     if format == "shacl":
         return export_shacl(learned, targets, min_confidence, rule)
     if format == "datalog":
@@ -53,6 +56,18 @@ def export(
     if format == "cypher":
         return export_cypher(learned, queried, form or "select", from_node)
     return export_sparql(learned, queried, form or "select", from_node, name_relation=len(targets) > 1)
+
+
+def _expressible(learned: Learned, targets: list[str], format: str) -> list[str]:
+    """The targets without a graded literal, whose measures need the rarity of every token in the graph."""
+    graded = [name for name in targets if learned.relations[name].is_graded]
+    for name in graded:
+        clause = next(one for one in learned.relations[name].weights(Clause) if one.gates)
+        problem = f"{format} cannot express ~, as in {clause_text(name, clause.literals, learned.shown)}"
+        if graded == targets:
+            raise KgLnnError(f"{problem}; apply it with {command('infer')} or {command('enrich')}")
+        _log.warning("%s, so that relation is left out", problem)
+    return [name for name in targets if name not in graded]
 
 
 def _warn_if_heavy(targets: list[ExportedRule], format: str) -> None:

@@ -18,6 +18,7 @@ from kg_lnn._base.errors import KgLnnError
 from .credentials import is_withheld
 from .display import DisplayNames, local_name
 from .indexed import LEAST_TRUTH, IndexedGraph, Uncertain
+from .merging import merged
 from .names import TYPE_RELATION, TYPE_RELATIONS, Node, Triple, Vocabulary, node_order
 from .origin import Origin
 from .value_table import ValueTable
@@ -62,8 +63,10 @@ class GraphBuilder:
         display: Sequence[str] = (),
         needs_display: bool = True,
         include: Sequence[str] = (),
+        merge: Sequence[Triple] = (),
     ) -> None:
-        """`include` has the properties to read although they are named like credentials."""
+        """`include` has the properties to read although they are named like credentials. `merge` is as in `merged`."""
+        self._merge = merge
         self._include, self._credentials = tuple(include), set[str]()
         self.reads_values, self._display, self.display_names = (
             values,
@@ -195,8 +198,8 @@ class GraphBuilder:
         return list(dict.fromkeys(facts))
 
     def build(self, origin: str) -> IndexedGraph:
-        """Raises KgLnnError, naming `origin`, if no fact was added. Valid RDF need have none."""
-        if not self._edges and self.origin.kind != "rdf":
+        """Raises KgLnnError, naming `origin`, if no fact and no value was added. Valid RDF need have none."""
+        if not self._edges and not self._valued and self.origin.kind != "rdf":
             raise KgLnnError(f"{origin}: {why_empty(self.left_out)}")
         if len(self._relations) > _MOST_RELATIONS:
             raise KgLnnError(
@@ -226,7 +229,7 @@ class GraphBuilder:
             vocabulary, display_names={node: names[node] for node in entities if node in names}
         )
         left_out = dict(sorted((self.left_out + Counter(duplicates=repeats)).items()))
-        return IndexedGraph(
+        graph = IndexedGraph(
             entities=entities,
             relations=relations,
             types=types,
@@ -243,6 +246,7 @@ class GraphBuilder:
             ),
             values=values,
         )
+        return merged(graph, self._merge) if self._merge else graph
 
     def _value_table(self, entity_id: Ints) -> ValueTable:
         for waiting in self._waiting:

@@ -114,6 +114,10 @@ class Vocabulary:
     # These need not be unique, so they stand for an entity only where no other spelling fits.
     display_names: Mapping[Node, str] = field(default_factory=dict)
 
+    merged: Mapping[Node, Node] = field(
+        default_factory=dict
+    )  # for each name that is gone, the one that took its place
+
     def shown(self, name: Node) -> str:
         if isinstance(name, ValueName):
             return str(name)
@@ -160,6 +164,8 @@ class Directory(Generic[Name]):
         if isinstance(typed, tuple) and typed[1] in self._known:
             return cast(Name, typed[1])
         text = node_text(typed)
+        if (kept := self._vocabulary.merged.get(text)) in self._known:
+            return cast(Name, kept)
         meant = self._meanings.get(text) or self._loose_meanings.get(_loosely(text), [])
         if len(meant) > 1:
             raise KgLnnError(f"{self._kind} {text!r} is ambiguous: it could be {_listed(meant)}")

@@ -109,7 +109,7 @@ class Cells:
 def take_census(engine: Engine, target: str, threads: int = 1) -> Census:
     curve, nothing = engine.learned.relations[target].confidence, np.zeros(0, np.int64)
     lowest, cells = curve.cutoff(_CONFIDENCES[0]), Cells(engine, target)
-    if lowest == np.inf:
+    if lowest == np.inf or engine.learned.relations[target].states_probabilities:
         return _blank(np.zeros(0), is_fitted=False)
     (heads, tails, *scores), weight, batches = _reached(engine, target, lowest, threads)
     edges = _edges(np.array([curve.cutoff(one) for one in _CONFIDENCES]), scores[-1][scores[-1] >= lowest])

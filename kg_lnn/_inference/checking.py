@@ -1,4 +1,4 @@
-"""Lists what is wrong in a graph: contradictions, and suspected duplicates."""
+"""Finds the stored facts that break a constraint."""
 
 from collections.abc import Iterator, Mapping
 
@@ -12,14 +12,12 @@ from kg_lnn._grounding.claims import Claims
 from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, LEARNED
 from kg_lnn._rules.printer import constraint_text
 from kg_lnn._rules.tree import DOMAIN, RANGE, Head
-from .duplicates import find_duplicates
 from .engine import Engine
 from .given import pairs_by_head
 from .results import Finding
 
 
-def check(engine: Engine, threads: int) -> list[Finding]:
-    """The worst first."""
+def contradictions(engine: Engine, threads: int) -> list[Finding]:
     broken = {claims: violations for claims in engine.claims if (violations := claims.violations())}
     support = _support(
         engine, list({fact for own in broken.values() for facts in own for fact in facts}), threads
@@ -45,7 +43,7 @@ def check(engine: Engine, threads: int) -> list[Finding]:
                 (rule, frozenset(proof)),
                 Finding("contradiction", severity, rule, proof, as_stored(ranked[0]), ()),
             )
-    return sorted([*found.values(), *find_duplicates(engine.graph)], key=lambda one: -one.severity)
+    return list(found.values())
 
 
 def _is_exception(

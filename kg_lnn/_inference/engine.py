@@ -21,7 +21,8 @@ from kg_lnn._grounding.bodies import known_pairs
 from kg_lnn._grounding.claims import Claims
 from kg_lnn._grounding.programs import node_id
 from kg_lnn._rules.model import Learned, constants_in, predicates_in
-from kg_lnn._rules.tree import UNDIRECTED, ClassHead, Head, RelationHead, ValueHead, head_of
+from kg_lnn._rules.printer import rule_text
+from kg_lnn._rules.tree import UNDIRECTED, ClassHead, Head, RelationHead, Step, ValueHead, chain_of, head_of
 from .given import match_facts
 from .predictor import Predictor
 from .results import Fact
@@ -144,7 +145,8 @@ class Engine:
 
     def check_fit(self) -> None:
         """Refuses a graph that has none of the model's relations and types, and warns of one that lacks some."""
-        used, source = predicates_in(self.learned.relations) - set(self.classes), self.source
+        identities = [name for name, rules in self.learned.relations.items() if rules.matches]
+        used, source = predicates_in(self.learned.relations).difference(self.classes, identities), self.source
         missing = sorted(used.difference(source.relations, source.types, source.values.properties))
         if missing and len(missing) == len(used):
             raise KgLnnError(f"the graph has none of the model's relations, such as {missing[0]!r}")
@@ -198,7 +200,16 @@ class Engine:
             if explain and len(heads)
             else [None] * len(heads)
         )
-        unexplained = ("", ()) if explain else (None, None)
+        # Two nodes for which no rule holds may be in one cluster by way of others.
+        is_identity, chain = (
+            self.learned.relations[relation].matches and probabilities is not None,
+            chain_of([Step(relation, False)] * 2),
+        )
+        unexplained = (
+            (rule_text(relation, chain, self.learned.shown) if is_identity else "", ())
+            if explain
+            else (None, None)
+        )
         columns = (column.tolist() for column in (heads, tails, confidences, scores))
         measured = [None] * len(heads) if probabilities is None else probabilities.tolist()
         explained = (reason or unexplained for reason in reasons)

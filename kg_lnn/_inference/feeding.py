@@ -31,7 +31,9 @@ class Feed:
         """Clauses between links join only the new ones. Other bodies are applied anew, if they use anything new."""
         engine, rules = self.engine, self.engine.learned.relations[target]
         used = premises_in(rules) & self._pairs.keys()
-        if not (
+        if rules.matches:
+            return  # Its clusters are closed already.
+        if rules.is_graded or not (
             rules.weights(Clause)
             and all(isinstance(engine.learned.heads[name], RelationHead) for name in (target, *used))
         ):

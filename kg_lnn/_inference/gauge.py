@@ -73,6 +73,8 @@ class Gauge:
         """[absent pair], to two digits. The pairs may be those of a `later` pass, if its premises are true."""
         if not len(heads):
             return np.zeros(0)
+        if self._engine.learned.relations[target].states_probabilities:
+            return self._engine.confidences(target, scores).round(2)
         census, table = self.census(target), self._table(target)
         if later:
             # No such pair was absent before, so nothing speaks against the rule.
@@ -85,6 +87,8 @@ class Gauge:
         """No pair with a lower score has that probability."""
         if not probability:
             return -np.inf
+        if (rules := self._engine.learned.relations[target]).states_probabilities:
+            return rules.confidence.cutoff(probability - 0.005)
         census = self.census(target)
         may_pass = np.where(
             census.absent > 0, self._table(target).round(2) >= probability, later * census.known

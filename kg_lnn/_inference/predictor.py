@@ -186,6 +186,10 @@ def _fact_terms(graph: IndexedGraph, target: str, rules: Rules) -> Terms:
         from .branch_terms import BranchTerms  # It alone needs torch.
 
         return BranchTerms(graph, rules)
+    if rules.is_graded:
+        from .graded_terms import GradedTerms
+
+        return GradedTerms(graph, rules)
     if rules.weights(Clause) or not rules.outputs["fact"].operands:
         return ClauseTerms(graph, rules)
     return WalkTerms(graph, target, rules, TASKS[:1])

@@ -7,6 +7,7 @@ import numpy as np
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._graph.names import Triple
 from kg_lnn._rules.model import CutOffs
+from .clusters import Clusters
 from .contest import ACCEPTED, Contest, Proposals
 from .engine import Engine
 from .gauge import Gauge
@@ -45,6 +46,9 @@ class Proposer:
 
         def propose(target: str) -> Iterator[Proposals]:
             """Accepted facts that the rules no longer give come last."""
+            if self.engine.learned.relations[target].matches:
+                yield self._clustered(target)
+                return
             width, wanted = self.engine.graph.width, self._accepted.get(target, np.arange(0))
             for batch in (
                 scored(target) if scored else self.engine.new_pairs(target, self.cutoff(target), self.threads)
@@ -61,6 +65,12 @@ class Proposer:
                     yield self.reviewed(target, heads, tails, scores, least=0.0)
 
         return Contest(self.engine, set(targets), propose, self.least.probability)
+
+    def _clustered(self, target: str) -> Proposals:
+        decided = (own.get(target, np.arange(0)) for own in (self._accepted, self._rejected))
+        accepted, rejected = (np.column_stack(np.divmod(keys, self.engine.graph.width)) for keys in decided)
+        clusters = Clusters(self.engine, target, accepted, rejected)
+        return clusters.proposals(max(self.least), self.threads)
 
     def reviewed(
         self,

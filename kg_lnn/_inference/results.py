@@ -28,6 +28,18 @@ class Fact:
 
 
 @dataclass(frozen=True, slots=True)
+class Duplicate(Fact):
+    """Two nodes or relations that are one. `cluster` numbers their group, and `reason` says why in a line."""
+
+    cluster: int = 0
+    reason: str = ""
+
+
+class Duplicates(list[Duplicate]):
+    """A table of them has its own columns, even if it is empty."""
+
+
+@dataclass(frozen=True, slots=True)
 class Yield:
     """What a run gives for one target."""
 
@@ -86,7 +98,7 @@ class Finding:
     """What is wrong in a graph.
 
     A "contradiction" has the `facts` that break the constraint `rule`, and the one to `doubt` most. A "duplicate" has
-    `nodes` that share a value which is otherwise unique, and the `facts` that state it.
+    `nodes` that `rule` takes for one thing, and the `facts` that it compared.
     """
 
     kind: str

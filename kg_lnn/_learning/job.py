@@ -6,20 +6,23 @@ import logging
 import re
 from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
 from kg_lnn._base.arrays import Ints, unique_rows
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.merging import says_same
 from kg_lnn._graph.names import Triple
 from kg_lnn._grounding.bodies import known_pairs
+from kg_lnn._grounding.likeness.tokens import Tokens
 from kg_lnn._grounding.mirrors import storage_of
 from kg_lnn._grounding.trie import Path
 from kg_lnn._inference.given import match_facts, pairs_by_head
 from kg_lnn._inference.results import Fact
-from kg_lnn._learning.constraints.finding import WantedConstraints, find_constraints
-from kg_lnn._rules.clauses import MOST_CLAUSES, head_constants, kind_of
+from kg_lnn._learning.constraints.finding import WantedConstraints, as_identity, find_constraints
+from kg_lnn._rules.clauses import MOST_CLAUSES, head_constants, kind_of, likeness_in
 from kg_lnn._rules.model import LONGEST_PATH, Evidence, Settings
 from kg_lnn._rules.parser import Parsed, parse
 from kg_lnn._rules.spellings import RuleSet
@@ -50,6 +53,7 @@ class LearningJob:
     rules_off: RuleSet
     bodies_off: Mapping[str, Set[Body]]  # of wide sums, as they were spelled
     heads: Mapping[str, Head] = field(default_factory=dict)
+    are_named: bool = False  # whether the user chose the targets
     chains: bool = False
     parsed: Parsed | None = None
     templates: Mapping[str, tuple[Definition, ...]] = field(default_factory=dict)
@@ -59,6 +63,21 @@ class LearningJob:
     negatives: Mapping[str, Ints] = field(default_factory=dict)
     rejected: Mapping[str, Ints] = field(default_factory=dict)
     constraints: Mapping[Constraint, Evidence] = field(default_factory=dict)
+
+    def says_same(self, target: str) -> bool:
+        """Whether it is to be learned as the relation between nodes that are one thing."""
+        given = self.given_clauses.get(target)
+        is_wanted = (
+            any(map(likeness_in, chain(*given)))
+            if given
+            else self.are_named and self.settings.rule_set != "wide"
+        )
+        return (
+            is_wanted
+            and says_same(target)
+            and isinstance(self.heads[target], RelationHead)
+            and bool(self.graph.derived(Tokens).telling)
+        )
 
     def is_off(self, target: str, body: Body) -> bool:
         return body in self.bodies_off.get(target, ()) or self.rules_off.covers_path(target, body)
@@ -83,10 +102,16 @@ def plan_job(
     off = bodies_off(rules_off, source.relations, source.types, source.vocabulary)
     job = LearningJob(graph, settings, RuleSet((), names), off)
     job = _with_method(job, template, rules)
-    job = replace(job, heads=choose_heads(source, targets, list(job.heads.values()), settings.exclude))
+    job = replace(
+        job,
+        are_named=targets is not None,
+        heads=choose_heads(source, targets, list(job.heads.values()), settings.exclude),
+    )
     if job.chains and not all(isinstance(head, RelationHead) for head in job.heads.values()):
         raise KgLnnError("a chain is for relations; a class or a property needs no template")
     found, graph = find_constraints(source, job.graph, constraints, undirected, rules_off)
+    for name in filter(job.says_same, job.heads):
+        found, graph = as_identity(found, name), graph.undirected([name])
     spellings = RuleSet(rules_off, names, storage_of(graph).twins, rules_accepted)
     job = replace(job, graph=graph, constraints=found, rules_off=spellings)
     job = replace(job, negatives=_false_pairs(job, negatives), rejected=_false_pairs(job, rejected))
@@ -120,13 +145,13 @@ def _with_method(job: LearningJob, template: Parsed | str | None, rules: GivenRu
         job = replace(job, graph=job.graph.with_values_of(constants))
     if template is None:
         return job
-    if isinstance(template, str) and (chain := CHAIN_TEMPLATE.fullmatch(template)):
-        if not 1 <= int(chain[1] or 0) <= LONGEST_PATH:
+    if isinstance(template, str) and (slots := CHAIN_TEMPLATE.fullmatch(template)):
+        if not 1 <= int(slots[1] or 0) <= LONGEST_PATH:
             raise KgLnnError(f"a chain has from 1 to {LONGEST_PATH} slots, as in chain:2, not {template!r}")
         return replace(
             job,
             chains=True,
-            settings=replace(job.settings, max_length=min(int(chain[1]), job.settings.max_length)),
+            settings=replace(job.settings, max_length=min(int(slots[1]), job.settings.max_length)),
         )
     if rules is not None:
         raise KgLnnError("give either a template or rules, not both")

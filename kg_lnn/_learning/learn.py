@@ -12,6 +12,8 @@ from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Rules, undirected_in
 from kg_lnn._rules.tree import ClassHead, ValueHead
 from .candidates import Candidates, find_candidates, has_nothing_in_common, why_no_rule
 from .context import Context
+from .graded.identity import learn_matcher
+from .graded.relations import compares_values, with_likeness
 from .nodes.classes import learn_class
 from .nodes.properties import learn_property
 from .rankings.backing import backed_rules
@@ -34,6 +36,10 @@ def learn_target(context: Context, name: str) -> Rules:
         return learn_class(context, head, random)
     if isinstance(head, ValueHead):
         return learn_property(context, head, random)
+    if context.job.says_same(name):
+        return learn_matcher(
+            context.graph, name, context.false_pairs(name), random, context.job.given_clauses.get(name)
+        )
     return _learn_relation(context, context.graph.relation_ids[name], random)
 
 
@@ -49,7 +55,8 @@ def _learn_relation(context: Context, relation: int, random: np.random.Generator
     # 2. Mine the paths that join their ends. One that restates the relation would explain all, so its edges are hidden.
     candidates = find_candidates(context, target, random)
     if has_nothing_in_common(context, target, candidates):
-        return no_rules(target.size, why_no_rule(target, candidates))
+        none = no_rules(target.size, why_no_rule(target, candidates))
+        return with_likeness(none, context, target, random)
     restatements = find_restatements(context, target, candidates)
     restated = restated_clauses(context, target, restatements, random)
     if restatements:
@@ -62,6 +69,7 @@ def _learn_relation(context: Context, relation: int, random: np.random.Generator
 
     # 4. Find the bodies of the output for facts, fit it, and calibrate its scores.
     rules = _with_fact_output(context, target, candidates, rankings, restated, random)
+    rules = with_likeness(rules, context, target, random)
 
     # 5. Measure the rankings on held-out facts, unless the hidden edges would make them far better than that.
     return rules if restatements else with_quality(rules, target, *rankings.ranks)
@@ -80,6 +88,8 @@ def _with_fact_output(
         ranked = wide_rules(target, rankings, None, reason)
         chains = chain_template(context, target, candidates, rankings)
         return learn_template(ranked, context, [chains], random, seeded=True) if chains else ranked
+    if compares_values(job.given_clauses.get(target.name, ())):
+        return wide_rules(target, rankings, None, reason)
     if job.settings.rule_set == "wide":
         wide = learn_wide(context, target, candidates, rankings, random)
         return backed_rules(context, target, rankings, wide, reason)

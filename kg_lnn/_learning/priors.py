@@ -66,3 +66,25 @@ SPARSITY, KNEE = 0.02, 0.2
 CHAIN_SPARSITY = 0.005
 # The most log-odds for a whole unit of truth. It makes a good rule's truth near 1.
 STEEPNESS = 8.0
+
+# Graded clauses
+
+# The log-odds for a whole unit of score.
+GRADED_STEEPNESS = 16.0
+# A gate's weight w costs GATE_NATS × √pairs × log(1 + w / GATE_KNEE).
+GATE_NATS, GATE_KNEE = 0.05, 0.05
+# Graded clauses take a theory's place if the known facts' mean confidence is higher by this much.
+GRADED_LEAD = 0.1
+
+# Duplicates without labels
+
+# A pair stands out if its likeness is this far above that of its nodes' other candidates.
+STAND_OUT_GAP = 0.2
+# The pairs that stand out are duplicates if, of the nodes with half that gap, this share has one and a half times it,
+LEAST_HEAP = 0.5
+# or if this share of all nodes has a presumed duplicate.
+LEAST_MATCHED = 0.25
+# The most probability that such stand-ins for labels give: in clusters, and for single matches without decoys' support.
+SURE_OF_CLUSTERS, SURE_OF_PAIRS = 0.95, 0.75
+# How many stand-ins a person's decision counts as.
+DECISION_WEIGHT = 10.0

@@ -1,7 +1,9 @@
 """A person's decisions on facts and rules, and the file that holds them, which docs/formats.md describes."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -85,6 +87,16 @@ def read_review(path: GivenReview) -> Review:
         for kind in ("off", "on", "accept")
     )
     return Review(accepted, rejected, off, tuple(on), tuple(sorted(filter(None, draws))), tuple(approved))
+
+
+def is_review(path: PathLike) -> bool:
+    """Whether the file has a review's header."""
+    with suppress(KgLnnError):
+        return any(
+            "decision" in re.split(r"[\W]+", line.casefold()) and "tail" in line.casefold()
+            for line in islice(text_lines(path), _MOST_TITLE_ROWS)
+        )
+    return False
 
 
 def write_review(path: PathLike, rows: Iterable[Sequence[str]]) -> None:

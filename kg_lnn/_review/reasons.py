@@ -9,6 +9,7 @@ from kg_lnn._inference.engine import Engine
 from kg_lnn._inference.given import pairs_by_head
 from kg_lnn._inference.results import Contribution, Fact
 from kg_lnn._rules.model import TIE
+from .duplicates import records
 
 _PATHS_DRAWN, _OTHER_RULES_LISTED = 4, 4
 
@@ -28,7 +29,7 @@ def with_reasons(engine: Engine, targets: list[str], facts: Sequence[Fact]) -> l
 
 
 def _entry(engine: Engine, target: str, fact: Fact, head: int, tail: int) -> dict[str, Any]:
-    shown = engine.source.vocabulary.shown
+    shown, is_identity = engine.source.vocabulary.shown, bool(engine.learned.relations[target].matches)
     # Walks that double back convince nobody, so they are not drawn.
     bias, rules, _ = engine.predictor(target).breakdown(head, tail, 1, _PATHS_DRAWN, simple=True)
     if fact.rule and fact.score > bias + sum(one.contribution for one in rules) + 100 * TIE:
@@ -41,6 +42,7 @@ def _entry(engine: Engine, target: str, fact: Fact, head: int, tail: int) -> dic
         "confidence": round(fact.confidence, 3),
         "probability": fact.probability,
         "score": round(fact.score, 3),
+        **({"records": records(engine.graph, (head, tail), engine.labels)} if is_identity else {}),
         "rules": [
             {
                 "text": one.rule,

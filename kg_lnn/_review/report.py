@@ -12,10 +12,10 @@ import jinja2
 from kg_lnn._base.files import PathLike, replacing
 from kg_lnn._graph.names import node_text
 from kg_lnn._grounding.mirrors import storage_of
-from kg_lnn._inference.checking import check
 from kg_lnn._inference.engine import Engine
 from kg_lnn._inference.examples import with_examples
 from kg_lnn._inference.results import path_text
+from kg_lnn._review.findings import check
 from kg_lnn._rules.listing import list_rules
 from kg_lnn._rules.model import CutOffs, Learned
 from kg_lnn._rules.spellings import RuleSet
@@ -41,7 +41,7 @@ def write_report(
     sample: Sample | None = None,
 ) -> None:
     """`whole` is the model before the `review` switched rules off, and `engine` has it after."""
-    findings = check(engine, threads)
+    findings = check(engine, threads, review)
     with_all_rules = engine if engine.learned is whole else Engine(whole, engine.source, engine.graph)
     data = {
         "minConfidence": least.confidence,

@@ -9,8 +9,12 @@ from kg_lnn._graph.values import ValueName
 from .tree import (
     ANYTHING,
     HEAD,
+    LIKE,
+    NODE_MEASURES,
     ORDERS,
+    PATH_MEASURES,
     TAIL,
+    VALUE_MEASURES,
     And,
     Atom,
     ClassHead,
@@ -63,6 +67,21 @@ def atoms_of(match: Match) -> list[Atom]:
 
 def comparisons_of(match: Match) -> list[Compare]:
     return [part for part in match.parts if isinstance(part, Compare)]
+
+
+def likeness_in(literal: ClauseLiteral) -> Compare | None:
+    """Its `~`, if it has one."""
+    return next((test for test in comparisons_of(match_of(literal)) if test.operator == LIKE), None)
+
+
+def likeness(*properties: str) -> Match:
+    """`p(X) ~ q(Y)`, or with no properties `X ~ Y`."""
+    return Match((Compare(properties, ENDS, LIKE),))
+
+
+def measures_for(literal: ClauseLiteral) -> tuple[str, ...]:
+    test = likeness_in(literal)
+    return PATH_MEASURES if test is None else VALUE_MEASURES if test.properties else NODE_MEASURES
 
 
 def statements_of(match: Match) -> list[Atom | Compare]:
@@ -193,6 +212,8 @@ def clause_problem(literals: Literals, kind: HeadKind = RelationHead) -> str | N
         return f"of more than {MOST_LITERALS} literals or {MOST_ATOMS} atoms and constants"
     for literal in literals:
         match = match_of(literal)
+        if (test := likeness_in(literal)) and literal != likeness(*test.properties):
+            return "that negate or count ~, or have it between other nodes than X and Y"
         compares = any(
             isinstance(part, Same) or (isinstance(part, Is) and part.variable in ENDS) for part in match.parts
         )

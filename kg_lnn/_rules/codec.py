@@ -9,7 +9,7 @@ from msgspec import convert
 
 from kg_lnn._graph.names import Node
 from kg_lnn._graph.values import Value, ValueName, value_of
-from .clauses import canonical, clause_problem, ends_of, match_of
+from .clauses import canonical, clause_problem, ends_of, likeness_in, match_of, measures_for
 from .formulas import atoms_in, choices, comparison_problem, shape_problem
 from .model import Number, Positive, Weight
 from .tree import (
@@ -32,6 +32,7 @@ from .tree import (
     Definition,
     Edges,
     Formula,
+    Gate,
     HeadKind,
     Is,
     Literals,
@@ -87,7 +88,8 @@ def encode_formula(formula: Formula | Body) -> dict[str, Any]:
     if isinstance(formula, Branch):
         return {"branch": formula.number}
     if isinstance(formula, Clause):
-        return encode_formula(And("clause", formula.beta, formula.weights, formula.literals))
+        gates = {"gates": [gate and asdict(gate) for gate in formula.gates]} if formula.gates else {}
+        return encode_formula(And("clause", formula.beta, formula.weights, formula.literals)) | gates
     if isinstance(formula, Atom):
         return {"atom": _encode_atom(formula)}
     if isinstance(formula, Same):
@@ -134,7 +136,7 @@ def decode_formula(entry: dict[str, Any], defined: Mapping[str, Definition]) -> 
     if kind == "compare":
         constant = _decode_value(value["constant"]) if "constant" in value else None
         test = Compare(
-            convert(value["properties"], tuple[str, ...]),
+            convert(value.get("properties", ()), tuple[str, ...]),
             _variables(value["variables"]),
             value["operator"],
             constant,
@@ -183,11 +185,11 @@ def decode_formula(entry: dict[str, Any], defined: Mapping[str, Definition]) -> 
 
 
 def decode_clause(entry: dict[str, Any], kind: HeadKind) -> Clause:
-    formula = decode_formula(entry, {})
+    formula = decode_formula({"and": entry["and"]}, {})
     literals = cast(Literals, formula.operands if isinstance(formula, And) else ())
     if not isinstance(formula, And) or not all(isinstance(match_of(one), Match) for one in literals):
         raise ValueError("a clause is an AND of matches and negated matches")
-    clause = Clause(formula.beta, formula.weights, literals)
+    clause = Clause(formula.beta, formula.weights, literals, _decode_gates(entry.get("gates", []), literals))
     if problem := clause_problem(literals, kind):
         raise ValueError(f"a theory has no clauses {problem}")
     for match in map(match_of, literals):
@@ -197,6 +199,19 @@ def decode_clause(entry: dict[str, Any], kind: HeadKind) -> Clause:
     if clause.beta < 1 - _ROUNDING or clause.beta - min(clause.weights) > _ROUNDING:
         raise ValueError("a clause's weights are not those of an AND")
     return clause
+
+
+def _decode_gates(entries: Any, literals: Literals) -> tuple[Gate | None, ...]:
+    gates = convert(entries, tuple[Gate | None, ...])
+    for literal, gate in zip(literals, gates or [None] * len(literals), strict=True):
+        if gate is None and not likeness_in(literal):
+            continue
+        if gate is None or not any(map(likeness_in, literals)) or isinstance(literal, Not):
+            raise ValueError("each ~ needs a gate, and only a clause with ~ has any")
+        convert((gate.beta, gate.weights), tuple[Number, tuple[Weight, ...]])
+        if len(gate.weights) != len(gate.measures) or not {*gate.measures} <= {*measures_for(literal)}:
+            raise ValueError("a gate needs one weight for each measure, and measures that its literal has")
+    return gates
 
 
 def decode_constraint(entry: dict[str, Any]) -> Constraint:

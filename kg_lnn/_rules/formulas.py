@@ -9,6 +9,7 @@ from kg_lnn._graph.values import BOOLEAN, NUMBER, TEXT
 from .tree import (
     EQUALS,
     EQUALS_IN_ANY_CASE,
+    LIKE,
     OPERATORS,
     ORDERS,
     STARTS_WITH,
@@ -81,6 +82,10 @@ def comparison_problem(test: Compare) -> str | None:
         test.operator in (EQUALS_IN_ANY_CASE, STARTS_WITH),
     )
     shape = len(test.properties), len(test.variables), bool(kind)
+    if test.operator == LIKE:
+        return (
+            None if shape in ((0, 2, False), (2, 2, False)) else "~ compares two nodes, or a property of each"
+        )
     if test.operator not in OPERATORS or shape not in (
         (1, 1, True),
         (1, 2, False),
@@ -214,6 +219,8 @@ def shape_problem(definitions: tuple[Definition, ...]) -> str | None:
             return "a template cannot use '=' between nodes"
         if any(one.gives_value for one in comparisons_in(definition.body)):
             return "a template cannot compare a value with a variable; put a text in double quotes"
+        if any(one.operator == LIKE for one in comparisons_in(definition.body)):
+            return "a template cannot use ~; give such a rule among the rules to weigh"
         size, depth = extent[definition.head.predicate] = measured(definition.body)
         if size > _MOST_NODES or depth > MOST_DEPTH:
             return f"a rule, written out, is limited to {_MOST_NODES} atoms and operators and {MOST_DEPTH} levels"

@@ -8,7 +8,15 @@ from kg_lnn._base.notebook import html_table
 from .formulas import plain
 from .model import TASKS, Learned, Rules, Task, typical_weight
 from .network import template_in
-from .printer import adjustment_text, branch_texts, clause_text, constraint_text, rule_text, weighted_text
+from .printer import (
+    adjustment_text,
+    branch_texts,
+    clause_text,
+    constraint_text,
+    gates_text,
+    rule_text,
+    weighted_text,
+)
 from .tree import KIND_NAMES, Body, Branch, Clause, generates
 from .words import body_words, clause_words, constraint_words
 
@@ -30,7 +38,7 @@ class Rule:
     estimated: bool
     importance: float
     examples: tuple[tuple[str, ...], ...]  # the ends of some supporting facts, by display name
-    formula: str | None  # the whole weighted template that the rule is a branch of
+    formula: str | None  # the whole weighted template that it is a branch of, or its target's gates
     words: str | None = None  # in plain English, unless it is a template's
     adjustment: bool = False  # it infers nothing, and only moves the scores of a wide sum
     ranks: str | None = None  # "tail" or "head", if it belongs to a ranking
@@ -117,6 +125,8 @@ def list_rules(relation: str, rules: Rules, shown: Mapping[str, str], task: Task
     """The rules of one output, by default those that decide the relation's facts. A ranking's clauses are left out."""
     template = template_in(rules.output(task))
     formula = weighted_text(template, shown) if template else None
+    if rules.is_graded and task == "fact":
+        formula = gates_text([body for body, _ in listed_bodies(rules) if isinstance(body, Clause)], shown)
 
     def listed(body: Body, weight: float) -> Rule:
         counts, words = rules.bodies[body], None

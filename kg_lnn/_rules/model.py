@@ -43,6 +43,7 @@ ALL_PASSES = MOST_PASSES + 1  # the last may add nothing
 TIE = 1e-6
 Effort: TypeAlias = Literal["quick", "normal", "thorough"]
 RuleSetName: TypeAlias = Literal["auto", "short", "wide"]
+Matches: TypeAlias = Literal["", "one", "many"]
 Source: TypeAlias = Literal["learned", "owl", "given"]
 EFFORTS, RULE_SETS = get_args(Effort), get_args(RuleSetName)
 LEARNED, FROM_OWL, GIVEN = get_args(Source)
@@ -160,9 +161,14 @@ class Rules:
     comparison: Comparison | None = None  # if that is why there is no theory
     baseline: Baseline | None = None
     tag: str = ""  # how RDF spells a property's texts, as in `ValueName`
-    is_labelled: bool = False  # whether only stated negatives counted against a class's clauses
+    is_labelled: bool = (
+        False  # whether only pairs or nodes that are taken to be false counted against its clauses
+    )
     alpha: float = 0.95  # at which its ANDs and ORs are classical
     max_weight: float | None = None  # a cap on their weights
+
+    # If its facts say that two nodes are one thing: whether a node has "one" match at most, or may have "many".
+    matches: Matches = ""
 
     def output(self, task: Task) -> Pred:
         """A target without rankings ranks by its output for facts."""
@@ -175,6 +181,15 @@ class Rules:
             if isinstance(grade.body, shape):
                 found[grade.body] = found.get(grade.body, 0.0) + weight
         return found
+
+    @property
+    def is_graded(self) -> bool:
+        return any(clause.gates for clause in self.weights(Clause))
+
+    @property
+    def states_probabilities(self) -> bool:
+        """Whether its confidences were fitted to true and false pairs, so that they are probabilities already."""
+        return self.is_labelled and self.kind is RelationHead
 
     @property
     def infers(self) -> bool:

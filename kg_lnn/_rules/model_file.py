@@ -32,6 +32,7 @@ from .model import (
     Count,
     Evidence,
     Learned,
+    Matches,
     Number,
     Odds,
     Positive,
@@ -71,7 +72,7 @@ from .tree import (
     steps_of,
 )
 
-_FORMAT, _VERSION = "kg-lnn model", 4
+_FORMAT, _VERSION = "kg-lnn model", 5
 _OPENING_BYTES = 1000
 _CONDITION_SHAPES = {shape for end in (HEAD, TAIL) for shape in ((end,), (end, ANYTHING), (ANYTHING, end))}
 
@@ -95,6 +96,7 @@ class _Target(Struct):
     tag: str = ""
     alpha: Share = Rules.alpha
     max_weight: Weight | None = None
+    matches: Matches = ""
 
 
 _PLAIN_FIELDS = _Target.__struct_fields__[5:]
@@ -151,6 +153,12 @@ def _fact_weights(rules: Rules) -> list[float]:
         for node in nodes_in(one)
         if isinstance(node, And | Or | Slot)
         for w in node.weights
+    ]
+    inner += [
+        w
+        for one in rules.weights(Clause)
+        for gate in filter(None, one.gates)
+        for w in (gate.beta, *gate.weights)
     ]
     outer = [weight for one, weight in branches.items() if not one.is_whole or weight != 1]
     return [*inner, *outer, *rules.weights(Clause).values()] or sorted(
@@ -239,7 +247,7 @@ def _stated(counts: Statistics) -> dict[str, Any]:
 
 
 def _decode(document: dict[str, Any]) -> Learned:
-    is_current = document["version"] == _VERSION
+    is_current = document["version"] >= 4
     return Learned(
         convert(({} if is_current else migration.SETTINGS) | document["settings"], Settings),
         Vocabulary(

@@ -14,6 +14,7 @@ from .formulas import MOST_DEPTH, children, comparison_problem
 from .tree import (
     ANYTHING,
     HEAD,
+    LIKE,
     OPERATORS,
     TAIL,
     And,
@@ -45,15 +46,17 @@ choice: NOT? name INVERSE?
     | "(" any ")"
     | (name | SLOT) arguments -> leaf
     | NAME EQUALS NAME -> same
+    | NAME LIKE NAME -> alike
     | name arguments operator name arguments? ANY_CASE? -> comparison
     | name arguments MINUS name arguments operator name -> comparison
-?operator: EQUALS | AT_MOST | ORDER | STARTS_WITH
+?operator: EQUALS | AT_MOST | ORDER | STARTS_WITH | LIKE
 arguments: "(" name ("," name)* ")"
 ?name: NAME | QUOTED | IRI
 NOT: "not"i
 AT_LEAST.2: /at\s+least\s+[1-9][0-9]{0,5}\b/i
 INVERSE: "^-1"
 EQUALS: "="
+LIKE: "~"
 AT_MOST: "<="
 ORDER: />=|>|<(?![=-]|[A-Za-z][^\s<>]*>)/
 STARTS_WITH.2: /starts\s+with\b/i
@@ -70,7 +73,7 @@ _END: ";" | "."
 _VARIABLE = re.compile(r"[A-Z][A-Za-z0-9]*")
 # In a clause any other argument is a constant.
 CLAUSE_VARIABLE = re.compile(r"[A-Z]\d?|_\d*|\?.*")
-_OPERATOR_TOKENS = ("EQUALS", "AT_MOST", "ORDER", "STARTS_WITH", "ANY_CASE")
+_OPERATOR_TOKENS = ("EQUALS", "AT_MOST", "ORDER", "STARTS_WITH", "ANY_CASE", "LIKE")
 _SETTINGS = ("alpha", "max_weight")
 _TOKEN_WORDS = {"NAME": "a name", "SLOT": "a ?slot", "QUOTED": "a name", "IRI": "a name", "$END": "the end"}
 
@@ -142,7 +145,7 @@ def _complaint(error: UnexpectedInput, text: str, start: str) -> str:
     words = {
         _TOKEN_WORDS.get(name) or repr(_parser(start).get_terminal(name).pattern.value)
         for name in error.accepts or error.expected
-        if name not in ("_END", "AT_LEAST", "ORDER", "STARTS_WITH", "ANY_CASE", "MINUS")
+        if name not in ("_END", "AT_LEAST", "ORDER", "STARTS_WITH", "ANY_CASE", "MINUS", "LIKE")
     }
     found = repr(error.token.value[:40]) if error.token else "the end"
     return f"expected {' or '.join(sorted(words))}, found {found}"
@@ -211,6 +214,10 @@ class _Reader:
             if tree.children[::2] != [HEAD, TAIL]:
                 raise self._error(tree, f"of nodes, only {HEAD} = {TAIL} can be compared")
             return Same()
+        if tree.data == "alike":
+            return Compare(
+                (), tuple(self._argument(one) for one in tree.children[::2] if isinstance(one, Token)), LIKE
+            )
         if tree.data == "comparison":
             return self._comparison(tree, parts)
         if tree.data != "leaf":

@@ -166,6 +166,20 @@ def weighted_text(definitions: Sequence[Definition], shown: Mapping[str, str]) -
     )
 
 
+def gates_text(clauses: Sequence[Clause], shown: Mapping[str, str]) -> str:
+    """What each graded literal's truth is, as a comment that a rule file may keep."""
+    lines = []
+    for number, clause in enumerate(clauses, 1):
+        for literal, gate in zip(named_apart(clause.literals), clause.gates, strict=False):
+            if gate:
+                terms = "".join(
+                    f" + {w:.2f} {name}" for w, name in zip(gate.weights, gate.measures, strict=True)
+                )
+                text = ", ".join(_text(part, shown) for part in statements_of(match_of(literal)))
+                lines.append(f"# In rule {number}, {text} is {1 - gate.beta:.2f}{terms}")
+    return "\n".join(lines)
+
+
 def shape_text(formula: Formula) -> str:
     """As it was written, with slots by name."""
     return _text(formula, {})

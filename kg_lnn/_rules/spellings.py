@@ -150,7 +150,7 @@ def _forms(part: Part, twins: Mapping[str, Sequence[Step]], is_loose: bool) -> I
             (part.operator[0], part.constant is None) if is_free else (part.operator, part.constant)
         )
         yield (part.properties, operator, constant), variables
-        if part.properties[1:] and part.constant is None and operator != STARTS_WITH:
+        if len(part.properties) != 1 and part.constant is None and operator != STARTS_WITH:
             yield (part.properties[::-1], operator.translate(_REVERSED), constant), variables[::-1]
     else:
         yield ("is", part.node) if isinstance(part, Is) else ("same",), variables

@@ -56,7 +56,13 @@ HeadKind: TypeAlias = type[RelationHead] | type[ClassHead] | type[ValueHead]
 KIND_NAMES: dict[HeadKind, str] = {RelationHead: "relation", ClassHead: "class", ValueHead: "property"}
 EQUALS, EQUALS_IN_ANY_CASE, STARTS_WITH = "=", "= ignoring case", "starts with"
 ORDERS = ("<", "<=", ">", ">=")
-OPERATORS = (EQUALS, EQUALS_IN_ANY_CASE, STARTS_WITH, *ORDERS)
+LIKE = "~"
+OPERATORS = (EQUALS, EQUALS_IN_ANY_CASE, STARTS_WITH, *ORDERS, LIKE)
+# What a gate may weigh: for a property, for two whole nodes, and for a path. docs/duplicates.md defines each.
+_OVERLAPS = tuple(kind + how for kind in ("words", "trigrams", "codes") for how in ("", " within"))
+VALUE_MEASURES = (*_OVERLAPS, "spelling", "near", "absent", "alias", "key", "lead", "lead at one end")
+NODE_MEASURES = (*_OVERLAPS, "links", "rarity", "alias", "lead", "lead at one end")
+PATH_MEASURES = ("holds", "count")
 
 
 class Step(NamedTuple):
@@ -93,6 +99,8 @@ class Compare:
     It has one of four shapes: `p(A) op constant`, `p(A) op q(B)`, `p(A) − q(B) op constant`, and `p(A) = Y`, which
     gives Y the value that a clause for a property infers. Only values of one kind compare, booleans have no order,
     only numbers have a difference, and only texts a case or a start.
+
+    `p(X) ~ q(Y)` is graded instead, by its `Gate`. With no properties it is `X ~ Y`, and compares all that the two have.
     """
 
     properties: tuple[str, ...]
@@ -102,7 +110,7 @@ class Compare:
 
     @property
     def gives_value(self) -> bool:
-        return len(self.variables) > len(self.properties)
+        return len(self.variables) > len(self.properties) > 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -243,12 +251,25 @@ Literals: TypeAlias = tuple[ClauseLiteral, ...]
 
 
 @dataclass(frozen=True, slots=True)
+class Gate:
+    """The truth of a graded literal: a PRED over named measures, relu1(1 − β + Σ wᵢ xᵢ)."""
+
+    beta: float
+    weights: tuple[float, ...]
+    measures: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Clause:
-    """A constrained AND of literals, relu1(β − Σ wᵢ (1 − xᵢ)). Literals of 0 and 1 make it 0 or 1."""
+    """A constrained AND of literals, relu1(β − Σ wᵢ (1 − xᵢ)). Literals of 0 and 1 make it 0 or 1.
+
+    A clause with `~` has `gates`, one for each literal that is graded and None for the others.
+    """
 
     beta: float
     weights: tuple[float, ...]
     literals: Literals
+    gates: tuple[Gate | None, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

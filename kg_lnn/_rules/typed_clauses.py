@@ -12,6 +12,7 @@ from .formulas import comparisons_in, nodes_in
 from .rule_lines import UnusableRuleError
 from .tree import (
     ANYTHING,
+    LIKE,
     TAIL,
     And,
     Atom,
@@ -126,7 +127,8 @@ class _Reader:
                 parts.append(Atom(self._predicate(atom.predicate, len(variables)), variables))
             else:
                 properties = tuple(self._predicate(name, PROPERTY) for name in atom.properties)
-                parts.append(replace(atom, properties=properties, variables=variables))
+                way = -1 if atom.operator == LIKE and variables[0] == TAIL else 1
+                parts.append(replace(atom, properties=properties[::way], variables=variables[::way]))
         if not any(v in ENDS for part in parts for v in variables_of(part)):
             raise UnusableRuleError("with atoms that are linked to neither end")
         return canonical(parts, least)

@@ -1,6 +1,6 @@
 """Gathers a job's constraints: the user's, then those of the graph's OWL, then those that its facts obey."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import TypeAlias
 
 from kg_lnn._base.errors import KgLnnError
@@ -10,7 +10,7 @@ from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.claims import Claims
 from kg_lnn._rules.model import FROM_OWL, GIVEN, Evidence, undirected_in
 from kg_lnn._rules.switching import without_constraints
-from kg_lnn._rules.tree import ASYMMETRIC, CONSTRAINT_KINDS, UNDIRECTED, Constraint
+from kg_lnn._rules.tree import ASYMMETRIC, CONSTRAINT_KINDS, UNDIRECTED, Constraint, RelationHead
 from .direction import Direction
 from .ends import end_classes, limits
 from .groups import disjoint_classes, exclusive_relations
@@ -61,3 +61,9 @@ def find_constraints(
         one: found[one]
         for one in sorted(kept, key=lambda one: (CONSTRAINT_KINDS.index(one.kind), one.predicates, one.most))
     }, graph
+
+
+def as_identity(constraints: Mapping[Constraint, Evidence], target: str) -> dict[Constraint, Evidence]:
+    """The target has no direction, and its clusters take the place of its other constraints."""
+    others = {one: its for one, its in constraints.items() if RelationHead(target) not in one.heads}
+    return {Constraint(UNDIRECTED, (target,)): Evidence(GIVEN, 0, 0), **others}

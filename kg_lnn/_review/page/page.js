@@ -98,7 +98,7 @@ const curve = new Table("curve-table", [
 ]);
 const findings = new Table("finding-table", [
   { title: "finding", value: (one) => one.kind, show: (one) => [
-    one.kind === "duplicate" ? `Suspected duplicate, since ${one.rule}` : html("span", {}, "Contradiction of ", html("code", {}, one.rule)),
+    one.kind === "duplicate" ? html("span", {}, "Suspected duplicate, by ", html("code", {}, one.rule)) : html("span", {}, "Contradiction of ", html("code", {}, one.rule)),
     html("ul", {}, one.facts.map(([text, isDoubted]) => html("li", {}, text, isDoubted ? html("b", {}, " ← doubt this most") : "")))] },
 ]);
 

@@ -1,0 +1,1 @@
+"""How alike two nodes are, and which pairs are worth comparing."""

@@ -1,0 +1,1 @@
+"""Clauses of graded literals, from labelled pairs or from none."""
