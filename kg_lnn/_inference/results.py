@@ -153,4 +153,10 @@ def name_shown(name: Node, labels: Mapping[Node, str]) -> str:
 
 
 def path_text(path: tuple[Triple, ...], labels: Mapping[Node, str]) -> str:
-    return ", ".join("{1}({0}, {2})".format(*(name_shown(name, labels) for name in fact)) for fact in path)
+    """A node whose display name is the very value goes by its own name."""
+
+    def text(fact: Triple) -> str:
+        head, relation, tail = (name_shown(name, labels) for name in fact)
+        return f"{relation}({node_text(fact[0]) if isinstance(fact[2], ValueName) and head == tail else head}, {tail})"
+
+    return ", ".join(map(text, path))

@@ -1,6 +1,5 @@
 """Presents duplicates to a person: by cluster, with the reason in a line, and as two records side by side."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 
@@ -41,15 +40,11 @@ def numbered(
 
 
 def _reason(fact: Fact, labels: Mapping[Node, str]) -> str:
-    """As in: name "Apple" ~ "Apple Inc."; both founded_by Steve Jobs"""
+    """As in: name “Apple” ~ “Apple Inc.”; same founded_by Steve Jobs"""
     sides: dict[str, dict[Node, str]] = {}
     for head, name, tail in fact.path or ():
         node, other = (head, tail) if head in (fact.head, fact.tail) else (tail, head)
-        text = (
-            json.dumps(other, ensure_ascii=False)
-            if isinstance(other, ValueName)
-            else name_shown(other, labels)
-        )
+        text = f"“{other}”" if isinstance(other, ValueName) else name_shown(other, labels)
         sides.setdefault(name_shown(name, labels), {}).setdefault(node, text)
     both = {tuple(own.values()): name for name, own in sides.items() if len(own) == 2}
     parts = [f"same {name} {a}" if a == b else f"{name} {a} ~ {b}" for (a, b), name in both.items()]

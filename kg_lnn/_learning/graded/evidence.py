@@ -17,7 +17,7 @@ from kg_lnn._learning import priors
 
 LEAST_EXAMPLES = 20
 _MOST_SOURCES, _DEVIATIONS, _MOST_WITHIN = 10, 3, 0.1
-_NAMESAKE, _MOST_NAMESAKE_WORDS, _SHARING = 0.9, 4, 0.15
+_NAMESAKE, _MOST_NAMESAKE_WORDS, _SHARING = 0.9, 4, 0.25
 
 
 class Pairs:
@@ -95,7 +95,7 @@ class Pairs:
         namesakes = (self.likeness > _NAMESAKE) & is_brief[self.heads] & is_brief[self.tails]
         shared = np.zeros(len(namesakes))
         shared[namesakes] = whole.overlap("links").of(self.heads[namesakes], self.tails[namesakes])[0]
-        sharing, strangers = shared > _SHARING, namesakes & (shared <= _SHARING / 3)
+        sharing, strangers = shared > _SHARING, namesakes & (shared <= _SHARING / 2)
         is_common = np.count_nonzero(self.partners(namesakes)) >= priors.LEAST_MATCHED * np.count_nonzero(
             is_brief & (words > 0)
         )
