@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -22,7 +23,8 @@ import kg_lnn
 from kg_lnn._learning import learn, priors
 from kg_lnn.connectors import read
 
-CONSTANTS = [name for name in vars(priors) if name.isupper()]
+# Those of graded clauses come last, and no task here has any.
+CONSTANTS = list(takewhile("GRADED_STEEPNESS".__ne__, filter(str.isupper, vars(priors))))
 OF_RANKINGS = {"PRECISION_POWER", "RANKING_PENALTIES", "MIRROR_WEIGHT"}
 OF_SUMS = {"FACT_PENALTIES", "WORTH_MORE_RULES"}
 OF_NODES = {name for name in CONSTANTS if name.endswith("_NATS")} - {"ATOM_NATS", "VALUE_TEST_NATS"}

@@ -67,8 +67,11 @@ def _print_finding(finding: kg_lnn.Finding, labels: Mapping[Node, str]) -> None:
     if finding.kind == "duplicate":
         print_line(f"Suspected duplicate, by {finding.rule}:")
         for node in finding.nodes:
-            values = (json.dumps(value, ensure_ascii=False) for own, _, value in finding.facts if own == node)
-            print_line("    " + "  ".join([node_text(node), *values]))
+            values = [value for own, _, value in finding.facts if own == node != value]
+            print_line(
+                "    "
+                + "  ".join([node_text(node), *(json.dumps(one, ensure_ascii=False) for one in values)])
+            )
     else:
         print_line(f"Contradiction of {finding.rule}:")
         for fact in sorted(finding.facts, key=lambda fact: fact != finding.doubt)[:_FACTS_SHOWN]:

@@ -37,7 +37,7 @@ _FOR_JOBS = ("write", "owner", "wait", "update_url", "skip_unkeyed", "allow_mass
     "--output",
     metavar="FILE",
     type=click.Path(dir_okay=False, allow_dash=True),
-    help="A .tsv, .csv or RDF file, or .html for the review page. Default: TSV on standard output, or for a database a dry run.",
+    help="A .tsv, .csv, RDF or .html file. Default: TSV on standard output, or for a database a dry run.",
 )
 @click.option("--relations", is_flag=True, help="Find relations that are synonyms or inverses instead.")
 @click.option(

@@ -37,7 +37,8 @@ def messy_graph(seed: int = 0) -> tuple[list[Triple], list[Triple], list[Triple]
     }
     seats = {firm: chance.choice(cities) for firm in firms}
     for firm, own in names.items():
-        facts += [(own[-1], "based_in", seats[firm]), *((name, "rdf:type", "Firm") for name in own)]
+        (missing if firms.index(firm) % 10 == 4 else facts).append((own[-1], "based_in", seats[firm]))
+        facts += [(name, "rdf:type", "Firm") for name in own]
         same += [(firm, "same_as", other) for other in own[1:]]
     for i, surname in enumerate(family):
         first, firm = chance.choice(given), chance.choice(firms)
@@ -45,8 +46,9 @@ def messy_graph(seed: int = 0) -> tuple[list[Triple], list[Triple], list[Triple]
         if i % 10 == 0:
             long = f"{first} {chance.choice('ABCDEFGH')}. {surname}"
             same.append((person, "same_as", long))
-        facts += [(long, chance.choice(["works_at"] * 4 + ["WORKS_AT", "worked at"]), firm)]
-        (missing if i % 5 == 1 else facts).append((person, "lives_in", seats[firm]))
+        spelling = chance.choice(["works_at"] * 4 + ["worksAt", "worked at"])
+        facts += [(long, spelling, firm)] * (i % 10 != 4)
+        (missing if i % 10 == 1 else facts).append((person, "lives_in", seats[firm]))
         facts += [(name, "rdf:type", "Person") for name in dict.fromkeys([person, long])]
     return facts, missing, same
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, cast
 from kg_lnn._base.errors import KgLnnError, underlying
 from kg_lnn._base.files import PathLike
 from kg_lnn._base.threads import thread_count
+from kg_lnn._base.wording import command
 from kg_lnn._graph.names import Triple, as_names
 from kg_lnn._inference.results import Fact
 from kg_lnn._review.decisions import GivenReview, read_review
@@ -104,6 +105,7 @@ def learn(
             `model` too.
     """
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
+    from kg_lnn._graph.builder import why_empty
     from kg_lnn._graph.concealing import concealing
     from kg_lnn._grounding.mirrors import storage_of
     from kg_lnn._learning.heads import excluded_names
@@ -120,6 +122,8 @@ def learn(
         as_names(exclude),
         None if targets is None else as_names(targets),
     )
+    if not source.relations:
+        raise KgLnnError(f"{why_empty(source.left_out)}; {command('resolve')} finds duplicates without links")
     # PyG's reversed copies would restate their relations, so they are learned from only if the caller names them.
     named = " ".join([*(targets or ()), *exclude, str(template)])
     source = source.without([name for name in source.reversed_copies if name not in named and rules is None])

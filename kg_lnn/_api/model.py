@@ -268,7 +268,7 @@ class Model:
         """The graph's contradictions and suspected duplicates, the worst first.
 
         Args:
-            review: A review file, whose switched-off constraints are not checked, and whose rejected duplicates not listed.
+            review: A review file, whose switched-off constraints and rejected duplicates are left out.
         """
         from kg_lnn._review.findings import check
 

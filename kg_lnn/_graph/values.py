@@ -56,6 +56,7 @@ class ValueName(str):
     `tag` is how RDF spells the property's texts: "@" and a language, a datatype's IRI, or nothing.
     """
 
+    __slots__ = ("tag", "value")
     value: Value
     tag: str
 

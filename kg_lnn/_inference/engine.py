@@ -201,15 +201,9 @@ class Engine:
             else [None] * len(heads)
         )
         # Two nodes for which no rule holds may be in one cluster by way of others.
-        is_identity, chain = (
-            self.learned.relations[relation].matches and probabilities is not None,
-            chain_of([Step(relation, False)] * 2),
-        )
-        unexplained = (
-            (rule_text(relation, chain, self.learned.shown) if is_identity else "", ())
-            if explain
-            else (None, None)
-        )
+        is_clustered = self.learned.relations[relation].matches and probabilities is not None
+        chain = rule_text(relation, chain_of([Step(relation, False)] * 2), self.learned.shown)
+        unexplained = (chain if is_clustered else "", ()) if explain else (None, None)
         columns = (column.tolist() for column in (heads, tails, confidences, scores))
         measured = [None] * len(heads) if probabilities is None else probabilities.tolist()
         explained = (reason or unexplained for reason in reasons)

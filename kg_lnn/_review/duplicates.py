@@ -58,7 +58,7 @@ def _reason(fact: Fact, labels: Mapping[Node, str]) -> str:
 def records(
     graph: IndexedGraph, pair: tuple[int, int], labels: Mapping[Node, str]
 ) -> list[tuple[str, list[str], list[str]]]:
-    """A title and both nodes' entries, for their types, each property and each relation. Shared neighbours come first."""
+    """A title and both nodes' entries, for their types, each property and each relation."""
     table, adjacency = graph.conditions, graph.adjacency
     own = [table.by_node.indices[slice(*table.by_node.indptr[node : node + 2])].tolist() for node in pair]
     types = [

@@ -100,7 +100,7 @@ class Compare:
     gives Y the value that a clause for a property infers. Only values of one kind compare, booleans have no order,
     only numbers have a difference, and only texts a case or a start.
 
-    `p(X) ~ q(Y)` is graded instead, by its `Gate`. With no properties it is `X ~ Y`, and compares all that the two have.
+    `p(X) ~ q(Y)` is graded instead, by its `Gate`. With no properties it is `X ~ Y`, of two whole nodes.
     """
 
     properties: tuple[str, ...]

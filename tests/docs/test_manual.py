@@ -49,6 +49,23 @@ def test_the_guide_to_values_prints_the_rules_that_it_shows(tmp_path, monkeypatc
 
 
 @pytest.mark.slow
+def test_the_guide_to_duplicates_prints_the_gains_that_it_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    output_of(sys.executable, ROOT / "examples/messy.py", ".")
+    printed = follow("duplicates.md", text=bool)
+    shown = re.findall(
+        r"`(works_at.*)` . (\S+) . (\S+) . (\S+) .", (ROOT / "docs/duplicates.md").read_text("utf-8")
+    )
+    assert len(shown) == 2
+    for rule, mrr, precision, recall in shown:
+        assert re.search(rf"{re.escape(rule)}.*?{mrr} .*?{precision} +{recall} +probability", printed, re.S)
+    assert ["Berzifos" in Path(name).read_text("utf-8") for name in ("precise.tsv", "reviewed.tsv")] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.slow
 def test_the_template_examples_run(tmp_path):
     assert "(1,2,5)" in output_of(sys.executable, ROOT / "examples/toy_database.py")
     assert "go_north(X) <- " in output_of(

@@ -154,9 +154,9 @@ def test_the_command_lists_planted_errors_and_can_fail_a_pipeline(cli, family_fi
     homes = [
         row.split("\t") for row in Path("family.tsv").read_text("utf-8").splitlines() if "\tlives_in\t" in row
     ]
-    (name, _, home), twin = homes[0], homes[9][0]
+    (name, _, home), (twin, _, own_home) = homes[0], homes[9]
     wrong = next(other for _, _, other in homes if other != home)
-    Path("more.tsv").write_text(f"{name}\tlives_in\t{wrong}\n{twin.upper()}\tlives_in\t{home}\n", "utf-8")
+    Path("more.tsv").write_text(f"{name}\tlives_in\t{wrong}\n{twin.upper()}\tlives_in\t{own_home}\n", "utf-8")
     sources = "rules.json", "family.tsv", "more.tsv"
     contradiction, duplicate = sorted(
         json.loads(cli("check", *sources, "--json").stdout), key=lambda one: one["kind"]
@@ -191,8 +191,8 @@ def test_a_shared_value_is_a_duplicate_only_where_it_is_otherwise_unique(tmp_pat
     graph = read(tmp_path / "g.ttl")
     found = kg_lnn.learn(graph, targets="p", constraints=False).check(graph)
     assert [(one.nodes, one.rule) for one in found] == [
-        (("urn:x:again", "urn:x:p1"), "firstName with lastName is otherwise unique in Person"),
-        (("urn:x:p7", "urn:x:twin"), "mail is otherwise unique in Person"),
+        (("urn:x:again", "urn:x:p1"), "X ~ Y, mail(X) ~ mail(Y), town(X) ~ town(Y)"),
+        (("urn:x:p7", "urn:x:twin"), "mail(X) ~ mail(Y), X ~ Y"),
     ]
 
 

@@ -66,7 +66,7 @@ def test_a_model_of_each_released_format_infers_what_it_did(sample):
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: "", "damaged"),
         (lambda text: "[]", "not a kg-lnn model"),
-        (lambda text: text.replace('"version": 4', '"version": 99'), "needs a newer kg-lnn"),
+        (lambda text: text.replace('"version": 5', '"version": 99'), "needs a newer kg-lnn"),
         (lambda text: text.replace('"beta"', '"b"'), "missing required field `beta`"),
         (lambda text: text.replace('"holds": ', '"holds": -'), "Expected `float` >= 0"),
         (

@@ -8,7 +8,7 @@ _SHORTEST_SLIPPED = 5
 
 
 def alias(first: str, second: str) -> float:
-    """1 if the folded names differ only in spacing, word order or middle initials, and 0 if each has a word of its own."""
+    """1 if the folded names differ only in spacing, word order or middle initials, and 0 if by a whole word."""
     words = first.split(), second.split()
     if first.replace(" ", "") == second.replace(" ", ""):
         return float(bool(first))

@@ -1,6 +1,7 @@
 """What a graded clause's literals measure for a pair, and which pairs the clause is tried on."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from kg_lnn._rules.clauses import ENDS, comparisons_of, likeness_in, match_of
 from kg_lnn._rules.tree import EQUALS, ClauseLiteral, Compare, Literals, Match, Not
 from .candidates import Search, nearest
 from .measures import likeness_of
-from .tokens import Tokens
+from .tokens import OWN_NAME, Tokens
 
 _MOST_COUNTED = 20
 
@@ -36,6 +37,7 @@ class GradedLiteral:
     def __init__(self, graph: IndexedGraph, literal: ClauseLiteral, search: Search) -> None:
         self._graph, self._literal, self._search, self._test = graph, literal, search, likeness_in(literal)
         self._matcher = Matcher(graph, [] if self._test else [match_of(literal)])
+        self._statement = cache(self._statement_of)  # The pairs of a cluster share them.
 
     def holds(self, queries: Queries) -> Bools:
         """For a literal without `~`."""
@@ -64,7 +66,6 @@ class GradedLiteral:
 
     def witnesses(self, queries: Queries) -> list[tuple[Triple, ...]]:
         """[query]: the two values or names that it compares, or the facts of one path."""
-        graph = self._graph
         if self._test is None:
             found = (
                 [[]] * len(queries.start)
@@ -72,26 +73,19 @@ class GradedLiteral:
                 else self._matcher.witnesses(queries, 1)
             )
             return [own[0] if own else () for own in found]
-        pairs, properties = (
-            zip(queries.start.tolist(), queries.partner.tolist(), strict=True),
-            self._test.properties,
+        sides = self._test.properties or (OWN_NAME, OWN_NAME)
+        pairs = zip(queries.start.tolist(), queries.partner.tolist(), strict=True)
+        return [tuple(filter(None, map(self._statement, sides, pair))) for pair in pairs]
+
+    def _statement_of(self, name: str, node: int) -> Triple | None:
+        graph = self._graph
+        if name == OWN_NAME:
+            text = graph.derived(Tokens).names[node]
+            return (graph.entities[node], "name", ValueName(Value(TEXT, text))) if text else None
+        assert self._test
+        value = likeness_of(graph, self._test.properties).first_texts[self._test.properties.index(name), node]
+        return (
+            None
+            if value < 0
+            else (graph.entities[node], name, graph.values.name(name, graph.values.distinct[value]))
         )
-        if not properties:
-            names = graph.derived(Tokens).names
-            return [
-                tuple(
-                    (graph.entities[end], "name", ValueName(Value(TEXT, names[end])))
-                    for end in pair
-                    if names[end]
-                )
-                for pair in pairs
-            ]
-        texts, table = likeness_of(graph, properties).first_texts, graph.values
-        return [
-            tuple(
-                (graph.entities[end], name, table.name(name, table.distinct[own[end]]))
-                for end, name, own in zip(pair, properties, texts, strict=True)
-                if own[end] >= 0
-            )
-            for pair in pairs
-        ]

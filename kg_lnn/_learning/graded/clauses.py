@@ -80,7 +80,7 @@ def weigh_clauses(
 def graded_rules(
     graph: IndexedGraph, rules: Rules, labelled: Labelled, most_confidence: float = 0.99
 ) -> Rules:
-    """With each clause's figures on the pairs for which it is at least half as true as for the best, and confidences."""
+    """With confidences, and each clause's figures on the pairs for which it is at least half as true as for any."""
     output, terms = rules.outputs["fact"], GradedTerms(graph, rules)
     query, body, truth, gain = terms.held(labelled.pairs)
     true, bodies = labelled.labels[query], {}

@@ -126,7 +126,8 @@ def _check_comparable(graph: IndexedGraph) -> None:
             return
     if not graph.values.properties and not any(tokens.names):
         raise IncomparableError(
-            "there are no values to compare: the nodes have no properties, and their names are identifiers; give their table or their labels too"
+            "there are no values to compare: the nodes have no properties, and their names are identifiers; "
+            "give their table or their labels too"
         )
     raise IncomparableError(
         "no value tells the nodes apart: each property is an identifier, or has only words that all its nodes or "

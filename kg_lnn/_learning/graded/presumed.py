@@ -19,8 +19,10 @@ from kg_lnn._rules.clauses import likeness
 from kg_lnn._rules.tree import ClauseLiteral, Gate, Grade, Pred
 from .clauses import conjunction_of
 
-# A clause that is wholly true gives a probability of 0.91, and one that is 0.7 true 0.6.
-_INTERCEPT, _WEIGHT, _WEIGHT_OF_LINKS = -4.0, 6.4, 1.2
+# A clause that is wholly true gives a probability of 0.87, and one that is 0.7 true 0.6.
+_INTERCEPT, _WEIGHT = -4.0, 6.4
+# How much of a doubt about the name it makes up for if the two have the same links.
+_SHARED_LINKS = 0.3
 # How far a clause falls short if the two differ in a number, date or code, in a text, or in one of very few texts.
 _OTHER_CODE, _OTHER_TEXT, _OTHER_CATEGORY = 0.4, 0.25, 0.1
 _MOST_COMPARED, _MOST_KEYS = 8, 3
@@ -44,23 +46,20 @@ def presumed_output(graph: IndexedGraph, apart: str | None) -> Pred:
         :_MOST_COMPARED
     ]
 
-    def named_alike(measure: str, weight: float) -> Gates:
-        if name == whole:
-            return {whole: Gate(1 + weight, (1.0, weight), ("alias", measure))}
-        return {whole: Gate(weight, (weight,), (measure,)), name: Gate(1.0, (1.0,), ("alias",))}
-
-    weighted = [(named_alike("rarity", 1.0) | dict(conflicts), _WEIGHT)]
-    if len(graph.edges):
-        weighted.append((named_alike("links", 1.0), _WEIGHT_OF_LINKS))
+    by_name: Gates = {whole: Gate(2.0, (1.0, 1.0, _SHARED_LINKS), ("alias", "rarity", "links"))}
+    if name != whole:
+        by_name = {
+            name: Gate(1.0, (1.0,), ("alias",)),
+            whole: Gate(1.0, (1.0, _SHARED_LINKS), ("rarity", "links")),
+        }
+    clauses = [by_name | dict(conflicts)]
     for key in [one for one in others if _is_key(graph, one)][:_MOST_KEYS]:
         gates = Gate(1.0, (1.0,), ("key",)), Gate(0.4, (0.25, 0.15), ("alias", "trigrams within"))
-        weighted.append((dict(zip((likeness(key, key), whole), gates, strict=True)), _WEIGHT))
+        clauses.append(dict(zip((likeness(key, key), whole), gates, strict=True)))
     if not table.naming and len(tokens.telling) > MOST_COPIES:
-        weighted.append(({whole: Gate(3.25, (2.5, 1.0), ("trigrams", "rarity"))}, _WEIGHT))
+        clauses.append({whole: Gate(3.25, (2.5, 1.0), ("trigrams", "rarity"))})
     crisp: Gates = {unequal(apart): None} if apart else {}
-    return Pred.from_signed(
-        _INTERCEPT, {Grade(conjunction_of(crisp | gates)): weight for gates, weight in weighted}
-    )
+    return Pred.from_signed(_INTERCEPT, {Grade(conjunction_of(crisp | gates)): _WEIGHT for gates in clauses})
 
 
 def _repeats_names(graph: IndexedGraph, name: str) -> bool:
