@@ -89,7 +89,12 @@ def resolve(
         raise click.UsageError("--relations has no model and no page; write a .tsv or .csv file")
     for path in {output, save_model} - {None, "-"}:
         check_output(str(path), [model_path or "", given["review"] or "", *source.paths])
-    _write_file(source.graph(model), model, output or "-", save_model, given)
+    try:
+        graph = source.graph(model)
+    except kg_lnn.KgLnnError as error:
+        hint = ". A table of nodes needs a first column named id" * ("--columns" in str(error))
+        raise kg_lnn.KgLnnError(f"{error}{hint}") from error
+    _write_file(graph, model, output or "-", save_model, given)
 
 
 def _write_file(
@@ -125,7 +130,9 @@ def _write_file(
     clusters, noun = found.clusters, "node" if found.model else "relation"
     members = f"{counted(len(clusters), 'cluster')} of {counted(sum(map(len, clusters)), noun)}"
     print_line(
-        f"Found {counted(len(found), 'pair')}" + f", in {members}." * bool(found) + "." * (not found),
+        f"Found {counted(len(found), 'pair')}"
+        + f", in {members}." * bool(found)
+        + ". --min-probability 0.3 lists doubtful ones." * (not found and given["min_probability"] is None),
         err=True,
     )
     for name in identities_of(found.model) if found.model and found else ():

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from kg_lnn._base.delimited import DelimitedText, NumberedRow, UnclosedQuoteError
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.wording import option
-from kg_lnn._tables.facts import FACT_COLUMNS
+from kg_lnn._tables.facts import is_own_header
 from kg_lnn._tables.layout import Layout
 from kg_lnn._tables.options import TableOptions
 from .lines import Lines
@@ -36,7 +36,7 @@ def delimited_text(
         text = DelimitedText(
             itertools.chain([first], lines),
             name,
-            lambda cells: cells[:5] == FACT_COLUMNS,
+            is_own_header,
             doubts.append,
             options.delimiter or ("".join(beside_id.groups("")) if beside_id else delimiter),
             quoting=options.quoting,

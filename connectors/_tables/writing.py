@@ -8,7 +8,7 @@ from typing import IO
 from kg_lnn._base import delimited
 from kg_lnn._graph.names import Node, node_text
 from kg_lnn._inference.results import Duplicates, Fact, name_shown, path_text
-from kg_lnn._tables.facts import FACT_COLUMNS
+from kg_lnn._tables.facts import DUPLICATE_COLUMNS, FACT_COLUMNS
 
 # A fact, and the cells after its names: figures, texts, and more figures.
 _Row = tuple[Fact, list[str], list[str], list[str]]
@@ -60,4 +60,4 @@ def _duplicates(pairs: Duplicates) -> tuple[list[str], Iterable[_Row]]:
     rows = (
         (pair, [f"{pair.probability:.2f}", str(pair.cluster)], [pair.reason], list[str]()) for pair in pairs
     )
-    return [*FACT_COLUMNS[:3], "probability", "cluster", "reason"], rows
+    return [*DUPLICATE_COLUMNS, "reason"], rows

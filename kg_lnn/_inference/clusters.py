@@ -19,7 +19,7 @@ from kg_lnn._rules.tree import LIMITS, ONE_HEAD
 from .contest import ACCEPTED, Proposals
 from .engine import Engine
 
-_LEAST_COUNTED = 0.05
+_LEAST_COUNTED, _TIED = 0.05, 0.02
 # Any other link between two nodes says that they are two.
 _MAY_JOIN_ALIASES = re.compile(r"same|alias|known_?as|aka$|duplicate|match|equivalent|redirect|synonym")
 
@@ -34,7 +34,7 @@ class Clusters:
         self._home: dict[int, int] = {}
         # Between two clusters, the sum of their pairs' probabilities.
         self._sums: dict[int, dict[int, float]] = defaultdict(dict)
-        self._alike: set[tuple[int, int]] = set()
+        self._direct: dict[int, dict[int, float]] = defaultdict(dict)  # the same between nodes
         limits = (one for one in engine.learned.constraints if one.kind in LIMITS and not one.is_counting)
         ids = engine.graph.relation_ids
         self._single_steps = [
@@ -81,8 +81,7 @@ class Clusters:
                 heads.tolist(), tails.tolist(), probabilities.tolist(), strict=True
             ):
                 self._sums[head][tail] = self._sums[tail][head] = probability
-        if self._single_steps:
-            self._alike = {(head, tail) for head, own in self._sums.items() for tail in own}
+        self._direct.update((node, own.copy()) for node, own in self._sums.items())
         parts = [not _MAY_JOIN_ALIASES.search(local_name(name)) for name in graph.relations]
         is_compared = np.isin(np.arange(len(graph.entities)), list(self._sums))
         linked = graph.edges[
@@ -122,6 +121,8 @@ class Clusters:
         types = [frozenset[int]().union(*map(self._types_of, nodes)) for nodes in sides]
         if not (types[0] <= types[1] or types[1] <= types[0]):
             return False
+        if not self._is_single and (self._is_torn(first, second) or self._is_torn(second, first)):
+            return False
         for step in self._single_steps:
             ends = [
                 {int(end) for node in nodes for end in neighbours(graph.adjacency, node, step)}
@@ -131,13 +132,21 @@ class Clusters:
                 return False
         return True
 
+    def _is_torn(self, node: int, one: int) -> bool:
+        """Whether a lone node is as like another, which is not `one`: Ann Lee may be Ann B. Lee or Ann C. Lee."""
+        own = self._direct[node] if len(self._nodes(node)) == len(self._nodes(one)) == 1 else {}
+        return any(
+            other != one and abs(own[other] - own.get(one, 0)) < _TIED and other not in self._direct[one]
+            for other in own
+        )
+
     def _may_be_one(self, first: int, second: int) -> bool:
         """Two sources that share a person also have two nodes for her birthplace."""
         names = self._engine.graph.entities[first], self._engine.graph.entities[second]
         is_blank = any(isinstance(name, str) and name.startswith("_:") for name in names)
         return (
             is_blank
-            or (first, second) in self._alike
+            or second in self._direct[first]
             or self._home.get(first, first) == self._home.get(second, second)
         )
 

@@ -66,7 +66,10 @@ class FactStream(Iterator[Fact]):
                 given[name],
                 round(true[name], 1),
                 max(0, absent // (1 + (name in learned.undirected)) - confident[name]),
-                has_rules and not given[name] and missing <= absent / 3,
+                has_rules
+                and not learned.relations[name].states_probabilities
+                and not given[name]
+                and missing <= absent / 3,
                 {constraint_text(one, learned.shown): n for one, n in withheld.get(name, {}).items()},
             )
 

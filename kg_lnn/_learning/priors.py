@@ -84,6 +84,8 @@ STAND_OUT_GAP = 0.2
 LEAST_HEAP = 0.5
 # or if this share of all nodes has a presumed duplicate.
 LEAST_MATCHED = 0.25
+# In any case, this share of them must be presumed duplicates or differ by a rare word.
+LEAST_NOISY = 0.25
 # The most probability that such stand-ins for labels give: in clusters, and for single matches without decoys' support.
 SURE_OF_CLUSTERS, SURE_OF_PAIRS = 0.95, 0.75
 # How many stand-ins a person's decision counts as.

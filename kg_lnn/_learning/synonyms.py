@@ -33,30 +33,29 @@ def find_synonyms(
 ) -> list[Fact]:
     """Pairs with at least this probability, each with its reason as its rule. The larger relation is the tail."""
     by_name, shared, sizes = dict(_alike_names(graph)), _shared_pairs(graph), np.diff(graph.relation_start)
-    decided = {
-        frozenset(graph.relation_directory.find(end) for end in fact[::2]): verdict
-        for verdict, facts in ((1.0, accepted), (0.0, rejected))
-        for fact in facts
-    }
-    found: dict[tuple[int, int], Fact] = {}
+    found: dict[frozenset[object], Fact] = {}
     for pair in sorted({*by_name, *shared}):
         (first, second), is_inverse = sorted(pair[:2], key=lambda one: sizes[one]), pair[2]
         names, count = (graph.relations[first], graph.relations[second]), shared.get(pair, 0)
         named, agreement = by_name.get(pair, 0.0), _agreement(graph, pair, count)
         if any(map(says_same, names)) or not _types_fit(graph, pair):
             continue
-        probability = decided.get(frozenset(names), round(min(0.99, 1 - (1 - named) * (1 - agreement)), 2))
+        probability = round(min(0.99, 1 - (1 - named) * (1 - agreement)), 2)
         reasons = [f"the names have the same {'words' if named == _SAME_WORDS else 'stems'}"] * bool(named)
         reasons += [
             f"{count:,} of its {sizes[first]:,} pairs are the other's{', turned round' * is_inverse}"
         ] * bool(count)
-        if probability >= max(least, 0.01) and (
-            pair[:2] not in found or probability > found[pair[:2]].confidence
-        ):
+        key = frozenset(names)
+        if probability >= max(least, 0.01) and (key not in found or probability > found[key].confidence):
             relation = (INVERSE_OF if is_inverse else SYNONYM_OF)[graph.origin.kind == "rdf"]
-            found[pair[:2]] = Fact(
+            found[key] = Fact(
                 names[0], relation, names[1], probability, probability, "; ".join(reasons), None, probability
             )
+    for head, relation, tail in (*accepted, *rejected):
+        ends = [graph.relation_directory.find(end) for end in (head, tail)]
+        found.pop(frozenset(ends), None)
+        if ends[0] and ends[1] and (head, relation, tail) in accepted and not says_same(relation):
+            found[frozenset(ends)] = Fact(ends[0], relation, ends[1], 1.0, 1.0, "", None, 1.0)
     return list(found.values())
 
 
@@ -67,7 +66,11 @@ def _alike_names(graph: IndexedGraph) -> Iterator[tuple[_Pair, float]]:
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", graph.vocabulary.spellings(name)[0])
         words = [word for word in re.findall(r"[^\W_]+", spaced.casefold()) if word not in _AUXILIARIES]
         way = words.pop() if words[1:] and words[-1] in ("by", "of") else ""
-        stems = tuple("in" if word in _PLACES else stemmer.stemWord(word) for word in words)
+        # An employer is not who employs, seen from the same end.
+        stems = tuple(
+            "in" if word in _PLACES else word if word.endswith(("er", "or")) else stemmer.stemWord(word)
+            for word in words
+        )
         groups[stems].append((i, words, way, spaced.casefold().startswith("has")))
     groups.pop((), None)
     for (first, words, way, has), (second, its_words, its_way, it_has) in itertools.chain.from_iterable(
@@ -101,7 +104,8 @@ def _shared_pairs(graph: IndexedGraph) -> dict[_Pair, int]:
 def _agreement(graph: IndexedGraph, pair: _Pair, shared: int) -> float:
     """Among the facts at the nodes that have both relations at one end, the share that both state.
 
-    The better end counts, since a hub has facts that only one of them happens to state. A special case, as mother is
+    The two ends count alike, and less where those nodes are so densely linked that pairs coincide anyway.
+    A special case, as mother is
     of parent, is no synonym. One more fact is taken to disagree, so that few shared pairs say little.
     """
     sides = graph.pairs(pair[0]), graph.pairs(pair[1])[:, :: -1 if pair[2] else 1]
@@ -114,7 +118,9 @@ def _agreement(graph: IndexedGraph, pair: _Pair, shared: int) -> float:
         for end in (0, 1)
     ]
     is_nested = shared >= _NESTED * fewer and more > 1.5 * fewer
-    return float(min(*shares, fewer / more) if is_nested else max(shares))
+    heads, tails = (len(np.intersect1d(sides[0][:, end], sides[1][:, end])) for end in (0, 1))
+    density = max(0, shared - max(heads, tails)) / (heads * tails - max(heads, tails) + 1)
+    return float(min(*shares, fewer / more) if is_nested else np.sqrt(np.prod(shares)) * (1 - density))
 
 
 def _types_fit(graph: IndexedGraph, pair: _Pair) -> bool:

@@ -41,6 +41,8 @@ def numbered(
 
 def _reason(fact: Fact, labels: Mapping[Node, str]) -> str:
     """As in: name “Apple” ~ “Apple Inc.”; same founded_by Steve Jobs"""
+    if fact.probability == 1:
+        return "accepted in the review"
     sides: dict[str, dict[Node, str]] = {}
     for head, name, tail in fact.path or ():
         node, other = (head, tail) if head in (fact.head, fact.tail) else (tail, head)

@@ -8,7 +8,7 @@ from kg_lnn._base.arrays import Bools, Floats, Ints
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.builder import Coded, GraphBuilder
 from kg_lnn._graph.names import LONGEST_NAME
-from .facts import FACT_COLUMNS, TableFacts, truth_of
+from .facts import TableFacts, is_own_header, truth_of
 from .screening import cell_at
 
 # Blocks wait to be merged, since each repeats the names of the others. The more names, the more may wait.
@@ -29,7 +29,7 @@ class Blocks:
         layout, relation = self._layout, self._facts.options.as_relation or ""
         is_bad = len(relation) > LONGEST_NAME or "\n" in relation or "\r" in relation
         has_labels = any(layout.label_of(column) is not None for column in layout.columns)
-        return not (is_bad or has_labels or list(layout.header[:5]) == FACT_COLUMNS)
+        return not (is_bad or has_labels or is_own_header(layout.header))
 
     def take_text(self, text: str, delimiter: str) -> bool:
         """The text is whole lines, in which only the delimiter has a meaning."""

@@ -20,6 +20,7 @@ from .screening import Screen, cell_at
 Row: TypeAlias = Triple | tuple[Node, str, Node, float]
 
 FACT_COLUMNS = ["head", "relation", "tail", "confidence", "score"]
+DUPLICATE_COLUMNS = ["head", "relation", "tail", "probability", "cluster"]
 
 _log = logging.getLogger("kg_lnn")
 _ROLES = ("head", "relation", "tail")
@@ -44,7 +45,7 @@ class TableFacts:
         )
         roles = zip((0, 2) if relation else (0, 1, 2), map(layout.label_of, layout.columns), strict=True)
         labelled = [(role, column) for role, column in roles if column is not None]
-        (head_space, tail_space), is_own = layout.id_spaces, header[:5] == FACT_COLUMNS
+        (head_space, tail_space), is_own = layout.id_spaces, is_own_header(header)
         for line, cells in rows:
             if cells == header:  # Files that were joined end to end repeat it.
                 continue
@@ -96,6 +97,11 @@ class TableFacts:
             hint = f" ({option('skip_rows', line) if is_title else option('lenient', True)} skips it)"
         found = f"found {len(cells)}: {', '.join(map(repr, cells))[:200]}"
         return KgLnnError(f"{self._name}:{line}: expected {expected} columns, {found}{hint}")
+
+
+def is_own_header(cells: Iterable[str]) -> bool:
+    """Whether kg-lnn wrote the table."""
+    return list(cells)[:5] in (FACT_COLUMNS, DUPLICATE_COLUMNS)
 
 
 def in_space(space: str | None, key: str) -> Node:

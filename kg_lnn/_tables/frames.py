@@ -8,7 +8,7 @@ from uuid import UUID
 
 from kg_lnn._base.delimited import SAMPLE_ROWS, NumberedRow
 from kg_lnn._base.errors import KgLnnError
-from .facts import FACT_COLUMNS, Row, TableFacts
+from .facts import Row, TableFacts, is_own_header
 from .layout import find_layout
 from .options import TableOptions
 
@@ -44,7 +44,7 @@ def frame_rows(frame: Any, name: str, take: Callable[[Any], bool] | None = None)
     except (pyarrow.ArrowException, TypeError, ValueError, KeyError) as error:
         raise KgLnnError(f"cannot read {name}: {error}") from error
     yield 0, list(columns)
-    is_own = list(columns)[:5] == FACT_COLUMNS
+    is_own = is_own_header(columns)
     table, first = pyarrow.table(columns), 1
     # The rows that show the layout are read one by one, so they are a batch of their own.
     for batch in (*table[:SAMPLE_ROWS].to_batches(), *table[SAMPLE_ROWS:].to_batches(_ROWS_AT_ONCE)):

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from rdflib import RDFS
 from support.guides import SAMPLES
 from support.pages import cells, press, saved, saved_decisions, selected, tab
+from support.records import graph_of
 from support.theories import theory_model
 
 import kg_lnn
@@ -212,3 +213,25 @@ def test_nothing_is_cut_covered_or_shrunk(open_page, path, width):
     assert page.locator("#rule-table tbody td").nth(1).bounding_box()["width"] > min(300, 0.4 * width)
     for word in ("Support", "Confidence", "examples"):
         expect(page.locator("#rules > .note")).to_contain_text(word)
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_duplicates_stand_side_by_side_with_what_differs(open_page, width):
+    graph = graph_of(
+        ":ID,name,town\nn1,Acme,<b>Ely\nn2,Acme Inc.,<b>Ely\nn3,Zeta,York", [("n1", "owns", "n3")]
+    )
+    kg_lnn.resolve(graph).model.report(graph, "same.html")
+    page = open_page("same.html", width)
+    rows = page.locator(".records tr").evaluate_all(
+        "rows => rows.map((row) => [...row.cells].map((cell) => cell.innerText))"
+    )
+    assert rows == [
+        ["", "n1", "n2"],
+        ["name", "Acme", "Acme Inc."],
+        ["town", "<b>Ely", "<b>Ely"],
+        ["→ owns", "Zeta", "–"],
+    ]
+    assert page.locator(".records mark").all_inner_texts() == ["Inc"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    press(page, "r")
+    assert not kg_lnn.resolve(graph, review=saved(page))

@@ -18,7 +18,10 @@ from kg_lnn.connectors import read
 
 
 def graph_for(sample):
-    return read(SAMPLES / ("values.ttl" if "values" in sample.name else "graph.tsv"))
+    return read(
+        SAMPLES
+        / {"values": "values.ttl", "duplicates": "records.csv"}.get(sample.stem.split("-")[2], "graph.tsv")
+    )
 
 
 @given(models | damped_models | theory_models | template_models())

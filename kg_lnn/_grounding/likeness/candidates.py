@@ -42,9 +42,10 @@ class Nearest:
         self.heads, self.tails, self.likeness, self.gaps = map(np.concatenate, zip(*batches, strict=True))
         self.start = offsets(self.heads, self._size)
 
-    def leads(self, heads: Ints, tails: Ints) -> Floats:
+    def leads(self, heads: Ints, tails: Ints, likeness: Floats | None = None) -> Floats:
         """[end, pair]: ½ where the pair is level with that end's best rival, and 1 where it is ¼ ahead."""
-        own, search = self._likeness.overlap("trigrams").of(heads, tails)[0], self._search
+        own = self._likeness.overlap("trigrams").of(heads, tails)[0] if likeness is None else likeness
+        search = self._search
         other = nearest(self._graph, search._replace(properties=search.properties[::-1]))
         rivals = [self._best_rival(heads, tails), other._best_rival(tails, heads)]
         return np.asarray((0.5 + 2 * (own - np.array(rivals))).clip(0, 1))

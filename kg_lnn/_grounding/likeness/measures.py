@@ -12,12 +12,10 @@ from kg_lnn._graph.merging import says_same
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.cpu.overlaps import Rows, shared_weights
 from .aliases import alias
-from .tokens import OWN_NAME, Matrix, Tokens, marks, product
+from .tokens import MOST_COPIES, OWN_NAME, Matrix, Tokens, marks, product
 
 # Two quantities are 1/e near if this share of the property's values lies between them.
 _NEAR_SHARE = 0.1
-# A value that more nodes share, such as "unknown", is a placeholder.
-MOST_COPIES = 3
 
 
 class Overlap:
@@ -63,17 +61,24 @@ class Likeness:
         overlaps = cache(lambda kind: self.overlap(kind).of(heads, tails))
         first, second = self.first_texts[0][heads], self.first_texts[-1][tails]
         is_present = (first >= 0) & (second >= 0)
-        found = np.zeros((len(heads), len(names)), np.float32)
-        for column, name in zip(found.T, names, strict=True):
+        of_texts = {"near": self._near, "spelling": self._spelling, "alias": self._alias, "key": self._key}
+
+        @cache
+        def measure(name: str) -> Floats:
+            found = np.zeros(len(heads), np.float32)
             if name == "absent":
-                column[:] = ~is_present
-            elif name in ("near", "spelling", "alias", "key"):
-                column[is_present] = getattr(self, f"_{name}")(first[is_present], second[is_present])
+                found[~is_present] = 1
+            elif name in of_texts:
+                found[is_present] = of_texts[name](first[is_present], second[is_present])
             elif name == "rarity":
-                column[:] = self._rarity(heads, tails)
+                found[:] = self._rarity(heads, tails, measure("alias") > 0)
             else:
-                column[:] = overlaps(name.split()[0])[name.endswith("within")]
-        return found
+                found[:] = overlaps(name.split()[0])[name.endswith("within")]
+            if name == "alias":
+                found[overlaps("texts")[0] > 0] = 1
+            return found
+
+        return np.array(list(map(measure, names)), np.float32).reshape(len(names), len(heads)).T
 
     @cached_property
     def first_texts(self) -> Ints:
@@ -99,7 +104,11 @@ class Likeness:
         return np.asarray(process.cpdist(*self._cores(first, second), scorer=fuzz.ratio) / 100)
 
     def _alias(self, first: Ints, second: Ints) -> Floats:
-        return np.fromiter(map(alias, *self._cores(first, second)), np.float64, len(first))
+        return np.fromiter(
+            map(partial(alias, common=self._tokens.common), *self._cores(first, second)),
+            np.float64,
+            len(first),
+        )
 
     def _cores(self, *ids: Ints) -> list[list[str]]:
         return [self._tokens.cores.take(own).to_pylist() for own in ids]
@@ -114,16 +123,33 @@ class Likeness:
         ids, held = self._tokens.equals, self.first_texts[0]
         return ids, np.bincount(ids[held[held >= 0]], minlength=len(ids))
 
-    def _rarity(self, heads: Ints, tails: Ints) -> Floats:
-        """1 if no further node would have all their shared words by chance."""
-        words, size = self.overlap("words"), self._size + MOST_COPIES
-        nats = np.log(size / (words.counts - MOST_COPIES + 1).clip(1))
-        return np.asarray((words.shared(heads, tails, nats) / np.log(size)).clip(max=1))
+    def _rarity(self, heads: Ints, tails: Ints, are_aliases: Bools) -> Floats:
+        """1 if they are aliases that few nodes go by, or if no third node would have their shared words by chance."""
+        words, size, (ids, counts) = self.overlap("words"), self._size + MOST_COPIES, self._equals
+
+        def nats(holders: Ints) -> Floats:
+            return np.asarray(np.log(size / (holders - MOST_COPIES + 1).clip(1)))
+
+        names = self.first_texts[0][[heads, tails]]
+        by_name = nats(counts[ids[names]].max(axis=0)) * are_aliases
+        return np.asarray(
+            (np.maximum(by_name, words.shared(heads, tails, nats(words.counts))) / np.log(size)).clip(max=1)
+        )
 
     def _overlap(self, kind: str) -> Overlap:
         tokens = self._tokens
         if kind == "links":
             return Overlap(*[_links(self._graph)] * 2)
+        if kind == "texts":
+            groups = [[name] for name in dict.fromkeys(self._properties)] or [
+                [OWN_NAME, *self._graph.values.naming]
+            ]
+            rows = (np.concatenate(list(map(tokens.holders, names))) for names in groups)
+            held = [
+                marks(own[:, 0], tokens.equals[own[:, 1]], shape=(self._size, len(tokens.equals)))
+                for own in rows
+            ]
+            return Overlap(held[0], held[-1])
         sides = [tokens.words(name) for name in dict.fromkeys(self._properties)] or [
             sum(map(tokens.words, tokens.telling), 0 * tokens.words(OWN_NAME) > 0)
         ]

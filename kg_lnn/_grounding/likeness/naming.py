@@ -11,7 +11,7 @@ from kg_lnn._graph.values import TEXT
 
 # A blank node, a path, or one word with a digit in it, such as Q42.
 _IDENTIFIER = re.compile(r"_:.*|\S*\d\S*|/\S*")
-_NAME_PART = re.compile(r"((first|given|fore|middle)|last|family|sur)[ _-]?name")
+NAME_PART = re.compile(r"((first|given|fore|middle)|last|family|sur)[ _-]?name")
 # A longer text is prose.
 MOST_NAME_WORDS = 8
 
@@ -33,7 +33,7 @@ def node_names(graph: IndexedGraph) -> list[str]:
                 if is_open[node]:
                     names[node] = f"{names[node]} {table.distinct[value].text}".lstrip()
 
-    parts = {name: part for name in table.properties if (part := _NAME_PART.fullmatch(local_name(name)))}
+    parts = {name: part for name in table.properties if (part := NAME_PART.fullmatch(local_name(name)))}
     fill(sorted(parts, key=lambda name: not parts[name][2]))
     for i in [i for i, name in enumerate(names) if not name]:
         own = unquote(vocabulary.spellings(graph.entities[i])[0])

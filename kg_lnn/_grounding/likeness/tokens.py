@@ -1,5 +1,6 @@
 """Splits a graph's values into words, and words into trigrams. Each is a column of a sparse matrix of 0 and 1."""
 
+import re
 from functools import cache, cached_property
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ from scipy import sparse
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
 from kg_lnn._graph.builder import numbering
+from kg_lnn._graph.display import local_name
 from kg_lnn._graph.indexed import IndexedGraph
 from .naming import node_names
 
@@ -20,7 +22,16 @@ _FILLERS = (
     r"^the |\b(inc|incorporated|corp|corporation|co|company|ltd|limited|llc|llp|plc|gmbh|ag|sa|bv|nv|pty)$"
 )
 _NUMBER, _DATE = r"^[$€£]?[-+]?\d{1,15}(\.\d+)?$", r"^\d{4}-\d\d-\d\d"
+_PLACEHOLDER = (
+    r"^(unknown|n a|none|null|nan|nil|tbd|missing|unnamed|untitled|not (available|applicable|known))$"
+)
+# These describe the record, and not the thing.
+_BOOKKEEPING = re.compile(
+    r"(date_?|last_?)?(created|updated|modified|imported|ingested|loaded)([ _]?(at|on|date|time|by))?"
+)
 OWN_NAME = ""
+# A value that more nodes share says little of which two are one.
+MOST_COPIES = 3
 
 
 def marks(rows: Ints, columns: Ints, *, shape: tuple[int, int]) -> Matrix:
@@ -39,11 +50,12 @@ def product(first: Matrix, second: Matrix) -> Matrix:
 def folded(texts: Any) -> Any:
     """An Arrow array of texts in lower case, with no accents or punctuation, and one space between words.
 
-    A hyphen or a dot joins, since "KX-TCA92" is also written "KXTCA92".
+    A hyphen or a dot joins, since "KX-TCA92" is also written "KXTCA92". A placeholder such as "unknown" is empty.
     """
     texts = pc.utf8_lower(pc.utf8_normalize(texts, "NFKD"))
     texts = pc.replace_substring_regex(texts, r"[\x{300}-\x{36f}.'’-]", "")
-    return pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, r"[^\pL\pM\pN+#]+", " "))
+    texts = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, r"[^\pL\pM\pN+#]+", " "))
+    return pc.replace_substring_regex(texts, _PLACEHOLDER, "")
 
 
 class Tokens:
@@ -74,15 +86,25 @@ class Tokens:
         return product(marks(*self.holders(name).T, shape=(self._size, len(self.texts))), self._of_text)
 
     @cached_property
+    def describing(self) -> list[str]:
+        """The properties that have words, and are about the thing itself."""
+        return [
+            name
+            for name in self._table.properties
+            if not _BOOKKEEPING.fullmatch(local_name(name)) and self.words(name).nnz
+        ]
+
+    @cached_property
     def telling(self) -> list[str]:
         """The properties that can tell whether two nodes are one: neither one word for all, nor a code for each."""
 
         def tells(name: str) -> bool:
             counts = np.bincount(self.words(name).indices, minlength=len(self._words))
             is_identifier = counts.max(initial=0) == 1 and self.is_code[counts > 0].mean() > 0.5
-            return bool(np.any(counts % max(1, len(self.holders(name))))) and not is_identifier
+            is_constant = not np.any(counts % max(len(self.holders(name)), MOST_COPIES + 1))
+            return not is_constant and not is_identifier
 
-        return list(filter(tells, (OWN_NAME, *self._table.properties)))
+        return list(filter(tells, (OWN_NAME, *self.describing)))
 
     @cached_property
     def trigrams(self) -> Matrix:
@@ -100,9 +122,16 @@ class Tokens:
         return np.asarray(pc.match_substring_regex(self._words, r"\d").to_numpy(False))
 
     @cached_property
+    def common(self) -> frozenset[str]:
+        """The words that are in several different texts."""
+        distinct = np.unique(self.equals, return_index=True)[1]
+        counts = np.bincount(self._of_text[distinct].indices, minlength=len(self._words))
+        return frozenset(self._words.filter(counts > 1).to_pylist())
+
+    @cached_property
     def equals(self) -> Ints:
-        """[text]: a number that it shares with the texts that are equal to it when folded."""
-        return np.asarray(pc.dictionary_encode(self.texts).indices.to_numpy())
+        """[text]: a number that it shares with the texts that are equal to it but for spaces, when folded."""
+        return np.asarray(pc.dictionary_encode(pc.replace_substring(self.texts, " ", "")).indices.to_numpy())
 
     @cached_property
     def cores(self) -> Any:

@@ -14,7 +14,7 @@ from kg_lnn._grounding.likeness.literals import GradedLiteral
 from kg_lnn._grounding.queries import Queries
 from kg_lnn._inference.graded_terms import GradedTerms
 from kg_lnn._learning import priors
-from kg_lnn._rules.clauses import likeness_in, measures_for
+from kg_lnn._rules.clauses import likeness, likeness_in, measures_for
 from kg_lnn._rules.model import ConfidenceMap, Rules, Statistics
 from kg_lnn._rules.tree import Clause, ClauseLiteral, Gate, Grade, Literals, Pred
 from .gates import Examples, Network, fit_gates
@@ -124,7 +124,7 @@ def _fit(
     pairs, labels, counts = labelled
     names, columns = [], []
     for literal in graded:
-        may_lead = leads and literal == graded[0]
+        may_lead = leads and literal == likeness(*search.properties)
         own = [name for name in measures_for(literal) if name != "key" and (may_lead or "lead" not in name)]
         names += [(literal, name) for name in own]
         columns.append(GradedLiteral(graph, literal, search).measures(own, pairs))
@@ -137,7 +137,7 @@ def _fit(
     kept = (np.ptp(measures, axis=0) > 0) | first_of_runs(literal_of)
     uses = np.array([[one in literals for one in graded] for literals in clauses])
     examples = Examples(measures[:, kept], literal_of[kept], uses, allowed, labels, counts)
-    network = fit_gates(examples, random)
+    network = fit_gates(examples, random, may_drop=prunes)
     return _output(
         network,
         examples,

@@ -13,6 +13,7 @@ from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.likeness.candidates import Search, nearest
 from kg_lnn._grounding.likeness.measures import likeness_of
+from kg_lnn._grounding.likeness.tokens import MOST_COPIES, Tokens
 from kg_lnn._learning import priors
 
 LEAST_EXAMPLES = 20
@@ -55,6 +56,32 @@ class Pairs:
             np.count_nonzero(self.partners(self.gaps > share * priors.STAND_OUT_GAP)) for share in (1.5, 0.5)
         )
         return int(wide) >= max(2 * LEAST_EXAMPLES, priors.LEAST_HEAP * int(narrow))
+
+    def are_noisy(self, likely: Bools, sure: Bools) -> bool:
+        """Whether enough of the `likely` pairs are `sure`, or differ by a rare word, as a slip is.
+
+        The variants of a product and the dates of an event differ only by codes and by words that many others have.
+        """
+        words, heads, tails = (
+            likeness_of(self.graph, ()).overlap("words"),
+            self.heads[likely],
+            self.tails[likely],
+        )
+        is_rare = 1.0 * ((words.counts <= MOST_COPIES) & ~self.graph.derived(Tokens).is_code)
+        own, its, both = (
+            words.shared(*ends, is_rare) for ends in ((heads, heads), (tails, tails), (heads, tails))
+        )
+        return bool(
+            np.count_nonzero(sure[likely] | (own + its > 2 * both)) >= priors.LEAST_NOISY * max(1, len(heads))
+        )
+
+    @cached_property
+    def leading(self) -> Bools:
+        """The pairs that are clearly ahead of all others of both their nodes."""
+        gaps = (
+            nearest(self.graph, self.search).leads(self.heads, self.tails, self.likeness).min(axis=0) - 0.5
+        ) / 2
+        return np.asarray(gaps > priors.STAND_OUT_GAP / 2)
 
     def source(self, likely: Bools, sure: Bools) -> str | None:
         """A property in which the `likely` pairs differ more often than their rivals do, as one that names a source.

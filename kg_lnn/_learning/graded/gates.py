@@ -38,15 +38,24 @@ class Examples(NamedTuple):
     counts: Floats  # [pair]: how many it stands for
 
 
-def fit_gates(examples: Examples, random: np.random.Generator) -> Network:
-    """By Adam, which unlike a quasi-Newton method copes with a loss that changes as it goes."""
+def fit_gates(examples: Examples, random: np.random.Generator, *, may_drop: bool) -> Network:
+    """By Adam, which unlike a quasi-Newton method copes with a loss that changes as it goes.
+
+    Unless a literal `may_drop` out, its bias is at most 0, so that it is false where nothing is alike.
+    """
     uses, literal_of = examples.uses, examples.literal_of
     # At first each literal has an equal share in making the clause false. One that is not used is far beyond true.
     shares = uses / uses.sum(axis=1, keepdims=True).clip(1)
     gates = (
         random.uniform(0, 2, (len(uses), len(literal_of))) * (shares / np.bincount(literal_of))[:, literal_of]
     )
-    parts = gates, np.where(uses, 1 - shares, 1e3), np.full(len(uses), 1 / len(uses)), np.array([-0.5])
+    gates = gates if may_drop else gates / shares[:, literal_of].clip(1e-9)
+    parts = (
+        gates,
+        np.where(uses, (1 - shares) * may_drop, 1e3),
+        np.full(len(uses), 1 / len(uses)),
+        np.array([-0.5]),
+    )
     network = Network(*(part.astype(np.float32) for part in parts))
     penalty = priors.GATE_NATS / np.sqrt(examples.counts.sum())
     means, squares = ([np.zeros_like(part) for part in network] for _ in range(2))
@@ -62,6 +71,7 @@ def fit_gates(examples: Examples, random: np.random.Generator) -> Network:
             part -= _RATE * left * mean / (np.sqrt(square) + 1e-8)
         for part in (network.gates, network.weights):
             part.clip(0, out=part)
+        network.biases[uses] = network.biases[uses].clip(max=np.inf if may_drop else 0)
     return network
 
 

@@ -47,7 +47,7 @@ def learn_matcher(
     pairs, true = Pairs(graph), graph.pairs(graph.relation_ids[target])
     true = true[true[:, 0] < true[:, 1]]
     if len(true) < LEAST_EXAMPLES and not given:
-        return find_matcher(graph, true, false, random)
+        return replace(find_matcher(graph, true, false, random), facts=len(true))
     if given:
         pairs = Pairs(
             graph,
@@ -85,20 +85,22 @@ def find_matcher(
     _check_comparable(graph)
     pairs = Pairs(graph, across)
     presumed, is_presumed = _presumed(pairs)
-    apart = across if pairs.stands_out.sum() >= LEAST_EXAMPLES else None
-    apart = apart if across else pairs.source(pairs.stands_out | is_presumed, is_presumed)
+    likely, apart = pairs.stands_out | is_presumed, across if pairs.leading.sum() >= LEAST_EXAMPLES else None
+    if not across and pairs.are_noisy(pairs.leading, is_presumed):
+        apart = pairs.source(pairs.leading, is_presumed)
     is_rich = np.count_nonzero(pairs.partners(is_presumed)) >= max(
         2 * LEAST_EXAMPLES, priors.LEAST_MATCHED * pairs.size
     )
     if apart:
         pairs = Pairs(graph, apart)
-        is_true, is_false = pairs.stands_out, pairs.rivals_of(pairs.stands_out)
+        # Between two sources a node has one match at most, and any others that stand out are its family.
+        is_true = pairs.leading if len(np.unique(pairs.sides)) == 2 else pairs.stands_out
+        is_false = pairs.rivals_of(is_true, priors.STAND_OUT_GAP / 2)
     elif pairs.told_by_links:
         is_true, is_false = pairs.told_by_links
         is_false = is_false | pairs.rivals_of(is_true)
-    elif graph.values.properties and (is_rich or pairs.has_heap):
-        is_true = pairs.stands_out | is_presumed
-        is_false = pairs.rivals_of(is_true)
+    elif graph.values.properties and (is_rich or pairs.has_heap) and pairs.are_noisy(likely, is_presumed):
+        is_true, is_false = likely, pairs.rivals_of(likely)
     elif len(false) and len(true) + len(false) >= _LEAST_DECISIONS:
         is_true, is_false = is_presumed, ~is_presumed
     else:
