@@ -92,7 +92,7 @@ def resolve(
     try:
         graph = source.graph(model)
     except kg_lnn.KgLnnError as error:
-        hint = ". A table of nodes needs a first column named id" * ("--columns" in str(error))
+        hint = ". A table of nodes needs a column named id" * ("--columns" in str(error))
         raise kg_lnn.KgLnnError(f"{error}{hint}") from error
     _write_file(graph, model, output or "-", save_model, given)
 

@@ -18,12 +18,25 @@ _TEXT_TYPES = ("string", "char")
 _UNREAD_TYPES = ("point", "duration", "time", "localtime")
 
 
+def id_column(header: list[str]) -> int | None:
+    """An unmarked one: `id` if it is the first, and beside a name or a title also elsewhere or as in `customer_id`."""
+    titles = [cell.casefold() for cell in header]
+    has_name = any(re.fullmatch(r"(\w+[ _])?name|title", title) for title in titles)
+    if "id" in titles[: None if has_name else 1]:
+        return titles.index("id")
+    return (
+        0
+        if has_name and [i for i, title in enumerate(titles) if re.search(r"[ _]id$", title)] == [0]
+        else None
+    )
+
+
 class NodeColumns:
     """A header is NAME or NAME:TYPE. With no type, a cell is what it looks like, but for neo4j-admin text."""
 
     def __init__(self, header: list[str], name: str) -> None:
         marks = {i: mark for i, cell in enumerate(header) if (mark := MARKED_ID.fullmatch(cell))}
-        self._name, self._width, self._ids = name, len(header), list(marks) or [0]
+        self._name, self._width, self._ids = name, len(header), list(marks) or [id_column(header) or 0]
         mark = marks.get(self._ids[0])
         self._space, is_admin = mark[2] if mark else None, bool(mark and mark[1] is not None)
         self._labels = [

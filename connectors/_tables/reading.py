@@ -19,7 +19,7 @@ from kg_lnn._tables.layout import Layout, find_layout, names_ends
 from kg_lnn._tables.options import TableOptions
 from kg_lnn._tables.screening import cell_at
 from .lines import Lines
-from .nodes import MARKED_ID, NodeColumns
+from .nodes import MARKED_ID, NodeColumns, id_column
 from .text import delimited_text, ends_with_dots, warn_of_strings, without_comments, without_dot
 
 _log = logging.getLogger("kg_lnn")
@@ -143,7 +143,7 @@ class TableReader:
             return False
         if any(_ADMIN_COLUMN.fullmatch(cell) and MARKED_ID.fullmatch(cell) for cell in header):
             return True
-        if self._options.columns or not (MARKED_ID.fullmatch(header[0]) or header[0].casefold() == "id"):
+        if self._options.columns or not (MARKED_ID.fullmatch(header[0]) or id_column(header) is not None):
             return False
         if not MARKED_ID.fullmatch(header[0]):
             _log.warning(

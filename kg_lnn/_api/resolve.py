@@ -60,6 +60,7 @@ def resolve(
     Raises:
         KgLnnError: The graph has no values to compare, or the model is not for duplicates.
     """
+    from kg_lnn._graph.merging import is_same_link
     from kg_lnn._learning.heads import excluded_names
     from kg_lnn._learning.synonyms import find_synonyms
     from kg_lnn._review.duplicates import numbered
@@ -89,12 +90,8 @@ def resolve(
         threads=threads,
     )
     engine = model._engine(graph)
-    known = [
-        (engine.graph.entities[a], engine.graph.entities[b])
-        for name in targets
-        for a, b in engine.known_pairs(name).tolist()
-    ]
-    return Resolution(numbered(facts, engine.labels, known), model)
+    nodes, known = engine.graph.entities, engine.graph.edges[is_same_link(engine.graph), 1:].tolist()
+    return Resolution(numbered(facts, engine.labels, [(nodes[a], nodes[b]) for a, b in known]), model)
 
 
 def check_request(model: Model | None, across: str | None, exclude: object, precision: float | None) -> None:

@@ -18,12 +18,17 @@ _OWL = "http://www.w3.org/2002/07/owl#"
 # By the kind of a graph's origin.
 SAME_AS = {"": "same_as", "neo4j": "SAME_AS", "rdf": f"{_OWL}sameAs"}
 SYNONYM_OF, INVERSE_OF = ("synonym_of", f"{_OWL}equivalentProperty"), ("inverse_of", f"{_OWL}inverseOf")
-_SAME = re.compile(r"(is_?)?(same_?as|duplicate_?of)")
+_SAME = re.compile(r"(is_?|owl_?)?(same_?as|duplicate_?of)")
 
 
 def says_same(relation: str) -> bool:
     """Whether its name says that its two ends are one thing."""
     return bool(_SAME.fullmatch(local_name(relation)))
+
+
+def is_same_link(graph: IndexedGraph) -> Bools:
+    """[edge]: whether it says that its two ends are one thing."""
+    return np.array(list(map(says_same, graph.relations)), np.bool_)[graph.edges[:, 0]]
 
 
 def merged(graph: IndexedGraph, pairs: Sequence[Triple]) -> IndexedGraph:

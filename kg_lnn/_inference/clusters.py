@@ -14,6 +14,7 @@ import numpy as np
 from kg_lnn._base.arrays import Ints
 from kg_lnn._graph.adjacency import neighbours
 from kg_lnn._graph.display import local_name
+from kg_lnn._graph.merging import is_same_link
 from kg_lnn._graph.steps import step_of
 from kg_lnn._rules.tree import LIMITS, ONE_HEAD
 from .contest import ACCEPTED, Proposals
@@ -44,7 +45,7 @@ class Clusters:
     def proposals(self, least: float, threads: int) -> Proposals:
         """The pairs in each cluster that the graph's own facts do not join already."""
         self._add_pairs(threads)
-        for head, tail in self._engine.known_pairs(self._target).tolist():
+        for head, tail in self._engine.graph.edges[is_same_link(self._engine.graph), 1:].tolist():
             self._join(head, tail)
         rows = [(*pair, 1.0) for head, tail in self._accepted.tolist() for pair in self._join(head, tail)]
         waiting = [(-self._mean(a, b), a, b) for a, own in self._sums.items() for b in own if a < b]

@@ -76,7 +76,13 @@ def test_a_limit_of_one_is_kept_unless_the_two_tails_are_alike():
 
 def test_decisions_and_known_facts_join_and_part_clusters(tmp_path):
     names = ["Acme", "Acme Inc.", "ACME", "Big Blue", "IBM", "Zeta", "Zeta Ltd"]
-    graph = read([*((name, "in", "US") for name in names), ("Zeta Ltd", "same_as", "Zeta")])
+    graph = read(
+        [
+            *((name, "in", "US") for name in names),
+            ("Zeta Ltd", "same_as", "Zeta"),
+            ("Ohm", "duplicate_of", "Ohm Ltd"),
+        ]
+    )
     (review := tmp_path / "review.csv").write_text(
         "decision,head,relation,tail\nreject,Acme Inc.,same_as,ACME\naccept,IBM,same_as,Big Blue\n"
     )

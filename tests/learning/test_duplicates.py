@@ -55,6 +55,7 @@ def test_spellings_of_a_name_are_found_and_look_alikes_are_not():
         ("John F. Kennedy", "John Kennedy"),
         ("Zoë Ng", "ZOE NG"),
         ("The Beatles", "Beatles"),
+        ("Q42", "q42"),
     ]
     others = [
         "Apple Store",
@@ -68,7 +69,7 @@ def test_spellings_of_a_name_are_found_and_look_alikes_are_not():
     ]
     found = kg_lnn.resolve(read([(name, "in", "news") for name in [*np.ravel(same).tolist(), *others]]))
     assert pairs_of(found) == set(map(frozenset, same))
-    assert [one.cluster for one in found] == [1, 2, 3, 4]
+    assert [one.cluster for one in found] == [1, 2, 3, 4, 5]
     assert "name “Apple” ~ “Apple Inc.”" in [one.reason for one in found]
 
 
@@ -127,6 +128,8 @@ def test_variants_repeats_relatives_and_placeholders_are_no_duplicates(columns, 
         "id,name,town\n1,Ann Lee,York\n2,Ann Lee,York",
         "id,name,created,source\n1,Ann Lee,2020-01-01,crm\n2,Ann Lee,2021-03-04,shop",
         "id,name,mail,born\n1,John Smith,js@x.org,1980-04-02\n2,Jon Smith,JS@x.org,02.04.1980",
+        "name,town,id\nAnn Lee,York,1\nAnn B. Lee,York,2",
+        "customer_id,full name,town\n1,Ann Lee,York\n2,Ann B. Lee,York",
         "id,name\n1,OpenAI\n2,Open AI",
     ],
 )

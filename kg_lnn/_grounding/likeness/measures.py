@@ -8,7 +8,7 @@ from rapidfuzz import fuzz, process
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._graph.merging import says_same
+from kg_lnn._graph.merging import is_same_link
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.cpu.overlaps import Rows, shared_weights
 from .aliases import alias
@@ -171,8 +171,7 @@ def _likenesses(graph: IndexedGraph) -> Callable[[tuple[str, ...]], Likeness]:
 
 def _links(graph: IndexedGraph) -> Matrix:
     """[node, a step and the neighbour that it leads to], but for links that say that two nodes are one."""
-    is_plain = np.array([not says_same(name) for name in graph.relations], np.bool_)
-    relations, heads, tails = graph.edges[is_plain[graph.edges[:, 0]]].T.astype(np.int64)
+    relations, heads, tails = graph.edges[~is_same_link(graph)].T.astype(np.int64)
     size = len(graph.entities)
     keys = np.append(step_of(relations) * size + tails, step_of(relations, True) * size + heads)
     distinct, columns = np.unique(keys, return_inverse=True)

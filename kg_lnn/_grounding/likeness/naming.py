@@ -1,6 +1,7 @@
 """The name by which each node is compared with others."""
 
 import re
+from collections import Counter
 from urllib.parse import unquote
 
 import numpy as np
@@ -14,6 +15,7 @@ _IDENTIFIER = re.compile(r"_:.*|\S*\d\S*|/\S*")
 NAME_PART = re.compile(r"((first|given|fore|middle)|last|family|sur)[ _-]?name")
 # A longer text is prose.
 MOST_NAME_WORDS = 8
+_LEAST_DISTINCT = 0.75
 
 
 def node_names(graph: IndexedGraph) -> list[str]:
@@ -35,9 +37,14 @@ def node_names(graph: IndexedGraph) -> list[str]:
 
     parts = {name: part for name in table.properties if (part := NAME_PART.fullmatch(local_name(name)))}
     fill(sorted(parts, key=lambda name: not parts[name][2]))
+    # Only a table's identifiers may have been typed in two letter cases.
+    typed = Counter(node.casefold() for node in graph.entities if isinstance(node, str))
     for i in [i for i, name in enumerate(names) if not name]:
-        own = unquote(vocabulary.spellings(graph.entities[i])[0])
-        names[i] = "" if _IDENTIFIER.fullmatch(own) else own
+        own = vocabulary.spellings(node := graph.entities[i])[0]
+        is_retyped = own == node and typed[own.casefold()] > 1
+        names[i] = (
+            unquote(own) if is_retyped or not (_IDENTIFIER.fullmatch(own) or str(node).endswith("/")) else ""
+        )
     if not parts and not table.naming:
         fill(_most_distinctive(graph))
     return names
@@ -53,5 +60,5 @@ def _most_distinctive(graph: IndexedGraph) -> list[str]:
     return [
         name
         for name in sorted(counts, key=counts.__getitem__)[-1:]
-        if 2 * counts[name] > len(graph.values.of(name))
+        if counts[name] > _LEAST_DISTINCT * len(graph.values.of(name))
     ]

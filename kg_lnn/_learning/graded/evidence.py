@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
+from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs, is_among
 from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.merging import is_same_link
 from kg_lnn._grounding.likeness.candidates import Search, nearest
 from kg_lnn._grounding.likeness.measures import likeness_of
 from kg_lnn._grounding.likeness.tokens import MOST_COPIES, Tokens
@@ -31,7 +32,9 @@ class Pairs:
         order = np.lexsort((found.gaps, keys))
         first = np.flatnonzero(first_of_runs(keys[order]))
         self.keys, self.likeness, self.sides = keys[order[first]], found.likeness[order[first]], found.sides
-        self.gaps = found.gaps[order[first]] * (np.diff(first, append=len(keys)) > 1)
+        # The duplicates that a graph states already do not show that it has others.
+        self.is_open = ~is_among(self.keys, np.sort(self.keys_of(*graph.edges[is_same_link(graph), 1:].T)))
+        self.gaps = found.gaps[order[first]] * (np.diff(first, append=len(keys)) > 1) * self.is_open
         self.heads, self.tails = np.divmod(self.keys, self.size)
         self.stands_out: Bools = self.gaps > priors.STAND_OUT_GAP
 
@@ -81,7 +84,7 @@ class Pairs:
         gaps = (
             nearest(self.graph, self.search).leads(self.heads, self.tails, self.likeness).min(axis=0) - 0.5
         ) / 2
-        return np.asarray(gaps > priors.STAND_OUT_GAP / 2)
+        return np.asarray(self.is_open & (gaps > priors.STAND_OUT_GAP / 2))
 
     def source(self, likely: Bools, sure: Bools) -> str | None:
         """A property in which the `likely` pairs differ more often than their rivals do, as one that names a source.

@@ -159,7 +159,7 @@ def _presumed(pairs: Pairs) -> tuple[Rules, Bools]:
     rules = graded_rules(
         pairs.graph, replace(rules, facts=round(labelled.labels.sum())), labelled, priors.SURE_OF_CLUSTERS
     )
-    return rules, chances * priors.SURE_OF_CLUSTERS >= DEFAULT_MIN_PROBABILITY
+    return rules, pairs.is_open & (chances * priors.SURE_OF_CLUSTERS >= DEFAULT_MIN_PROBABILITY)
 
 
 def _matches(partners: Ints, least_single: float) -> Matches:
@@ -172,7 +172,7 @@ def _matches(partners: Ints, least_single: float) -> Matches:
 
 def _with_decisions(pairs: Pairs, is_true: Bools, is_false: Bools, true: Ints, false: Ints) -> Labelled:
     decided = np.concatenate([true, false]).reshape(-1, 2)
-    kept = (is_true | is_false) & ~is_among(pairs.keys, np.sort(pairs.keys_of(*decided.T)))
+    kept = (is_true | is_false) & pairs.is_open & ~is_among(pairs.keys, np.sort(pairs.keys_of(*decided.T)))
     heads, tails = np.concatenate([np.column_stack([pairs.heads, pairs.tails])[kept], decided]).T
     labels = np.concatenate([1.0 * is_true[kept], np.ones(len(true)), np.zeros(len(false))])
     counts = np.append(np.ones(kept.sum()), np.full(len(decided), priors.DECISION_WEIGHT))
