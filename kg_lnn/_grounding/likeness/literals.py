@@ -1,7 +1,7 @@
 """What a graded clause's literals measure for a pair, and which pairs the clause is tried on."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from .candidates import Search, nearest
 from .measures import likeness_of
 from .tokens import OWN_NAME, Tokens
 
-_MOST_COUNTED = 20
+_MOST_COUNTED, _STATEMENTS_KEPT = 20, 10_000
 
 
 def unequal(name: str) -> Not[Match]:
@@ -37,7 +37,9 @@ class GradedLiteral:
     def __init__(self, graph: IndexedGraph, literal: ClauseLiteral, search: Search) -> None:
         self._graph, self._literal, self._search, self._test = graph, literal, search, likeness_in(literal)
         self._matcher = Matcher(graph, [] if self._test else [match_of(literal)])
-        self._statement = cache(self._statement_of)  # The pairs of a cluster share them.
+        self._statement = lru_cache(_STATEMENTS_KEPT)(
+            self._statement_of
+        )  # The pairs of a cluster share them.
 
     def holds(self, queries: Queries) -> Bools:
         """For a literal without `~`."""

@@ -6,7 +6,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 from rapidfuzz import fuzz, process
 
-from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.merging import is_same_link
 from kg_lnn._graph.steps import step_of
@@ -24,9 +24,8 @@ class Overlap:
     def __init__(self, first: Matrix, second: Matrix) -> None:
         self.sides = first, second
         distinct = self.sides[: 1 + (first is not second)]
-        self.counts = np.sum(
-            [np.bincount(side.indices, minlength=first.shape[1]) for side in distinct], axis=0
-        )
+        counts = [np.bincount(side.indices, minlength=first.shape[1]) for side in distinct]
+        self.counts = np.sum(counts, axis=0, dtype=np.int32)
         holders = sum(np.count_nonzero(np.diff(side.indptr)) for side in distinct)
         self.weights = np.log1p(holders / np.maximum(self.counts, 1)) ** 2
         self._rows = [Rows.of(side) for side in distinct]
@@ -63,22 +62,28 @@ class Likeness:
         is_present = (first >= 0) & (second >= 0)
         of_texts = {"near": self._near, "spelling": self._spelling, "alias": self._alias, "key": self._key}
 
-        @cache
-        def measure(name: str) -> Floats:
-            found = np.zeros(len(heads), np.float32)
-            if name == "absent":
-                found[~is_present] = 1
-            elif name in of_texts:
-                found[is_present] = of_texts[name](first[is_present], second[is_present])
+        found = {"absent": 1.0 * ~is_present}
+        for name in ["alias"] * ("rarity" in names) + list(names):
+            if name in found:
+                continue
+            if name in of_texts:
+                found[name] = np.zeros(len(heads))
+                found[name][is_present] = of_texts[name](first[is_present], second[is_present])
             elif name == "rarity":
-                found[:] = self._rarity(heads, tails, measure("alias") > 0)
+                found[name] = self._rarity(heads, tails, found["alias"] > 0)
             else:
-                found[:] = overlaps(name.split()[0])[name.endswith("within")]
-            if name == "alias":
-                found[overlaps("texts")[0] > 0] = 1
-            return found
+                found[name] = overlaps(name.split()[0])[name.endswith("within")]
+            if name == "alias" and self._has_several:
+                found[name][overlaps("texts")[0] > 0] = 1
+        return np.array([found[name] for name in names], np.float32).reshape(len(names), len(heads)).T
 
-        return np.array(list(map(measure, names)), np.float32).reshape(len(names), len(heads)).T
+    @cached_property
+    def _has_several(self) -> bool:
+        """Whether a node may have more texts than the first."""
+        values = self._graph.values
+        if not self._properties:
+            return bool(values.naming)
+        return not all(first_of_runs(values.of(name)[:, 0]).all() for name in self._properties)
 
     @cached_property
     def first_texts(self) -> Ints:

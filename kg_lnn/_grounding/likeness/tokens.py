@@ -74,6 +74,8 @@ class Tokens:
             text[kept], words.indices.to_numpy()[kept], shape=(len(self.texts), len(self._words))
         )
         self.words = cache(self._words_of)
+        del lists, words, text
+        pa.default_memory_pool().release_unused()
 
     def holders(self, name: str) -> Ints:
         """The sorted (node, text) rows of a property, or of `OWN_NAME`."""

@@ -35,7 +35,7 @@ class Pairs:
         # The duplicates that a graph states already do not show that it has others.
         self.is_open = ~is_among(self.keys, np.sort(self.keys_of(*graph.edges[is_same_link(graph), 1:].T)))
         self.gaps = found.gaps[order[first]] * (np.diff(first, append=len(keys)) > 1) * self.is_open
-        self.heads, self.tails = np.divmod(self.keys, self.size)
+        self.heads, self.tails = (ends.astype(np.int32) for ends in np.divmod(self.keys, self.size))
         self.stands_out: Bools = self.gaps > priors.STAND_OUT_GAP
 
     def keys_of(self, heads: Ints, tails: Ints) -> Ints:
