@@ -33,6 +33,7 @@ class Clusters:
         self._is_single = engine.learned.relations[target].matches == "one"
         self._members: dict[int, list[int]] = {}
         self._home: dict[int, int] = {}
+        self._sizes: dict[int, int] = defaultdict(lambda: 1)  # the nodes that are known to be one count once
         # Between two clusters, the sum of their pairs' probabilities.
         self._sums: dict[int, dict[int, float]] = defaultdict(dict)
         self._direct: dict[int, dict[int, float]] = defaultdict(dict)  # the same between nodes
@@ -46,8 +47,12 @@ class Clusters:
         """The pairs in each cluster that the graph's own facts do not join already."""
         self._add_pairs(threads)
         for head, tail in self._engine.graph.edges[is_same_link(self._engine.graph), 1:].tolist():
-            self._join(head, tail)
-        rows = [(*pair, 1.0) for head, tail in self._accepted.tolist() for pair in self._join(head, tail)]
+            self._join(head, tail, is_known=True)
+        rows = [
+            (*pair, 1.0)
+            for head, tail in self._accepted.tolist()
+            for pair in self._join(head, tail, is_known=True)
+        ]
         waiting = [(-self._mean(a, b), a, b) for a, own in self._sums.items() for b in own if a < b]
         heapq.heapify(waiting)
         while waiting and round(-waiting[0][0], 2) >= max(least, _LEAST_COUNTED):
@@ -96,10 +101,10 @@ class Clusters:
         return self._members.get(home, [home])
 
     def _mean(self, first: int, second: int) -> float:
-        return self._sums[first][second] / (len(self._nodes(first)) * len(self._nodes(second)))
+        return self._sums[first][second] / (self._sizes[first] * self._sizes[second])
 
-    def _join(self, first: int, second: int) -> list[tuple[int, int]]:
-        """Joins the two nodes' clusters, and returns the pairs between them."""
+    def _join(self, first: int, second: int, *, is_known: bool = False) -> list[tuple[int, int]]:
+        """Joins the two nodes' clusters, and returns the pairs between them. Of known ones, the best pair counts."""
         gone, home = sorted(
             (self._home.get(one, one) for one in (first, second)), key=lambda one: len(self._nodes(one))
         )
@@ -108,10 +113,14 @@ class Clusters:
         pairs = [(min(pair), max(pair)) for pair in itertools.product(self._nodes(gone), self._nodes(home))]
         self._home.update(dict.fromkeys([home, *self._nodes(gone)], home))
         self._members.setdefault(home, [home]).extend(self._members.pop(gone, [gone]))
+        self._sizes[home] += self._sizes.pop(gone, 1) * (not is_known)
         for other, total in self._sums.pop(gone, {}).items():
             del self._sums[other][gone]
             if other != home:
-                self._sums[home][other] = self._sums[other][home] = self._sums[home].get(other, 0) + total
+                both = self._sums[home].get(other, 0), total
+                self._sums[home][other] = self._sums[other][home] = (
+                    max(both) if is_known and min(both) >= 0 else sum(both)
+                )
         return pairs
 
     def _may_join(self, first: int, second: int) -> bool:

@@ -90,3 +90,8 @@ def test_decisions_and_known_facts_join_and_part_clusters(tmp_path):
     assert ({accepted.head, accepted.tail}, accepted.probability) == ({"IBM", "Big Blue"}, 1)
     assert accepted.reason == "accepted in the review"
     assert "Acme" in (other.head, other.tail)
+
+
+def test_a_match_with_one_member_of_a_known_cluster_is_enough():
+    found = kg_lnn.resolve(read([("IBM", "same_as", "Big Blue"), ("IBM Corp.", "in", "US")]))
+    assert pairs_of(found) == {frozenset(["IBM Corp.", other]) for other in ("IBM", "Big Blue")}

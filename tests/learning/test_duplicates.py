@@ -312,3 +312,12 @@ def test_a_review_adds_synonyms_that_nothing_shows(tmp_path):
         read([("a", "bought", "b"), ("c", "acquired", "d")]), relations=True, review=review
     )
     assert found.clusters == [["bought", "acquired"]]
+
+
+def test_a_few_copies_do_not_make_look_alikes_duplicates():
+    names = messy.words(random.Random(0), 1500)
+    towns = [f"{name} Heights" for name in names] + [f"West {name} Heights" for name in names[:40]]
+    rows = [[":ID", "name"], *([f"n{i}", town] for i, town in enumerate([*towns, *towns[100:160]]))]
+    found = kg_lnn.resolve(graph_of(rows))
+    assert not [one for one in found if "West" in one.reason]
+    assert pairs_of(found) >= {frozenset([f"n{100 + i}", f"n{len(towns) + i}"]) for i in range(60)}

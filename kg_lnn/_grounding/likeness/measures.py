@@ -25,7 +25,7 @@ class Overlap:
         self.sides = first, second
         distinct = self.sides[: 1 + (first is not second)]
         counts = [np.bincount(side.indices, minlength=first.shape[1]) for side in distinct]
-        self.counts = np.sum(counts, axis=0, dtype=np.int32)
+        self.counts: Ints = np.array(counts).sum(axis=0, dtype=np.int32)
         holders = sum(np.count_nonzero(np.diff(side.indptr)) for side in distinct)
         self.weights = np.log1p(holders / np.maximum(self.counts, 1)) ** 2
         self._rows = [Rows.of(side) for side in distinct]

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs, is_among
+from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.merging import is_same_link
 from kg_lnn._grounding.likeness.candidates import Search, nearest
@@ -32,10 +32,11 @@ class Pairs:
         order = np.lexsort((found.gaps, keys))
         first = np.flatnonzero(first_of_runs(keys[order]))
         self.keys, self.likeness, self.sides = keys[order[first]], found.likeness[order[first]], found.sides
-        # The duplicates that a graph states already do not show that it has others.
-        self.is_open = ~is_among(self.keys, np.sort(self.keys_of(*graph.edges[is_same_link(graph), 1:].T)))
-        self.gaps = found.gaps[order[first]] * (np.diff(first, append=len(keys)) > 1) * self.is_open
         self.heads, self.tails = (ends.astype(np.int32) for ends in np.divmod(self.keys, self.size))
+        # The duplicates that a graph states already do not show that it has others.
+        is_matched = np.isin(np.arange(self.size), graph.edges[is_same_link(graph), 1:])
+        self.is_open = ~(is_matched[self.heads] & is_matched[self.tails])
+        self.gaps = found.gaps[order[first]] * (np.diff(first, append=len(keys)) > 1) * self.is_open
         self.stands_out: Bools = self.gaps > priors.STAND_OUT_GAP
 
     def keys_of(self, heads: Ints, tails: Ints) -> Ints:

@@ -10,7 +10,7 @@ from scipy.special import expit
 from kg_lnn._base.arrays import Bools, Floats, Ints, is_among
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._graph.merging import says_same
+from kg_lnn._graph.merging import is_same_link, says_same
 from kg_lnn._grounding.clauses import Matcher
 from kg_lnn._grounding.likeness.candidates import MOST_VISITED
 from kg_lnn._grounding.likeness.literals import search_for, unequal
@@ -100,7 +100,9 @@ def find_matcher(
         is_true, is_false = pairs.told_by_links
         is_false = is_false | pairs.rivals_of(is_true)
     elif graph.values.properties and (is_rich or pairs.has_heap) and pairs.are_noisy(likely, is_presumed):
-        is_true, is_false = likely, pairs.rivals_of(likely)
+        # Where few nodes have a match, the others' best candidates are false too, and show what look-alikes there are.
+        is_rare = np.count_nonzero(pairs.partners(likely)) < priors.LEAST_MATCHED / 2 * pairs.size
+        is_true, is_false = likely, ~likely if is_rare else pairs.rivals_of(likely)
     elif len(false) and len(true) + len(false) >= _LEAST_DECISIONS:
         is_true, is_false = is_presumed, ~is_presumed
     else:
@@ -172,7 +174,8 @@ def _matches(partners: Ints, least_single: float) -> Matches:
 
 def _with_decisions(pairs: Pairs, is_true: Bools, is_false: Bools, true: Ints, false: Ints) -> Labelled:
     decided = np.concatenate([true, false]).reshape(-1, 2)
-    kept = (is_true | is_false) & pairs.is_open & ~is_among(pairs.keys, np.sort(pairs.keys_of(*decided.T)))
+    settled = np.concatenate([decided, pairs.graph.edges[is_same_link(pairs.graph), 1:]])
+    kept = (is_true | is_false) & ~is_among(pairs.keys, np.sort(pairs.keys_of(*settled.T)))
     heads, tails = np.concatenate([np.column_stack([pairs.heads, pairs.tails])[kept], decided]).T
     labels = np.concatenate([1.0 * is_true[kept], np.ones(len(true)), np.zeros(len(false))])
     counts = np.append(np.ones(kept.sum()), np.full(len(decided), priors.DECISION_WEIGHT))

@@ -7,7 +7,7 @@ import numpy as np
 
 from kg_lnn._base.arrays import Ints
 from kg_lnn._graph.indexed import IndexedGraph
-from kg_lnn._graph.merging import SAME_AS, says_same
+from kg_lnn._graph.merging import SAME_AS
 from kg_lnn._graph.names import Triple
 from kg_lnn._inference.engine import Engine
 from kg_lnn._inference.given import match_facts, pairs_by_head
@@ -31,8 +31,6 @@ def matcher_for(
         KgLnnError: The graph has nothing to compare.
     """
     target = SAME_AS[source.origin.kind]
-    if not source.origin.kind:
-        target = next(filter(says_same, graph.relations), target)
     graph, head = graph.with_names((), [target]).undirected([target]), RelationHead(target)
 
     def pairs(facts: Iterable[Triple]) -> Ints:
