@@ -13,6 +13,7 @@ from support.guides import SAMPLES
 
 import kg_lnn
 from kg_lnn._graph.credentials import is_credential
+from kg_lnn._rules.tree import NODE_MEASURES, PATH_MEASURES, VALUE_MEASURES
 from kg_lnn.connectors import enrich, read
 from kg_lnn.connectors._neo4j.reading import graph_query
 
@@ -246,4 +247,5 @@ def test_the_contents_have_every_text_of_a_model_file(path):
     of_format = (
         r"[A-Z]\d?|_\d*|[<>=]+|paths|template|rdf|class|property|text|number|date|clause|(and|or)( \d+)?|"
     )
+    listed |= {"~", "one", "many", *VALUE_MEASURES, *NODE_MEASURES, *PATH_MEASURES}
     assert not [text for text in texts(document) - listed if not re.fullmatch(of_format, text)]
