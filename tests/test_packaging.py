@@ -71,10 +71,9 @@ def test_a_wheel_from_a_git_url_runs_the_main_job_from_a_folder_that_it_cannot_w
     output_of(sys.executable, "-m", "venv", "--without-pip", "clean")
     (site,) = Path("clean").glob("lib/*/site-packages")
     output_of(sys.executable, "-m", "pip", "--python", "clean/bin/python", "install", "--no-deps", wheel)
-    extras = ["cdd", "ray", "rdflib", "pandas", "matplotlib"]
-    (site / "borrowed.pth").write_text(
-        f"{sysconfig.get_path('purelib')}\nimport sys; sys.modules.update(dict.fromkeys({extras}))\n"
-    )
+    (site / "borrowed.pth").write_text(f"{sysconfig.get_path('purelib')}\n")
+    for extra in ("cdd", "ray", "rdflib", "pandas", "matplotlib"):
+        (site / f"{extra}.py").write_text(f"raise ModuleNotFoundError(name={extra!r})")
     # Permissions do not stop root, but a file in the place of each cache folder stops everyone.
     for folder in {
         path.parent for path in (site / "kg_lnn").rglob("*.py") if path.parent.name != "__pycache__"
