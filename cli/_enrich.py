@@ -13,10 +13,12 @@ from ._changes import print_changes, print_notes
 from ._options import (
     Source,
     check_output,
+    consent_options,
     device_option,
     exclude_option,
     job_options,
     json_option,
+    model_option,
     no_constraints_option,
     output_option,
     passes_option,
@@ -50,7 +52,7 @@ _FOR_DATABASES = (
 
 @click.command()
 @source_arguments
-@click.option("--model", "model_path", metavar="MODEL", type=click.Path(), help="Default: learn one now.")
+@model_option
 @job_options
 @target_option
 @exclude_option
@@ -85,10 +87,7 @@ _FOR_DATABASES = (
 )
 @click.option("--max-total", type=click.IntRange(min=1), metavar="N", help="The most inferred facts in all.")
 @click.option("--same-type", is_flag=True, help="Neo4j: write KNOWS, not INFERRED_KNOWS.")
-@click.option("--skip-unkeyed", is_flag=True, help="Neo4j: skip nodes whose key is missing or duplicate.")
-@click.option(
-    "--allow-mass-retraction", is_flag=True, help="Go ahead even if most earlier facts no longer follow."
-)
+@consent_options
 @click.option(
     "--show",
     type=click.IntRange(min=0),
@@ -129,11 +128,9 @@ def enrich(source: Source, model_path: str | None, write: bool, as_json: bool, *
         _enrich_files(source, model_path, job, as_json, *(given[name] for name in _FOR_FILES))
         return
     refuse(_FOR_FILES, "files; `kg-lnn infer` writes a database's new facts to a file")
-    source.tables.check_use(has_tables=False)
-    if len(source.paths) > 1:
-        raise click.UsageError("a database must be the only source")
+    store = source.database()
     summary = enrich_store(
-        source.paths[0],
+        store,
         kg_lnn.load(model_path) if model_path else None,
         job,
         replace(source.store, same_type=given["same_type"], update_url=given["update_url"]),

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 
 model_argument = click.argument("model_path", metavar="MODEL", type=click.Path())
+model_option = click.option(
+    "--model", "model_path", metavar="MODEL", type=click.Path(), help="Default: learn one now."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 threads_option = click.option(
     "--threads", type=click.IntRange(min=1), metavar="N", help="Default: one for each core."
@@ -159,6 +162,12 @@ job_options = options(
     ),
     click.option("--update-url", metavar="URL", help="Endpoint: where it takes updates."),
 )
+consent_options = options(
+    click.option("--skip-unkeyed", is_flag=True, help="Neo4j: skip nodes whose key is missing or duplicate."),
+    click.option(
+        "--allow-mass-retraction", is_flag=True, help="Go ahead even if most earlier facts no longer follow."
+    ),
+)
 rdf_output_options = options(
     click.option(
         "--output-format", metavar="SUFFIX", help="Write tsv, csv, ttl, nt, nq, trig, rdf or jsonld."
@@ -281,6 +290,13 @@ class Source:
 
         return store_options(**self.for_stores)
 
+    def database(self) -> str:
+        """The address for a job, which has no other source."""
+        self.tables.check_use(has_tables=False)
+        if len(self.paths) > 1:
+            raise click.UsageError("a database must be the only source")
+        return self.paths[0]
+
     def graph(self, model: "Model | None" = None) -> "Graph":
         """What is not given is as it was when the `model` was learned."""
         from kg_lnn.connectors._read import read_sources
@@ -331,8 +347,8 @@ def source_arguments(command: Command, *, required: bool = True) -> Command:
         if merge := given.pop("merge"):
             from kg_lnn.connectors._read import pairs_to_merge
 
-            for output in filter(None, [given.get("output")]):
-                check_output(output, merge)
+            if given.get("output") not in (None, "-"):
+                check_output(given["output"], merge)
             store["merge"] = tuple(pair for path in merge for pair in pairs_to_merge(path))
         source = Source(paths, given.pop("input_format"), tables, store, given.pop("base"))
         command(source=source, **given)

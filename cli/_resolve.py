@@ -14,10 +14,12 @@ from ._changes import print_changes
 from ._options import (
     Source,
     check_output,
+    consent_options,
     exclude_option,
     if_given,
     job_options,
     json_option,
+    model_option,
     precision_option,
     refuse,
     review_option,
@@ -43,7 +45,7 @@ _FOR_JOBS = ("write", "owner", "wait", "update_url", "skip_unkeyed", "allow_mass
 @click.option(
     "--across", metavar="PROPERTY", help="It names each node's source, and no source has a thing twice."
 )
-@click.option("--model", "model_path", metavar="MODEL", type=click.Path(), help="Default: learn one now.")
+@model_option
 @click.option(
     "--save-model",
     metavar="FILE",
@@ -60,10 +62,7 @@ _FOR_JOBS = ("write", "owner", "wait", "update_url", "skip_unkeyed", "allow_mass
 @review_option
 @precision_option
 @job_options
-@click.option("--skip-unkeyed", is_flag=True, help="Neo4j: skip nodes whose key is missing or duplicate.")
-@click.option(
-    "--allow-mass-retraction", is_flag=True, help="Go ahead even if most earlier pairs no longer follow."
-)
+@consent_options
 @threads_option
 @json_option
 def resolve(
@@ -150,16 +149,14 @@ def _run_job(source: Source, model: kg_lnn.Model | None, given: dict[str, Any]) 
     from kg_lnn.connectors._stores import is_neo4j
 
     check_request(model, given["across"], (), given["precision"])
-    source.tables.check_use(has_tables=False)
-    if len(source.paths) > 1:
-        raise click.UsageError("a database must be the only source")
+    store = source.database()
     job = EnrichJob(
         identities_of(model) if model else None,
         review=read_review(given["review"]),
         resolves=True,
         **{name: given[name] for name in ("min_probability", "precision", "exclude", "across", "threads")},
     )
-    store, owner = source.paths[0], if_given("owner") or _OWNER
+    owner = if_given("owner") or _OWNER
     options = replace(source.store, same_type=is_neo4j(store), update_url=given["update_url"])
     consent = Consent(
         owner, given["write"], given["skip_unkeyed"], given["allow_mass_retraction"], wait=given["wait"]

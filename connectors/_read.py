@@ -23,6 +23,7 @@ from kg_lnn._review.decisions import is_review, read_review
 from kg_lnn._tables.facts import Row, true_facts
 from kg_lnn._tables.frames import FRAME, is_frame
 from kg_lnn._tables.options import TableOptions
+from ._changes import triple_of
 from ._databases import open_store
 from ._doubts import (
     credentials_note,
@@ -257,9 +258,7 @@ def read_facts(
 def pairs_to_merge(given: PathLike | Iterable[Triple | Fact]) -> tuple[Triple, ...]:
     """Of a review file, only the accepted pairs count."""
     if not isinstance(given, str | os.PathLike):
-        return tuple(
-            (one.head, one.relation, one.tail) if isinstance(one, Fact) else as_triple(one) for one in given
-        )
+        return tuple(triple_of(one) if isinstance(one, Fact) else as_triple(one) for one in given)
     return read_review(given).accepted if is_review(given) else tuple(read_facts(given, TableOptions()))
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kg_lnn._api.graph import Graph
 from kg_lnn._api.learn import learn
 from kg_lnn._api.model import Model
-from kg_lnn._api.resolve import matcher
+from kg_lnn._api.resolve import check_request, matcher
 from kg_lnn._base.device_names import means_gpu
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike
@@ -62,7 +62,6 @@ class EnrichJob:
     approved_only: bool = False
     to_review: PathLike | None = None  # the file that lists the rules which wait for approval
     to_learn: Sequence[str] | None = None  # the targets, if there are no others and no model
-
     resolves: bool = False  # whether the model to learn is one for duplicates
     across: str | None = None
 
@@ -84,10 +83,7 @@ class EnrichJob:
 
     def checked_model(self, graph: Graph, model: Model | None) -> Model:
         """`exclude` must have whole names by now, which the graph need not have."""
-        if self.precision is not None and model is None:
-            raise KgLnnError(
-                f"a precision needs the model that the sample was drawn from: give {option('model')}"
-            )
+        check_request(model, self.across, (), self.precision)
         source = graph._indexed
         known = {*source.relations, *source.values.properties, *source.unread}
         excluded = known.intersection(self.exclude)

@@ -29,3 +29,12 @@ class ConditionTable:
         self.by_node.sort_indices()
         self.sizes = np.diff(self.by_node.indptr)
         self.by_condition = self.by_node.tocsc()
+
+    def steps_at(self, node: int) -> list[int]:
+        return [one for one in self._at(node) if one < self.first_type]
+
+    def types_at(self, node: int) -> list[int]:
+        return [one - self.first_type for one in self._at(node) if self.first_type <= one < self.degree]
+
+    def _at(self, node: int) -> list[int]:
+        return list(self.by_node.indices[slice(*self.by_node.indptr[node : node + 2])].tolist())

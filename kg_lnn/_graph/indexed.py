@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -127,13 +127,13 @@ class IndexedGraph:
         """Builds them now, so that threads or workers share one copy."""
         _ = self.adjacency, self.conditions
 
-    def derived(self, build: Callable[[IndexedGraph], _Index]) -> _Index:
-        """An index that a later layer builds. It is built once, and lives as long as the graph."""
+    def derived(self, build: Callable[..., _Index], *arguments: Hashable) -> _Index:
+        """`build(graph, *arguments)`, an index of a later layer. It is built once, and lives as long as the graph."""
         with _BUILDING:
-            built: dict[Callable[[IndexedGraph], _Index], _Index] = vars(self).setdefault("_derived", {})
-            if build not in built:
-                built[build] = build(self)
-            return built[build]
+            built: dict[Hashable, _Index] = vars(self).setdefault("_derived", {})
+            if (key := (build, *arguments)) not in built:
+                built[key] = build(self, *arguments)
+            return built[key]
 
     def __getstate__(self) -> dict[str, object]:
         """A copy derives its own indexes."""
@@ -210,7 +210,12 @@ class IndexedGraph:
             return self
         rows, truths = self.graded_edges()
         own = np.isin(rows[:, 0], ids)
-        rows, truths = np.concatenate([rows, rows[own][:, [0, 2, 1]]]), np.append(truths, truths[own])
+        return self.with_graded_edges(
+            np.concatenate([rows, rows[own][:, [0, 2, 1]]]), np.append(truths, truths[own])
+        )
+
+    def with_graded_edges(self, rows: Ints, truths: Floats) -> IndexedGraph:
+        """With these facts in place of its own. One that repeats is as true as the truest."""
         order = np.lexsort((-truths, self._keys(rows)))
         order = order[first_of_runs(self._keys(rows)[order])]
         rows, truths = rows[order], truths[order]

@@ -10,7 +10,7 @@ import numpy as np
 from kg_lnn._base.arrays import Bools, Ints, first_of_runs, unique_rows
 from kg_lnn._base.errors import KgLnnError
 from .display import local_name
-from .indexed import LEAST_TRUTH, IndexedGraph, Uncertain
+from .indexed import IndexedGraph
 from .names import Directory, Name, Node, Triple, node_text
 
 _log = logging.getLogger("kg_lnn")
@@ -62,9 +62,7 @@ def merged(graph: IndexedGraph, pairs: Sequence[Triple]) -> IndexedGraph:
     # A link within a cluster would become a loop that nobody stated.
     kept = (ends[:, 0] != ends[:, 1]) | (rows[:, 1] == rows[:, 2])
     rows, truths = np.column_stack([relation_id[rows[:, 0]], ends])[kept], truths[kept]
-    order = np.lexsort((-truths, *rows.T[::-1]))
-    order = order[first_of_runs(*rows[order].T)]
-    rows, truths, valued = rows[order], truths[order], graph.values.rows.copy()
+    valued = graph.values.rows.copy()
     valued[:, 1] = node_id[valued[:, 1]]
     gone = {
         graph.entities[i]: graph.entities[node[i]]
@@ -85,14 +83,12 @@ def merged(graph: IndexedGraph, pairs: Sequence[Triple]) -> IndexedGraph:
         graph,
         entities=entities,
         relations=relations,
-        edges=rows[truths >= LEAST_TRUTH],
-        uncertain=Uncertain(rows[truths < 1], truths[truths < 1]),
         typed=unique_rows(np.column_stack([graph.typed[:, 0], node_id[graph.typed[:, 1]]])),
         values=replace(graph.values, rows=unique_rows(valued)),
         vocabulary=replace(
             graph.vocabulary, display_names={**names, **graph.vocabulary.display_names}, merged=texts
         ),
-    )
+    ).with_graded_edges(rows, truths)
 
 
 def _found(

@@ -114,9 +114,8 @@ class Vocabulary:
     # These need not be unique, so they stand for an entity only where no other spelling fits.
     display_names: Mapping[Node, str] = field(default_factory=dict)
 
-    merged: Mapping[Node, Node] = field(
-        default_factory=dict
-    )  # for each name that is gone, the one that took its place
+    # For each name that is gone, the one that took its place.
+    merged: Mapping[Node, Node] = field(default_factory=dict)
 
     def shown(self, name: Node) -> str:
         if isinstance(name, ValueName):

@@ -74,10 +74,8 @@ def _classes(engine: Engine, claims: Claims, fact: Triple) -> Iterator[Triple]:
     """If the fact's end has none of the right classes, those that it has."""
     if claims.constraint.kind in (DOMAIN, RANGE):
         graph, node = engine.graph, fact[0 if claims.constraint.kind == DOMAIN else 2]
-        table, i = graph.conditions, graph.entity_ids[node]
-        for condition in table.by_node.indices[slice(*table.by_node.indptr[i : i + 2])].tolist():
-            if table.first_type <= condition < table.degree:
-                yield node, TYPE_RELATION, graph.types[condition - table.first_type]
+        for kind in graph.conditions.types_at(graph.entity_ids[node]):
+            yield node, TYPE_RELATION, graph.types[kind]
 
 
 def _support(engine: Engine, facts: list[Triple], threads: int) -> dict[Triple, tuple[float, float]]:

@@ -128,7 +128,7 @@ class Clusters:
         sides, graph = (self._nodes(first), self._nodes(second)), self._engine.graph
         if self._is_single and len(sides[0]) + len(sides[1]) > 2:
             return False
-        types = [frozenset[int]().union(*map(self._types_of, nodes)) for nodes in sides]
+        types = [set[int]().union(*map(graph.conditions.types_at, nodes)) for nodes in sides]
         if not (types[0] <= types[1] or types[1] <= types[0]):
             return False
         if not self._is_single and (self._is_torn(first, second) or self._is_torn(second, first)):
@@ -159,8 +159,3 @@ class Clusters:
             or second in self._direct[first]
             or self._home.get(first, first) == self._home.get(second, second)
         )
-
-    def _types_of(self, node: int) -> frozenset[int]:
-        table = self._engine.graph.conditions
-        own = table.by_node.indices[slice(*table.by_node.indptr[node : node + 2])].tolist()
-        return frozenset(one for one in own if table.first_type <= one < table.degree)

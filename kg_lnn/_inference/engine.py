@@ -200,10 +200,10 @@ class Engine:
             if explain and len(heads)
             else [None] * len(heads)
         )
-        # Two nodes for which no rule holds may be in one cluster by way of others.
-        is_clustered = self.learned.relations[relation].matches and probabilities is not None
-        chain = rule_text(relation, chain_of([Step(relation, False)] * 2), self.learned.shown)
-        unexplained = (chain if is_clustered else "", ()) if explain else (None, None)
+        unexplained = ("", ()) if explain else (None, None)
+        if explain and probabilities is not None and self.learned.relations[relation].matches:
+            # Two nodes for which no rule holds may be in one cluster by way of others.
+            unexplained = rule_text(relation, chain_of([Step(relation, False)] * 2), self.learned.shown), ()
         columns = (column.tolist() for column in (heads, tails, confidences, scores))
         measured = [None] * len(heads) if probabilities is None else probabilities.tolist()
         explained = (reason or unexplained for reason in reasons)

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from kg_lnn._base.arrays import Floats, Ints, sorted_set, spans
+from kg_lnn._base.arrays import Floats, Ints, sorted_set
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.clauses import GroundedClause
 from kg_lnn._grounding.likeness.candidates import Search, nearest
@@ -85,7 +85,7 @@ class GradedTerms(Terms):
             found = nearest(
                 self.graph, search._replace(properties=search.properties[:: -1 if from_tail else 1])
             )
-            _, entry = spans(found.start[starts], found.start[starts + 1])
-            keys.append(found.heads[entry].astype(np.int64) * size + found.tails[entry])
+            heads, tails = found.pairs_from(starts)
+            keys.append(heads.astype(np.int64) * size + tails)
         heads, tails = np.divmod(sorted_set(np.concatenate(keys)), size)
         return heads, tails

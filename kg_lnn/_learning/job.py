@@ -6,7 +6,6 @@ import logging
 import re
 from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
-from itertools import chain
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from kg_lnn._grounding.trie import Path
 from kg_lnn._inference.given import match_facts, pairs_by_head
 from kg_lnn._inference.results import Fact
 from kg_lnn._learning.constraints.finding import WantedConstraints, as_identity, find_constraints
-from kg_lnn._rules.clauses import MOST_CLAUSES, head_constants, kind_of, likeness_in
+from kg_lnn._rules.clauses import MOST_CLAUSES, compares_values, head_constants, kind_of
 from kg_lnn._rules.model import LONGEST_PATH, Evidence, Settings
 from kg_lnn._rules.parser import Parsed, parse
 from kg_lnn._rules.spellings import RuleSet
@@ -67,11 +66,7 @@ class LearningJob:
     def says_same(self, target: str) -> bool:
         """Whether it is to be learned as the relation between nodes that are one thing."""
         given = self.given_clauses.get(target)
-        is_wanted = (
-            any(map(likeness_in, chain(*given)))
-            if given
-            else self.are_named and self.settings.rule_set != "wide"
-        )
+        is_wanted = compares_values(given) if given else self.are_named and self.settings.rule_set != "wide"
         return (
             is_wanted
             and says_same(target)

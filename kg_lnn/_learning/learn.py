@@ -8,12 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from kg_lnn._rules.clauses import compares_values
 from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Rules, undirected_in
 from kg_lnn._rules.tree import ClassHead, ValueHead
 from .candidates import Candidates, find_candidates, has_nothing_in_common, why_no_rule
 from .context import Context
 from .graded.identity import learn_matcher
-from .graded.relations import compares_values, with_likeness
+from .graded.relations import with_likeness
 from .nodes.classes import learn_class
 from .nodes.properties import learn_property
 from .rankings.backing import backed_rules

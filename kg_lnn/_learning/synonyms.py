@@ -105,8 +105,8 @@ def _agreement(graph: IndexedGraph, pair: _Pair, shared: int) -> float:
     """Among the facts at the nodes that have both relations at one end, the share that both state.
 
     The two ends count alike, and less where those nodes are so densely linked that pairs coincide anyway.
-    A special case, as mother is
-    of parent, is no synonym. One more fact is taken to disagree, so that few shared pairs say little.
+    A special case, as mother is of parent, is no synonym. One more fact is taken to disagree, so that few shared
+    pairs say little.
     """
     sides = graph.pairs(pair[0]), graph.pairs(pair[1])[:, :: -1 if pair[2] else 1]
     fewer, more = sorted(map(len, sides))

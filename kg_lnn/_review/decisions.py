@@ -92,10 +92,7 @@ def read_review(path: GivenReview) -> Review:
 def is_review(path: PathLike) -> bool:
     """Whether the file has a review's header."""
     with suppress(KgLnnError):
-        return any(
-            "decision" in re.split(r"[\W]+", line.casefold()) and "tail" in line.casefold()
-            for line in islice(text_lines(path), _MOST_TITLE_ROWS)
-        )
+        return any(_is_header(re.split(r"\W+", line)) for line in islice(text_lines(path), _MOST_TITLE_ROWS))
     return False
 
 

@@ -62,20 +62,12 @@ def records(
 ) -> list[tuple[str, list[str], list[str]]]:
     """A title and both nodes' entries, for their types, each property and each relation."""
     table, adjacency = graph.conditions, graph.adjacency
-    own = [table.by_node.indices[slice(*table.by_node.indptr[node : node + 2])].tolist() for node in pair]
-    types = [
-        [
-            name_shown(graph.types[i - table.first_type], labels)
-            for i in ids
-            if table.first_type <= i < table.degree
-        ]
-        for ids in own
-    ]
+    types = [[name_shown(graph.types[i], labels) for i in table.types_at(node)] for node in pair]
     found = [("type", types[0], types[1])]
     for name in graph.values.properties:
         first, second = ([value.text for value in graph.values.at(name, node)] for node in pair)
         found.append((name_shown(name, labels), first, second))
-    for step in sorted({i for ids in own for i in ids if i < table.first_type})[:_MOST_RELATIONS]:
+    for step in sorted({step for node in pair for step in table.steps_at(node)})[:_MOST_RELATIONS]:
         ends = [neighbours(adjacency, node, step) for node in pair]
         first, second = (_shown(graph, ids, other, labels) for ids, other in (ends, ends[::-1]))
         found.append(

@@ -23,8 +23,7 @@ def check(engine: Engine, threads: int, review: Review) -> list[Finding]:
     clusters: dict[int, list[Duplicate]] = {}
     with suppress(IncomparableError):
         matcher = matcher_for(engine.source, engine.graph, engine.learned, review.accepted, review.rejected)
-        decided = (matcher.matched(own, entities=False, relations=False) for own in ((), review.rejected))
-        proposer = Proposer(matcher, Gauge(matcher, threads), _SUSPECTED, threads, *decided)
+        proposer = Proposer(matcher, Gauge(matcher, threads), _SUSPECTED, threads, rejected=review.rejected)
         for one in numbered(FactStream(proposer, list(matcher.learned.relations), 1, True), matcher.labels):
             clusters.setdefault(one.cluster, []).append(one)
     return sorted(

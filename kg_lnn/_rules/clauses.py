@@ -74,6 +74,11 @@ def likeness_in(literal: ClauseLiteral) -> Compare | None:
     return next((test for test in comparisons_of(match_of(literal)) if test.operator == LIKE), None)
 
 
+def compares_values(clauses: Iterable[Literals]) -> bool:
+    """Whether one of them has a `~`."""
+    return any(map(likeness_in, itertools.chain(*clauses)))
+
+
 def likeness(*properties: str) -> Match:
     """`p(X) ~ q(Y)`, or with no properties `X ~ Y`."""
     return Match((Compare(properties, ENDS, LIKE),))

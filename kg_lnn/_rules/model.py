@@ -161,9 +161,8 @@ class Rules:
     comparison: Comparison | None = None  # if that is why there is no theory
     baseline: Baseline | None = None
     tag: str = ""  # how RDF spells a property's texts, as in `ValueName`
-    is_labelled: bool = (
-        False  # whether only pairs or nodes that are taken to be false counted against its clauses
-    )
+    # Whether only pairs or nodes that are taken to be false counted against its clauses.
+    is_labelled: bool = False
     alpha: float = 0.95  # at which its ANDs and ORs are classical
     max_weight: float | None = None  # a cap on their weights
 

@@ -1,13 +1,13 @@
 """Finds each node's nearest others through an index of rare tokens, never by trying all pairs."""
 
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from kg_lnn._base.arrays import Floats, Ints, offsets
+from kg_lnn._base.arrays import Floats, Ints, offsets, spans
 from kg_lnn._base.threads import map_in_threads, scratch, thread_count
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.cpu.overlaps import Rows, shortlist
@@ -34,13 +34,14 @@ class Nearest:
 
     def __init__(self, graph: IndexedGraph, search: Search) -> None:
         self._graph, self._search, self._likeness = graph, search, likeness_of(graph, search.properties)
-        self._size, self.sides = len(graph.entities), np.zeros(len(graph.entities), np.int64)
-        if search.apart is not None:
-            nodes, values = graph.values.of(search.apart).T
-            self.sides[nodes] = 1 + values
+        self._size, self.sides = len(graph.entities), sides_of(graph, search.apart)
         batches = map_in_threads(self._searcher(), range(0, self._size, _STARTS_AT_ONCE), thread_count(None))
         self.heads, self.tails, self.likeness, self.gaps = map(np.concatenate, zip(*batches, strict=True))
         self.start = offsets(self.heads, self._size)
+
+    def pairs_from(self, starts: Ints) -> tuple[Ints, Ints]:
+        _, entry = spans(self.start[starts], self.start[starts + 1])
+        return self.heads[entry], self.tails[entry]
 
     def leads(self, heads: Ints, tails: Ints, likeness: Floats | None = None) -> Floats:
         """[end, pair]: ½ where the pair is level with that end's best rival, and 1 where it is ¼ ahead."""
@@ -109,11 +110,16 @@ class Nearest:
 
 def nearest(graph: IndexedGraph, search: Search) -> Nearest:
     """The graph keeps it."""
-    return graph.derived(_searches)(search)
+    return graph.derived(Nearest, search)
 
 
-def _searches(graph: IndexedGraph) -> Callable[[Search], Nearest]:
-    return cache(partial(Nearest, graph))
+def sides_of(graph: IndexedGraph, apart: str | None) -> Ints:
+    """[node]: a number for its value of the property, or 0 if it has none."""
+    sides = np.zeros(len(graph.entities), np.int64)
+    if apart is not None:
+        nodes, values = graph.values.of(apart).T
+        sides[nodes] = 1 + values
+    return sides
 
 
 def _sums(size: int) -> tuple[Floats, Ints]:

@@ -37,9 +37,8 @@ class GradedLiteral:
     def __init__(self, graph: IndexedGraph, literal: ClauseLiteral, search: Search) -> None:
         self._graph, self._literal, self._search, self._test = graph, literal, search, likeness_in(literal)
         self._matcher = Matcher(graph, [] if self._test else [match_of(literal)])
-        self._statement = lru_cache(_STATEMENTS_KEPT)(
-            self._statement_of
-        )  # The pairs of a cluster share them.
+        # The pairs of a cluster share them.
+        self._statement = lru_cache(_STATEMENTS_KEPT)(self._statement_of)
 
     def holds(self, queries: Queries) -> Bools:
         """For a literal without `~`."""

@@ -1,6 +1,6 @@
 """The measures that a graded literal's gate chooses among. Each lies between 0 and 1."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -167,11 +167,7 @@ class Likeness:
 
 def likeness_of(graph: IndexedGraph, properties: tuple[str, ...]) -> Likeness:
     """The graph keeps it."""
-    return graph.derived(_likenesses)(properties)
-
-
-def _likenesses(graph: IndexedGraph) -> Callable[[tuple[str, ...]], Likeness]:
-    return cache(partial(Likeness, graph))
+    return graph.derived(Likeness, properties)
 
 
 def _links(graph: IndexedGraph) -> Matrix:

@@ -79,8 +79,9 @@ class Tokens:
 
     def holders(self, name: str) -> Ints:
         """The sorted (node, text) rows of a property, or of `OWN_NAME`."""
-        nodes = np.arange(self._size)
-        rows = np.column_stack([nodes, len(self._raw) + nodes]) if name == OWN_NAME else self._table.of(name)
+        rows = (
+            np.arange(self._size)[:, None] + [0, len(self._raw)] if name == OWN_NAME else self._table.of(name)
+        )
         return np.asarray(rows[self._has_word[rows[:, 1]]])
 
     def _words_of(self, name: str) -> Matrix:

@@ -12,7 +12,7 @@ from scipy.optimize import isotonic_regression
 from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.merging import is_same_link
-from kg_lnn._grounding.likeness.candidates import Search, nearest
+from kg_lnn._grounding.likeness.candidates import Search, nearest, sides_of
 from kg_lnn._grounding.likeness.measures import likeness_of
 from kg_lnn._grounding.likeness.tokens import MOST_COPIES, Tokens
 from kg_lnn._learning import priors
@@ -97,8 +97,7 @@ class Pairs:
         for name in self.graph.values.properties if likely.sum() >= LEAST_EXAMPLES else ():
             nodes, values = self.graph.values.of(name).T
             if 1 < len(np.unique(values)) <= _MOST_SOURCES and first_of_runs(nodes).all():
-                sides = np.zeros(self.size, np.int64)
-                sides[nodes] = values + 1
+                sides = sides_of(self.graph, name)
                 ends = sides[self.heads], sides[self.tails]
                 tallies = [
                     np.bincount((ends[0] != ends[1])[own & np.all(ends, axis=0)], minlength=2) + 1

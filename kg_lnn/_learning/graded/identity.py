@@ -19,7 +19,7 @@ from kg_lnn._grounding.likeness.tokens import OWN_NAME, Tokens, marks
 from kg_lnn._grounding.queries import pairs_in_view
 from kg_lnn._inference.graded_terms import GradedTerms
 from kg_lnn._learning import priors
-from kg_lnn._rules.clauses import likeness, likeness_in, path_match
+from kg_lnn._rules.clauses import compares_values, likeness, path_match
 from kg_lnn._rules.model import DEFAULT_MIN_PROBABILITY, Matches, Rules
 from kg_lnn._rules.tree import Literals, Pred, Step
 from .clauses import Labelled, choose_clauses, graded_rules, weigh_clauses
@@ -44,16 +44,13 @@ def learn_matcher(
     given: Sequence[Literals] | None = None,
 ) -> Rules:
     """From the target's facts and the `false` pairs. With few of either, the graph's own evidence has to help."""
-    pairs, true = Pairs(graph), graph.pairs(graph.relation_ids[target])
+    true = graph.pairs(graph.relation_ids[target])
     true = true[true[:, 0] < true[:, 1]]
     if len(true) < LEAST_EXAMPLES and not given:
         return replace(find_matcher(graph, true, false, random), facts=len(true))
-    if given:
-        pairs = Pairs(
-            graph,
-            search_for(next(one for one in given if any(map(likeness_in, one))), is_identity=True).apart,
-        )
-    elif apart := pairs.source(*[is_among(pairs.keys, np.sort(pairs.keys_of(*true.T)))] * 2):
+    graded = [one for one in given or () if compares_values([one])]
+    pairs = Pairs(graph, search_for(graded[0], is_identity=True).apart if given else None)
+    if not given and (apart := pairs.source(*[is_among(pairs.keys, np.sort(pairs.keys_of(*true.T)))] * 2)):
         pairs = Pairs(graph, apart)
     if len(false) < len(true):
         # A node that has a match is taken to have no other that is less like it.

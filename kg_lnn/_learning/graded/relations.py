@@ -1,12 +1,11 @@
 """Tries graded clauses for a relation whose ends have like values, as a person's employer and a firm's name."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain, product
 
 import numpy as np
 
-from kg_lnn._base.arrays import Ints, is_among, spans
+from kg_lnn._base.arrays import Ints, is_among
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.likeness.candidates import nearest
 from kg_lnn._grounding.likeness.literals import search_for
@@ -16,7 +15,7 @@ from kg_lnn._inference.predictor import Predictor
 from kg_lnn._learning import priors
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.target import Target
-from kg_lnn._rules.clauses import atoms_of, likeness, likeness_in
+from kg_lnn._rules.clauses import atoms_of, compares_values, likeness
 from kg_lnn._rules.model import Rules, Task
 from kg_lnn._rules.network import with_clauses
 from kg_lnn._rules.tree import Clause, Literals, Match, Pred
@@ -26,10 +25,6 @@ from .evidence import LEAST_EXAMPLES
 _MOST_PROPERTIES, _MOST_OFFERED = 20, 4
 # The ends of a fact share a word this much more often than the ends of two different facts.
 _LEAST_SURPLUS = 0.3
-
-
-def compares_values(clauses: Iterable[Literals]) -> bool:
-    return any(map(likeness_in, chain(*clauses)))
 
 
 def with_likeness(rules: Rules, context: Context, target: Target, random: np.random.Generator) -> Rules:
@@ -48,12 +43,9 @@ def with_likeness(rules: Rules, context: Context, target: Target, random: np.ran
     if not offered and not compares_values(given):
         return rules
     search = search_for(offered or tuple(chain(*given)), is_identity=False)
-    found, starts = nearest(graph, search), np.unique(target.facts.start)
-    _, entry = spans(found.start[starts], found.start[starts + 1])
-    pairs = hiding(
-        graph.adjacency, found.heads[entry], found.tails[entry], [step_of(target.relation), *target.mirrors]
-    )
-    labelled = Labelled(pairs, 1.0 * (pairs.hidden[:, 0] >= 0), np.ones(len(entry))).sampled(random)
+    heads, tails = nearest(graph, search).pairs_from(np.unique(target.facts.start))
+    pairs = hiding(graph.adjacency, heads, tails, [step_of(target.relation), *target.mirrors])
+    labelled = Labelled(pairs, 1.0 * (pairs.hidden[:, 0] >= 0), np.ones(len(heads))).sampled(random)
     if not labelled.labels.any():
         return rules
     if offered:
