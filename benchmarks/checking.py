@@ -1,110 +1,92 @@
-"""Plants errors in public graphs, learns from the damaged graph on defaults, and prints what `check` finds.
+"""Plants 25 errors in a public graph, learns from the damaged graph on defaults, and prints where `check` lists them.
 
     python benchmarks/checking.py [GRAPH...]
 
-1% of the facts of a one-valued relation get a second value. 20 nodes get a twin, with the same classes and one of their
-links, whose name is in another letter case.
+Each graph is damaged five times over. The times are those of the commands on the graph as published.
 """
 
-import gzip
-import json
-import random
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pyoxigraph as ox
 from measuring import data_folder, print_table, run, warm_up
+from planting import KINDS, TYPE, Planter
 
-TYPE = "<http://www.w3.org/1999/02/22-rdf-syntax-ns#type>"
-# The file, the relation, and how the names' properties and their class end.
-GRAPHS = {
-    "nobel": ("rdf/nobel/nobel.ttl.gz", "/category>", "Name>", "/Person>"),
-    "codex-s": ("codex-s/train.tsv", "P19", None, None),
-    "fb15k-237": ("fb15k-237/train.tsv.gz", "/base/biblioness/bibs_location/country", None, None),
-}
-Row = tuple[str, ...]
+import kg_lnn
+from kg_lnn._export.sparql.text import RDF_TYPE
+from kg_lnn._graph.values import ValueName
+from kg_lnn.connectors import read
 
-
-def rows_of(path: Path) -> list[Row]:
-    text = (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()).decode()
-    if ".tsv" in path.suffixes:
-        return [tuple(line.split("\t")) for line in text.splitlines()]
-    quads = ox.parse(text, ox.RdfFormat.TURTLE, base_iri="http://example.org/")
-    return sorted({tuple(map(str, quad.triple)) for quad in quads})
+GRAPHS = {"air-routes": "neo4j/air-routes/*.csv", "nobel": "rdf/nobel/nobel.ttl*"}
+# Lower seeds were used in development.
+SEEDS, EACH, LOOKED_AT = range(100, 105), 5, 50
 
 
-def twins_of(
-    rows: list[Row], naming: str | None, kind: str | None, chance: random.Random
-) -> dict[str, list[Row]]:
-    members = {h for h, r, t in rows if kind is None or (r == TYPE and t.endswith(kind))}
-    twins = {}
-    for node in chance.sample(sorted(members), 20):
-        twin, own = (
-            f"{node[:-1]}-twin>" if naming else node.swapcase(),
-            [row for row in rows if row[0] == node],
-        )
-        names = [
-            (twin, r, '"' + t.split('"')[1].upper() + '"') for _, r, t in own if naming and r.endswith(naming)
-        ]
-        link = chance.choice([row for row in own if row[1] != TYPE and row[2][0] != '"'])
-        twins[twin.strip("<>")] = [
-            *names,
-            *((twin, *row[1:]) for row in own if row[1] == TYPE or row == link),
-        ]
-    return twins
+def files(name):
+    return sorted(data_folder().glob(GRAPHS[name]), reverse=True)
 
 
-def measure(name: str, folder: Path) -> list[object]:
-    (file, relation, naming, kind), chance = GRAPHS[name], random.Random(0)
-    rows = rows_of(next((data_folder() / file).parent.glob(Path(file).name + "*")))
-    own = [row for row in rows if row[1].endswith(relation)]
-    values = sorted({row[2] for row in own})
-    wrong = [
-        (h, r, chance.choice([v for v in values if v != t]))
-        for h, r, t in chance.sample(own, round(len(own) / 100))
+def statements(name):
+    graph = read(*files(name))._indexed
+    types = [(graph.entities[node], TYPE, graph.types[kind]) for kind, node in graph.typed.tolist()]
+    values = [
+        (graph.entities[node], graph.values.properties[i], graph.node(len(graph.entities) + value))
+        for i, node, value in graph.values.rows.tolist()
     ]
-    twins, source, model = (
-        twins_of(rows, naming, kind, chance),
-        folder / ("graph.nt" if naming else "graph.tsv"),
-        folder / "model.json",
-    )
-    damaged = [*rows, *wrong, *(row for added in twins.values() for row in added)]
-    source.write_text(
-        "".join(" ".join(row) + " .\n" if naming else "\t".join(row) + "\n" for row in damaged), "utf-8"
-    )
-    run("learn", source, "-o", model)
-    checking, inferring = run("check", model, source, "--json"), run("infer", model, source)
-    findings, planted = json.loads(checking.output), [[name.strip("<>") for name in row] for row in wrong]
-    found = sum(any(fact in one["facts"] for one in findings) for fact in planted)
-    doubted = sum(one["doubt"] in planted for one in findings)
-    paired = sum(any(twin in one["nodes"] for one in findings) for twin in twins)
-    caused = sum(
-        any(fact in planted or fact[0] in twins for fact in one["facts"])
-        or not twins.keys().isdisjoint(one["nodes"])
-        for one in findings
-    )
-    counts = (
-        f"{found} of {len(planted)}",
-        doubted,
-        f"{paired} of {len(twins)}",
-        f"{caused} of {len(findings)}",
-    )
-    return [name, *counts, f"{checking.seconds:.1f} s", f"{inferring.seconds:.1f} s"]
+
+    def iri(name):
+        return name if isinstance(name, ValueName) or ":" in name else f"http://example.org/{name}"
+
+    return [tuple(map(iri, fact)) for fact in (*graph.triples(), *types, *values)]
+
+
+def graph_of(triples, folder):
+    def term(name):
+        if isinstance(name, ValueName):
+            return ox.Literal(name.value.datum)
+        return ox.NamedNode(RDF_TYPE if name == TYPE else name)
+
+    ox.serialize((ox.Triple(*map(term, fact)) for fact in triples), path := folder / "damaged.nt")
+    return read(path)
+
+
+def place_of(findings, kind, error):
+    """Of the first finding that shows the wrong fact, or says that the node lacks something."""
+
+    def shows(finding):
+        if kind == "missing link":
+            return finding.kind != "duplicate" and any(error in reason.nodes for reason in finding.reasons)
+        if kind == "wrong class":
+            return any(fact[:2] == error[:2] for fact in finding.facts)
+        return error in finding.facts
+
+    return next((i for i, finding in enumerate(findings) if shows(finding)), None)
+
+
+def measure(name, folder):
+    triples, by_kind, totals = statements(name), Counter(), []
+    for seed in SEEDS:
+        planter = Planter(triples, seed, has_single_values=name == "air-routes")
+        errors = [(kind, planter.plant(kind)) for kind in KINDS for _ in range(EACH)]
+        graph = graph_of(planter.triples, folder)
+        first = kg_lnn.learn(graph).check(graph)[:LOOKED_AT]
+        found = [kind for kind, error in errors if place_of(first, kind, error) is not None]
+        by_kind.update(found)
+        totals.append(len(found))
+    run("learn", *files(name), "-o", model := folder / "model.json")
+    seconds = [
+        min(run(command, model, *files(name)).seconds for _ in range(3)) for command in ("check", "infer")
+    ]
+    shares = (f"{by_kind[kind]} of {EACH * len(SEEDS)}" for kind in KINDS)
+    return [name, ", ".join(map(str, totals)), *shares, *(f"{one:.1f} s" for one in seconds)]
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         warm_up(Path(home))
         print_table(
-            [
-                "graph",
-                "second values found",
-                "doubted most",
-                "twins found",
-                "listed that are planted",
-                "check",
-                "infer",
-            ],
+            ["graph", f"of {EACH * len(KINDS)}, in the first {LOOKED_AT}", *KINDS, "check", "infer"],
             (measure(name, Path(home)) for name in sys.argv[1:] or GRAPHS),
         )

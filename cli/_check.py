@@ -1,26 +1,39 @@
 """`kg-lnn check`"""
 
 import dataclasses
-import json
-from collections.abc import Mapping
+from collections import Counter
 
 import click
 
 import kg_lnn
-from kg_lnn._graph.names import Node, node_text
-from kg_lnn._inference.results import path_text
-from ._options import Source, json_option, model_argument, review_option, source_arguments, threads_option
+from ._options import (
+    Source,
+    check_output,
+    json_option,
+    model_argument,
+    review_option,
+    source_arguments,
+    threads_option,
+)
 from ._output import counted, print_json, print_line
-
-_FACTS_SHOWN = 6
 
 
 @click.command()
 @model_argument
 @source_arguments
-@click.option("--top", type=click.IntRange(min=1), metavar="N", help="List only the N worst.")
+@click.option("--top", type=click.IntRange(min=1), metavar="N", help="List only the first N.")
 @click.option(
-    "--fail-on", type=click.IntRange(min=1), metavar="N", help="Exit with 1 if there are N findings or more."
+    "--fail-on",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Exit with 1 if N findings or more have no decision.",
+)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=click.Path(dir_okay=False),
+    help="Write all findings as a .csv or .tsv review file, to confirm or dismiss them in.",
 )
 @review_option
 @threads_option
@@ -30,52 +43,43 @@ def check(
     source: Source,
     top: int | None,
     fail_on: int | None,
+    output: str | None,
     review: str | None,
     threads: int | None,
     as_json: bool,
 ) -> None:
-    """List the graph's contradictions and suspected duplicates, the worst first. It changes nothing.
+    """List what is likely to be wrong in the graph, the likeliest errors first. It changes nothing.
 
     \b
-    Example:
-      kg-lnn check rules.json family.tsv --fail-on 1
+    Examples:
+      kg-lnn check rules.json family.tsv -o findings.csv
+      kg-lnn check rules.json family.tsv --review findings.csv --fail-on 1
     """
+    from kg_lnn._review.finding_text import describe
+
+    if output:
+        check_output(output, [model_path, *source.paths, review or ""])
     graph = source.graph(model := kg_lnn.load(model_path))
-    findings = model.check(graph, review=review, threads=threads)
+    findings = model.check(graph, review=review, output=output, threads=threads)
     if as_json:
         print_json([dataclasses.asdict(finding) for finding in findings[:top]])
-    else:
-        indexed, labels = graph._indexed, dict[Node, str]()
-        labels.update(indexed.vocabulary.short_names(indexed.types).items())
-        labels.update(model._engine(graph).labels)
-        for finding in findings[:top]:
-            _print_finding(finding, labels)
-    duplicates = sum(finding.kind == "duplicate" for finding in findings)
-    contradictions, constraints = (
-        counted(len(findings) - duplicates, "contradiction"),
-        counted(len(model.constraints()), "constraint"),
-    )
-    click.echo(
-        f"Found {contradictions} of {constraints}, and {counted(duplicates, 'suspected duplicate')}.",
-        err=True,
-    )
-    if fail_on and len(findings) >= fail_on:
-        raise click.exceptions.Exit(1)
-
-
-def _print_finding(finding: kg_lnn.Finding, labels: Mapping[Node, str]) -> None:
-    if finding.kind == "duplicate":
-        print_line(f"Suspected duplicate, by {finding.rule}:")
-        for node in finding.nodes:
-            values = [value for own, _, value in finding.facts if own == node != value]
-            print_line(
-                "    "
-                + "  ".join([node_text(node), *(json.dumps(one, ensure_ascii=False) for one in values)])
+    elif not output:
+        for finding, text in zip(findings, describe(model._engine(graph), findings[:top]), strict=False):
+            print_line(text.title + " (confirmed)" * bool(finding.decision))
+            reasons = (
+                line for words, rule in text.reasons for line in (words, f"  {rule}" * bool(rule)) if line
             )
-    else:
-        print_line(f"Contradiction of {finding.rule}:")
-        for fact in sorted(finding.facts, key=lambda fact: fact != finding.doubt)[:_FACTS_SHOWN]:
-            print_line(f"    {path_text((fact,), labels)}" + "  <- doubt this most" * (fact == finding.doubt))
-        if len(finding.facts) > _FACTS_SHOWN:
-            print_line(f"    and {counted(len(finding.facts) - _FACTS_SHOWN, 'more fact')}")
-    print_line()
+            for line in [*text.facts, *reasons, f"nodes: {'; '.join(text.nodes)}", f"finding: {finding.id}"]:
+                print_line(f"    {line}")
+            print_line()
+    new = Counter(finding.kind for finding in findings if not finding.decision)
+    kinds = ", ".join(f"{kind} {count:,}" for kind, count in new.most_common())
+    confirmed = f", and {len(findings) - new.total():,} confirmed" * (len(findings) > new.total())
+    laws = f"{counted(len(model.constraints()), 'constraint')}, {counted(len(model.shapes()), 'shape')} and the rules"
+    print_line(
+        f"{counted(new.total(), 'new finding')}{kinds and f' ({kinds})'}{confirmed}, by {laws}.", err=True
+    )
+    if output:
+        print_line(f"Write confirm or dismiss beside them in {output}, and give it to --review.", err=True)
+    if fail_on and new.total() >= fail_on:
+        raise click.exceptions.Exit(1)

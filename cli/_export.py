@@ -20,7 +20,11 @@ from ._options import (
     "--format", "language", required=True, type=click.Choice(list(FORMATS)), help="The language to write."
 )
 @target_option
-@click.option("--form", type=click.Choice(FORMS), help="What a query does with the facts. Default: select.")
+@click.option(
+    "--form",
+    type=click.Choice(FORMS),
+    help="What a query does. Default: select. With violations, Cypher lists what breaks the constraints.",
+)
 @click.option(
     "--min-confidence",
     type=click.FloatRange(0, 1),
@@ -61,11 +65,12 @@ def export(
     passes: str,
     output: str,
 ) -> None:
-    """Write the rules as a query that runs without kg-lnn.
+    """Write the rules as a query that runs without kg-lnn, or the graph's schema as SHACL shapes or OWL.
 
     \b
-    Example:
+    Examples:
       kg-lnn export rules.json --format cypher --target uncle
+      kg-lnn export rules.json --format shapes -o shapes.ttl
     """
     if output != "-":
         check_output(output, [model_path])

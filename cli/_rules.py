@@ -11,6 +11,7 @@ from click.core import ParameterSource
 import kg_lnn
 from kg_lnn._graph.names import Directory
 from kg_lnn._rules.clauses import MOST_CLAUSES
+from kg_lnn._rules.listing import ListedConstraint
 from ._options import Source, json_option, model_argument, source_arguments, target_option
 from ._output import ESTIMATE_NOTE, RULE_COLUMNS, counted, print_json, print_line, print_table, rule_row
 
@@ -31,6 +32,7 @@ from ._output import ESTIMATE_NOTE, RULE_COLUMNS, counted, print_json, print_lin
     "--ranking", is_flag=True, help="Show the rules that rank answers, not those that decide facts."
 )
 @click.option("--constraints", is_flag=True, help="Show the constraints, with their evidence.")
+@click.option("--shapes", is_flag=True, help="Show what nearly all like nodes have in common.")
 @click.option("--contents", is_flag=True, help="Show every name and value that the model holds.")
 @json_option
 def rules(
@@ -42,6 +44,7 @@ def rules(
     words: bool,
     ranking: bool,
     constraints: bool,
+    shapes: bool,
     contents: bool,
     as_json: bool,
 ) -> None:
@@ -56,8 +59,9 @@ def rules(
     if contents:
         _print_contents(model.contents(), as_json)
         return
-    if constraints:
-        _print_constraints(model, targets, words, as_json)
+    if constraints or shapes:
+        listed_all = [*model.constraints() * constraints, *model.shapes() * shapes]
+        _print_constraints(model, listed_all, targets, words or shapes, as_json)
         return
     relations, summary = model._targets(targets or None), model.summary()
     # NEO4J_URI alone is no reason to read a database.
@@ -103,11 +107,17 @@ def _print_contents(contents: dict[str, list[str]], as_json: bool) -> None:
         print_table(["kind", "text"], rows, text_columns=2)
 
 
-def _print_constraints(model: kg_lnn.Model, targets: tuple[str, ...], words: bool, as_json: bool) -> None:
+def _print_constraints(
+    model: kg_lnn.Model,
+    constraints: list[ListedConstraint],
+    targets: tuple[str, ...],
+    words: bool,
+    as_json: bool,
+) -> None:
     wanted = set(
         map(Directory("relation or class", model._learned.shown, model._learned.vocabulary).require, targets)
     )
-    listed = [one for one in model.constraints() if not wanted or wanted.intersection(one.predicates)]
+    listed = [one for one in constraints if not wanted or wanted.intersection(one.predicates)]
     if as_json:
         print_json(list(map(dataclasses.asdict, listed)))
     elif listed:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import kg_lnn
-from kg_lnn._api.model import SAMPLE_SIZE
+from kg_lnn._api.model import SAMPLE_PRECISION, SAMPLE_SIZE
 from ._options import (
     Source,
     check_output,
@@ -42,9 +42,15 @@ from ._output import counted
 @click.option(
     "--seed",
     type=click.IntRange(0, 2**32 - 1),
-    default=0,
     metavar="N",
-    help="With the same seed, a larger sample begins with the smaller one.",
+    help="With the same seed, a larger sample begins with the smaller one. Default: that of --review, or 0.",
+)
+@click.option(
+    "--precision",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=SAMPLE_PRECISION,
+    metavar="P",
+    help=f"The target that the page starts with. Default: {SAMPLE_PRECISION}.",
 )
 @target_option
 @selection_options
@@ -69,6 +75,6 @@ def sample(
     drawn = counted(len(facts), "new fact") + (", which is all of them" if len(facts) < given["size"] else "")
     click.echo(
         f"Drew {drawn}. Accept or reject each in {output}, from the top, "
-        "and give the decisions to `infer` or `enrich` with --review FILE --precision 0.9.",
+        f"and give the decisions to `infer` or `enrich` with --review FILE --precision {given['precision']:g}.",
         err=True,
     )

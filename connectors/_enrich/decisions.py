@@ -10,11 +10,10 @@ from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.wording import option
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import Triple, digest_name, node_text
-from kg_lnn._inference.given import match_facts
+from kg_lnn._inference.given import decided_facts
 from kg_lnn._learning.given_rules import GraphNames
 from kg_lnn._review.decisions import Review
 from kg_lnn._rules.spellings import meaning_of
-from kg_lnn._rules.tree import ClassHead, Head, ValueHead
 from kg_lnn.connectors._changes import Decision
 
 
@@ -80,12 +79,6 @@ def keys_of(
                 f"or {option('forget_decisions', True)}"
             )
     return keys if any(row[1] for row in decisions) else []
-
-
-def decided_facts(graph: IndexedGraph, facts: Iterable[Triple]) -> list[Triple]:
-    """Under the graph's own names, for any relation, class or property of it."""
-    heads: list[Head] = [*map(ClassHead, graph.types), *map(ValueHead, graph.values.properties)]
-    return match_facts(graph, facts, heads, False, False)
 
 
 def as_review(rows: list[Decision], given: Review) -> Review:

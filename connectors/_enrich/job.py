@@ -19,6 +19,7 @@ from kg_lnn._base.wording import option
 from kg_lnn._graph.concealing import concealing
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import Triple, digest_name, name_text
+from kg_lnn._inference.given import decided_facts
 from kg_lnn._inference.results import Fact, Support, Yield
 from kg_lnn._review.approval import earlier_list, split_by_approval
 from kg_lnn._review.decisions import Review
@@ -28,7 +29,6 @@ from kg_lnn._rules.spellings import RuleSet
 from kg_lnn._rules.switching import ModelNames
 from kg_lnn._rules.tree import Branch, ClassHead
 from kg_lnn.connectors._changes import Written, triple_of
-from .decisions import decided_facts
 from .plan import capped, fitting, place_of
 
 

@@ -16,13 +16,13 @@ from kg_lnn._base.wording import option
 from kg_lnn._graph.marks import DEFAULT_OWNER
 from kg_lnn._graph.names import TYPE_RELATION, as_names
 from kg_lnn._graph.origin import DEFAULT_TIMEOUT, DEFAULT_WAIT
+from kg_lnn._inference.given import decided_facts
 from kg_lnn._inference.results import Fact
 from kg_lnn._review.approval import write_list
 from kg_lnn._review.decisions import read_review
 from kg_lnn.connectors._changes import Missed, Plan, Written, triple_of
 from kg_lnn.connectors._stores import Keys, Names, Store, StoreOptions, is_neo4j, store_options
 from . import guards
-from .decisions import decided_facts
 from .job import EnrichJob, Wanted, template_classes
 from .memory import Memory
 from .plan import make_plan, split_off_kept

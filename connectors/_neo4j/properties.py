@@ -67,10 +67,11 @@ def add_properties(builder: GraphBuilder, rows: Iterable[tuple[Node, Sequence[st
             if builder.reads_values and not builder.withholds(name):
                 builder.add_values(name, entities, values, chosen)
                 unread = np.flatnonzero(np.array([value is None for value in values])[chosen])
-                builder.values_left_out.update(
-                    LONG_TEXTS if column[i] == _LONG_TEXT else LISTS if column[i] == _LIST else OTHERS
-                    for i in unread
-                )
+                for i in unread:
+                    reason = (
+                        LONG_TEXTS if column[i] == _LONG_TEXT else LISTS if column[i] == _LIST else OTHERS
+                    )
+                    builder.leave_out_values(name, reason)
 
 
 def _distinct_values(column: Sequence[Any]) -> tuple[list[Value | None], Ints]:

@@ -133,7 +133,7 @@ class RdfReader:
         if not builder.reads_values:
             return
         if value is None:
-            builder.values_left_out[LONG_TEXTS if len(text) > LONGEST_TEXT else OTHERS] += 1
+            builder.leave_out_values(predicate, LONG_TEXTS if len(text) > LONGEST_TEXT else OTHERS)
             return
         tag = tag_of(datatype, language)
         # Properties and classes have labels too.

@@ -36,13 +36,13 @@ def read_endpoint(client: Client, builder: GraphBuilder, dataset: Dataset, *, le
                 if sparql.is_iri(predicate)
                 else f"{everything} FILTER(STR(?p) = {sparql.string(predicate)})"
             )
-            counts.update(_read_predicate(client, reader, predicate, triples))
+            counts.update(own := _read_predicate(client, reader, predicate, triples))
+            builder.leave_out_values(predicate, LONG_TEXTS, own["long"] * builder.reads_values)
             advance(1)
     builder.left_out.update(
         literals=counts["literals"],
         filtered=counts["all"] - counts["links"] - counts["blank"] - counts["literals"],
     )
-    builder.values_left_out[LONG_TEXTS] += counts["long"] * builder.reads_values
     # Where the server caps an answer, the links of blank nodes may still fit without their values.
     is_read = not counts["blank"] or (
         builder.reads_values

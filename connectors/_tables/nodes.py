@@ -91,7 +91,7 @@ def add_node(builder: GraphBuilder, node: Node, labels: Iterable[str], propertie
             builder.add_value(node, name, value)
         elif builder.reads_values and thing not in (None, ""):
             reason = LONG_TEXTS if isinstance(thing, str) else LISTS if isinstance(thing, list) else OTHERS
-            builder.values_left_out[reason] += 1
+            builder.leave_out_values(name, reason)
 
 
 def _property(cell: str, kind: str) -> object:

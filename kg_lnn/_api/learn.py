@@ -29,6 +29,7 @@ from kg_lnn._rules.model import (
     Settings,
     names_in,
 )
+from kg_lnn._rules.schema import is_shape
 from .model import Model
 
 if TYPE_CHECKING:
@@ -187,6 +188,7 @@ def learn(
     from kg_lnn._base.devices import choose_device
     from kg_lnn._learning.constraints.refuting import without_refuted
     from kg_lnn._learning.pool import learn_targets
+    from kg_lnn._learning.schema.finding import with_schema
 
     choose_device("cpu" if ray and device == "cuda" else device)
     try:
@@ -210,7 +212,12 @@ def learn(
     if pending:
         _log.warning("%d relations are not finished; resume the model to finish them", len(pending))
         return model()
-    return Model(without_refuted(model()._learned, source, job.graph))
+    learned = without_refuted(model()._learned, source, job.graph)
+    if constraints is not False:
+        learned = without_rules(
+            with_schema(learned, source, job.graph), list(filter(is_shape, decisions.rules_off))
+        )
+    return Model(learned)
 
 
 def _stages(

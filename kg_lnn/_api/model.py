@@ -14,8 +14,7 @@ from kg_lnn._base.threads import thread_count
 from kg_lnn._base.wording import command, option
 from kg_lnn._graph.names import TYPE_RELATIONS, Directory, Node, Triple, as_name, as_names
 from kg_lnn._inference.results import Answer, Explanation, Fact, Finding
-from kg_lnn._review.decisions import GivenReview, Review, read_review
-from kg_lnn._review.draws import Draw
+from kg_lnn._review.decisions import DISMISS, GivenReview, Review, check_replaceable, read_review
 from kg_lnn._rules.contents import list_contents
 from kg_lnn._rules.listing import (
     ListedConstraint,
@@ -24,10 +23,11 @@ from kg_lnn._rules.listing import (
     list_constraints,
     list_rankings,
     list_rules,
+    list_shapes,
     summarise,
 )
 from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, CutOffs, Learned, count_passes
-from kg_lnn._rules.model_file import fingerprint, load_model, model_bytes, parse_model, save_model
+from kg_lnn._rules.model_file import load_model, model_bytes, parse_model, save_model
 from kg_lnn._rules.switching import unconstrained, warn_of_surprises, without_rules
 from kg_lnn._rules.tree import ClassHead
 
@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     AnyGraph: TypeAlias = Graph | HeteroData | Data
 
 FACTS_IN_REPORT = 2000
-SAMPLE_SIZE = 200
+SAMPLE_SIZE, SAMPLE_PRECISION = 200, 0.9
 
 
 class Model:
@@ -85,6 +85,10 @@ class Model:
     def constraints(self) -> list[ListedConstraint]:
         """The constraints that inference obeys and the undirected relations, each with its evidence."""
         return list_constraints(self._learned)
+
+    def shapes(self) -> list[ListedConstraint]:
+        """What nearly all like nodes have in common, each with its evidence. `check` tests these too."""
+        return list_shapes(self._learned)
 
     def summary(self) -> dict[str, dict[str, Any]]:
         """For each relation: its `facts`, its `held_out_mrr`, and under `no_rule` why it has none.
@@ -263,17 +267,29 @@ class Model:
         return self._explainer(graph).bounds(fact)
 
     def check(
-        self, graph: AnyGraph, *, review: PathLike | None = None, threads: int | None = None
+        self,
+        graph: AnyGraph,
+        *,
+        review: GivenReview = None,
+        output: PathLike | None = None,
+        threads: int | None = None,
     ) -> list[Finding]:
-        """The graph's contradictions and suspected duplicates, the worst first.
+        """What is likely to be wrong in the graph, the likeliest errors first.
 
         Args:
-            review: A review file, whose switched-off constraints and rejected duplicates are left out.
+            review: A review file. What it dismisses or switches off is left out, and what it confirms comes last.
+            output: A .csv or .tsv review file to write, with a row for each finding and the `review`'s decisions.
         """
+        from kg_lnn._review.finding_text import write_findings
         from kg_lnn._review.findings import check
 
+        if output is not None:
+            check_replaceable(output, (".csv", ".tsv"))
         engine, decisions = self._reviewed(graph, review)
-        return check(engine, thread_count(threads), decisions)
+        findings = check(engine, thread_count(threads), decisions)
+        if output is not None:
+            write_findings(engine, findings, decisions, output)
+        return [one for one in findings if one.decision != DISMISS]
 
     def report(
         self,
@@ -322,7 +338,8 @@ class Model:
         min_probability: float | None = None,
         min_confidence: float | None = None,
         missing: Mapping[str, float] | None = None,
-        seed: int = 0,
+        seed: int | None = None,
+        precision: float = SAMPLE_PRECISION,
         review: PathLike | None = None,
         threads: int | None = None,
         constraints: bool = True,
@@ -333,26 +350,35 @@ class Model:
 
         Args:
             path: A .csv or .tsv file for a review file, or an .html file for the review page.
-            seed: With the same seed, a larger sample begins with the smaller one.
+            seed: With the same seed, a larger sample begins with the smaller one. By default it is 0 or, like the
+                cut-offs, that of a sample in `review`.
+            precision: The target that the page starts with.
             review: A review file whose decisions are filled in, and whose switched-off rules are not used.
         """
         from kg_lnn._inference.proposing import Proposer
         from kg_lnn._inference.stream import FactStream
         from kg_lnn._review.report import write_report
-        from kg_lnn._review.sampling import check_request, draw_sample, write_sample
+        from kg_lnn._review.sampling import check_request, continued, draw_sample, write_sample
         from kg_lnn._review.survey import survey
 
-        least = CutOffs.given(min_confidence, min_probability)
-        is_page, most = check_request(path, size, seed), count_passes(passes)
+        asked = (
+            None
+            if min_confidence is min_probability is None
+            else CutOffs.given(min_confidence, min_probability)
+        )
+        is_page, most = check_request(path, size, seed or 0, precision), count_passes(passes)
         engine, decisions = self._reviewed(graph, review)
         engine, names, workers = engine.on(device), self._targets(targets), thread_count(threads)
         gauge = self._gauge(engine, workers, missing, Review())
         engine = engine if constraints else _unconstrained(engine)
+        least = (draw := continued(engine, decisions, seed, asked)).least
         inferred = FactStream(Proposer(engine, gauge, least, workers), names, most, most > 1)
-        sample = draw_sample(engine, inferred, Draw(fingerprint(engine.learned), seed, least), size)
+        sample = draw_sample(engine, inferred, draw, size)
         if is_page:
             surveyed = survey(engine, gauge, names, least, 0, (), decisions, workers)
-            write_report(path, self._learned, engine, names, least, surveyed, decisions, workers, sample)
+            write_report(
+                path, self._learned, engine, names, least, surveyed, decisions, workers, sample, precision
+            )
         else:
             write_sample(engine, sample, decisions, path)
         return sample.facts
@@ -388,12 +414,14 @@ class Model:
         constraints: bool = True,
         passes: int | str = 1,
     ) -> str:
-        """The rules as text that another system runs.
+        """The rules or the schema, as text that another system runs.
 
         Args:
-            format: "cypher", "sparql", "shacl", "datalog" or "anyburl".
+            format: "cypher", "sparql", "shacl", "datalog" or "anyburl" for the rules, or "shapes" or "owl" for the
+                graph's schema.
             targets: The relations to export. By default, all.
-            form: For a query, "select" (the default), "construct" or "update".
+            form: For a query, "select" (the default), "construct" or "update". Cypher also has "violations", of
+                the constraints and shapes.
             min_confidence: A query leaves out the facts below this, by default 0.6. An update needs it to be given.
             rule: Only this rule of the one target, counted from 1 in the order of `rules`.
             from_node: The query starts from one head, which is given when it is run.
@@ -412,7 +440,7 @@ class Model:
         return export(
             learned,
             format,
-            self._targets(targets),
+            None if targets is None else self._targets(targets),
             form,
             least.confidence,
             rule,

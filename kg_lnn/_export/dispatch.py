@@ -8,13 +8,16 @@ from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.wording import command, option
 from kg_lnn._rules.model import ALL_PASSES, Learned
 from kg_lnn._rules.printer import clause_text
-from kg_lnn._rules.tree import Clause
+from kg_lnn._rules.tree import UNDIRECTED, Clause
 from . import FORMATS
 from .anyburl import export_anyburl
 from .cypher.query import export_cypher
+from .cypher.violations import export_violations
 from .datalog import export_datalog
+from .owl import export_owl
 from .restrictions import restrictions_on
 from .shacl import export_shacl
+from .shapes import export_shapes
 from .sparql.query import export_sparql
 from .targets import ExportedRule, single_rule, whole_relation
 
@@ -25,7 +28,7 @@ _PAIRS_IN_A_MINUTE = {"cypher": 20_000_000, "sparql": 2_000_000}  # roughly, in 
 def export(
     learned: Learned,
     format: str,
-    targets: list[str],
+    named: list[str] | None,
     form: str | None,
     min_confidence: float,
     rule: int | None,
@@ -39,10 +42,15 @@ def export(
         raise KgLnnError(f"{format} has no form {form!r}" + (f", only {forms}" if forms else ""))
     if from_node and not FORMATS[format]:
         raise KgLnnError("only a Cypher or SPARQL query can start from a given node")
+    targets = list(learned.relations) if named is None else named
     if rule is not None and len(targets) != 1:
         raise KgLnnError("a single rule needs exactly one target")
     if passes != 1 and (format, passes) != ("datalog", ALL_PASSES):
         raise KgLnnError("an export makes one pass; only Datalog can make all")
+    if format in ("shapes", "owl") or form == "violations":
+        if rule is not None or from_node:
+            raise KgLnnError("a schema has no single rule and no start node")
+        return _schema(learned if named is None else _about(learned, set(named)), format)
     targets = _expressible(learned, targets, format)
     if format == "shacl":
         return export_shacl(learned, targets, min_confidence, rule)
@@ -56,6 +64,31 @@ def export(
     if format == "cypher":
         return export_cypher(learned, queried, form or "select", from_node)
     return export_sparql(learned, queried, form or "select", from_node, name_relation=len(targets) > 1)
+
+
+def _about(learned: Learned, names: set[str]) -> Learned:
+    return replace(
+        learned,
+        constraints={
+            one: its
+            for one, its in learned.constraints.items()
+            if names & {*one.predicates} or one.kind == UNDIRECTED
+        },
+        shapes={one: its for one, its in learned.shapes.items() if names & {*one.predicates}},
+        axioms=tuple(one for one in learned.axioms if names & {one.relation, *one.others}),
+    )
+
+
+def _schema(learned: Learned, format: str) -> str:
+    if not (learned.axioms if format == "owl" else learned.shapes):
+        _log.warning(
+            "the model has no %s: its graph had none, or it was learned with %s or by an earlier release",
+            "axiom" if format == "owl" else "shape",
+            option("constraints", False),
+        )
+    if format == "shapes" and learned.origin.kind == "neo4j":
+        _log.warning("to test these in Neo4j, export cypher with %s", option("form", "violations"))
+    return {"shapes": export_shapes, "owl": export_owl, "cypher": export_violations}[format](learned)
 
 
 def _expressible(learned: Learned, targets: list[str], format: str) -> list[str]:

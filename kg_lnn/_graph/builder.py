@@ -73,7 +73,7 @@ class GraphBuilder:
             tuple(display),
             DisplayNames(display, needs_display),
         )
-        self.values_left_out: Counter[str] = Counter()
+        self._values_left_out, self._partly_read = Counter[str](), set[str]()
         self.labels: dict[Node, str] = {}
         self.prefixes: dict[str, str] = {}
         self.origin = Origin()
@@ -154,6 +154,10 @@ class GraphBuilder:
         if (ids >= 0).any():
             rows = np.column_stack([np.full(len(ids), self._properties[name]), entities, ids])
             self._valued.frombytes(rows[ids >= 0].astype(np.intc).tobytes())
+
+    def leave_out_values(self, name: str, reason: str, count: int = 1) -> None:
+        self._values_left_out[reason] += count
+        self._partly_read.update([name] * bool(count))
 
     def add_value_if_entity(self, node: Node, name: str, value: Value, tag: str = "") -> None:
         """For a statement that does not by itself make its subject an entity."""
@@ -261,9 +265,10 @@ class GraphBuilder:
             values,
             unique_rows(_renumbered(self._valued, property_id, entity_id, value_id)),
             {name: tag for name, tag in sorted(tags.items()) if tag},
-            dict(sorted((+self.values_left_out).items())),
+            dict(sorted((+self._values_left_out).items())),
             tuple(sorted(self._credentials)),
             tuple(sorted(self.display_names.properties)),
+            tuple(sorted(self._partly_read)),
         )
 
     def _strongest(self, rows: Ints) -> tuple[Ints, Floats]:

@@ -37,6 +37,7 @@ class ValueTable:
     left_out: Mapping[str, int] = field(default_factory=dict)  # by reason
     credentials: tuple[str, ...] = ()  # the properties that were not read
     naming: tuple[str, ...] = ()  # those that gave labels or display names, read or not
+    partly_read: tuple[str, ...] = ()  # those with some value that was left out
 
     @cached_property
     def longest_prefix(self) -> Ints:
@@ -120,8 +121,6 @@ class ValueTable:
         new = {value for value in values if value not in self.ids}
         if not new:
             return self
-        wider = ValueTable(
-            self.properties, tuple(sorted([*self.distinct, *new])), self.rows.copy(), self.tags
-        )
+        wider = replace(self, distinct=tuple(sorted([*self.distinct, *new])), rows=self.rows.copy())
         wider.rows[:, 2] = np.array([wider.ids[value] for value in self.distinct], np.int32)[self.rows[:, 2]]
         return wider

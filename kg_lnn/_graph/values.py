@@ -86,14 +86,14 @@ def value_of(thing: object) -> Value | None:
 
 
 def literal_value(text: str, datatype: str) -> Value | None:
-    """The value of an RDF literal. One of an unknown datatype is its text, and so is a number that is none."""
+    """The value of an RDF literal. One of an unknown datatype is its text, and so is one that is ill-formed."""
     reader = _READERS.get(datatype)
     if reader is None or len(text) > LONGEST_TEXT:
         return value_of(text)
     try:
         return value_of(reader(text))
     except (ValueError, LookupError, OverflowError):
-        return None
+        return value_of(text)
 
 
 def typed_value(text: str) -> Value | None:
@@ -120,7 +120,7 @@ def _time(text: str) -> datetime:
     return datetime.fromisoformat(text if text[10:11] == "T" else "")
 
 
-_INTEGER_TYPES = (
+INTEGER_TYPES = (
     *(
         "integer",
         "long",
@@ -135,7 +135,7 @@ _INTEGER_TYPES = (
     *("positiveInteger", "negativeInteger", "nonPositiveInteger", "nonNegativeInteger"),
 )
 _READERS: dict[str, Callable[[str], object]] = {
-    **{XSD + name: _number for name in (*_INTEGER_TYPES, "decimal")},
+    **{XSD + name: _number for name in (*INTEGER_TYPES, "decimal")},
     **{XSD + name: lambda text: math.nan if text == "NaN" else _number(text) for name in ("double", "float")},
     XSD + "boolean": _BOOLEANS.__getitem__,
     XSD + "date": _date,

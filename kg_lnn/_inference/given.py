@@ -73,6 +73,12 @@ def match_facts(
     return list(filter(None, itertools.starmap(matched, given)))
 
 
+def decided_facts(graph: IndexedGraph, facts: Iterable[Triple]) -> list[Triple]:
+    """Under the graph's own names, for any relation, class or property of it."""
+    heads: list[Head] = [*map(ClassHead, graph.types), *map(ValueHead, graph.values.properties)]
+    return match_facts(graph, facts, heads, False, False)
+
+
 def without_blank_nodes(facts: Iterable[Triple], document: str) -> list[Triple]:
     """Each RDF document numbers its own blank nodes, so those of another would pass for the graph's."""
     given = list(facts)

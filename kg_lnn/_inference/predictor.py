@@ -16,7 +16,7 @@ from kg_lnn._grounding.queries import Queries, hiding, pairs_in_view
 from kg_lnn._rules.clauses import MOST_CLAUSES
 from kg_lnn._rules.listing import body_text, is_adjustment, listed_bodies
 from kg_lnn._rules.model import TASKS, TIE, Rules, Task
-from kg_lnn._rules.tree import Body, Branch, ClassHead, Clause, RelationHead, ValueHead
+from kg_lnn._rules.tree import Body, Branch, ClassHead, Clause, Match, RelationHead, ValueHead
 from .clause_terms import ClauseTerms
 from .reasons import Reason, Reasons
 from .results import Contribution
@@ -160,6 +160,21 @@ class Predictor:
     def premises(self, heads: Ints, tails: Ints) -> list[list[Triple]]:
         """[pair]: facts that make all the rules hold that speak for it."""
         return self._reasons[self.terms].premises(self.queries(heads, tails))
+
+    def counted_premises(self, head: int, tail: int) -> dict[str, tuple[Triple, ...]]:
+        """By the text of each clause with "at least" that holds, the facts of as many matches as it needs."""
+        bodies = {
+            i: body
+            for i, body in enumerate(self.terms.bodies)
+            if isinstance(body, Clause)
+            and any(isinstance(one, Match) and one.least > 1 for one in body.literals)
+        }
+        query = self.queries(np.array([head]), np.array([tail]))
+        return {
+            body_text(self._target, bodies[i], 1, self._shown): tuple(self.terms.premises(i, query)[0])
+            for i in (self.terms.held(query).body.tolist() if bodies else ())
+            if i in bodies
+        }
 
     def queries(self, heads: Ints, tails: Ints, mirrors: Sequence[int] = ()) -> Queries:
         if self._rules.kind is not RelationHead:

@@ -94,11 +94,23 @@ class Objection:
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
-    """What is wrong in a graph.
+class Breach:
+    """A constraint, shape or rule that is broken at some `nodes`. It had `violations` among its `cases`."""
 
-    A "contradiction" has the `facts` that break the constraint `rule`, and the one to `doubt` most. A "duplicate" has
-    `nodes` that `rule` takes for one thing, and the `facts` that it compared.
+    rule: str
+    words: str
+    source: str  # "learned", "owl" or "given"
+    cases: int
+    violations: int
+    nodes: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One likely mistake in a graph, with all the `reasons` for it. `rule` is the strongest.
+
+    Its `kind` is "contradiction", "unexpected", "value", "missing", "class" or "duplicate". Of its stored `facts`, one
+    is to `doubt` most if the graph tells which. `expected` are the facts that should be there instead.
     """
 
     kind: str
@@ -107,6 +119,10 @@ class Finding:
     facts: tuple[Triple, ...]
     doubt: Triple | None
     nodes: tuple[Node, ...]
+    expected: tuple[Triple, ...] = ()
+    reasons: tuple[Breach, ...] = ()
+    id: str = ""  # for the column `finding` of a review file
+    decision: str = ""  # "confirm" if a review has confirmed it
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from kg_lnn._base.wording import option
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._rules.formulas import atoms_in
 from kg_lnn._rules.rule_lines import UnusableRuleError, parse_line
+from kg_lnn._rules.schema import is_shape
 from kg_lnn._rules.typed_clauses import PROPERTY
 from kg_lnn._rules.typed_constraints import constraint_of, is_constraint
 from .budget import plan_budget
@@ -46,6 +47,8 @@ def warn_of_mistyped_rules(job: LearningJob, source: IndexedGraph, places: Mappi
     for text, place in places.items():
         names = GraphNames(source)
         try:
+            if is_shape(text):
+                continue
             if is_constraint(text):
                 constraint_of(text, "rule", names.predicate)
                 continue

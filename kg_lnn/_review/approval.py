@@ -62,7 +62,7 @@ def earlier_list(path: PathLike) -> list[dict[str, str]]:
     if not file.resolve().parent.is_dir():
         raise KgLnnError(f"cannot write {path}: the folder {file.parent} does not exist")
     rows = [row for _, row in review_rows(path)] if file.exists() and file.stat().st_size else []
-    if any(row.get("head") or row.get("sample") for row in rows):
+    if any(row.get("head") or row.get("sample") or row.get("finding") for row in rows):
         raise KgLnnError(f"{path} is a review of facts, which would be lost; list the rules in another file")
     return rows
 
@@ -76,7 +76,4 @@ def write_list(path: PathLike, waiting: Iterable[Mapping[str, Any]]) -> None:
         if one["rule"] not in by_rule:
             rows.append(by_rule.setdefault(one["rule"], {}))
         by_rule[one["rule"]].update(one)
-    titles = list(
-        dict.fromkeys(["decision", "rule", "facts", "example", *(title for row in rows for title in row)])
-    )
-    write_review(path, [titles, *([str(row.get(title, "")) for title in titles] for row in rows)])
+    write_review(path, rows, ["decision", "rule", "facts", "example"])

@@ -1,14 +1,19 @@
-"""What a judged random sample shows about the precision of the facts above each confidence."""
+"""What a judged random sample shows about the precision of the facts above each confidence.
+
+page/sample.js takes the same steps in the browser.
+"""
 
 import numpy as np
-from scipy.special import bdtr, betaincinv
+from scipy.special import bdtr
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
 
 RISK = 0.05
 # A run of tests may start after each of these shares of the sample, with an equal part of the risk.
-_STARTS = (0, 0.5, 0.75, 1)
-_MOST_JUDGEMENTS = 100_000
+STARTS = (0, 0.5, 0.75, 1)
+# The search for how many more judgements would do lengthens its steps by one after this many.
+STRIDE = 50
+_MOST_JUDGEMENTS = 5000
 
 
 def lowest_cutoff(cutoffs: Floats, confidences: Floats, is_right: Bools, precision: float) -> float | None:
@@ -20,8 +25,8 @@ def lowest_cutoff(cutoffs: Floats, confidences: Floats, is_right: Bools, precisi
     """
     cutoffs = np.unique(cutoffs)[::-1]
     drawn, wrong = _counts_above(cutoffs, confidences, is_right)
-    share, given = RISK / len(_STARTS), np.zeros(len(cutoffs))
-    for start in _STARTS:
+    share, given = RISK / len(STARTS), np.zeros(len(cutoffs))
+    for start in STARTS:
         can_pass = (drawn >= start * len(confidences)) & (precision**drawn <= share)
         given[can_pass.argmax() if can_pass.any() else -1] += share
     lowest, risk = None, 0.0
@@ -34,31 +39,30 @@ def lowest_cutoff(cutoffs: Floats, confidences: Floats, is_right: Bools, precisi
     return lowest
 
 
-def supported_precision(cutoffs: Floats, confidences: Floats, is_right: Bools) -> float:
-    """The highest precision, in hundredths, that `lowest_cutoff` grants."""
-    granted = (
-        hundredths / 100
-        for hundredths in range(99, 0, -1)
-        if lowest_cutoff(cutoffs, confidences, is_right, hundredths / 100) is not None
+def supported_precision(confidences: Floats, is_right: Bools, below: float) -> float:
+    """The highest precision under `below`, in hundredths, that `lowest_cutoff` grants."""
+    precisions = (hundredths / 100 for hundredths in range(99, 0, -1) if hundredths / 100 < below)
+    return next(
+        (one for one in precisions if lowest_cutoff(confidences, confidences, is_right, one) is not None), 0.0
     )
-    return next(granted, 0.0)
 
 
-def lower_bound(right: int, drawn: int) -> float:
-    """Clopper and Pearson's, one-sided."""
-    return float(betaincinv(right, drawn - right + 1, RISK)) if right else 0.0
+def judged_length(is_judged: Bools) -> int:
+    """How many of the drawn facts make up the sample: it ends where the judged ones lead the others by most.
+
+    So a fact that was passed over is in it, and a decision from elsewhere on one that is drawn much later is not.
+    """
+    return int(np.argmax(np.append(0, np.cumsum(2 * is_judged - 1))))
 
 
-def size_needed(confidences: Floats, is_right: Bools, precision: float) -> int | None:
-    """The size of a sample that would pass if its facts were right as often as these, or None if none would."""
-    drawn, wrong = _counts_above(np.unique(confidences), confidences, is_right)
-    size = len(confidences)
-    while size < _MOST_JUDGEMENTS:
-        size += max(1, size // 20)
-        larger, more_wrong = (counts * size / len(confidences) for counts in (drawn, wrong))
-        tails = bdtr(np.minimum(np.ceil(more_wrong), larger.astype(int)), larger.astype(int), 1 - precision)
-        if tails[0] <= RISK * (not wrong[0]) or tails.min() <= RISK / len(_STARTS):
-            return size
+def more_needed(confidences: Floats, is_right: Bools, precision: float) -> int | None:
+    """How many more judgements would pass, if all were right. `confidences` goes on with the facts drawn next."""
+    more = 1
+    while len(is_right) + more <= len(confidences) and more < _MOST_JUDGEMENTS:
+        own, if_right = confidences[: len(is_right) + more], np.append(is_right, np.ones(more, np.bool_))
+        if lowest_cutoff(own, own, if_right, precision) is not None:
+            return more
+        more += 1 + more // STRIDE
     return None
 
 

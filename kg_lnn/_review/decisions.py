@@ -12,13 +12,17 @@ from typing import TypeAlias
 from kg_lnn._base.delimited import DelimitedText, for_spreadsheet, row_text
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike, replacing, text_lines
-from kg_lnn._graph.names import Triple
+from kg_lnn._base.wording import option
+from kg_lnn._graph.names import Triple, node_text
 from .draws import Draw, parse_mark
 
+CONFIRM, DISMISS = "confirm", "dismiss"
 _FACT_COLUMNS = ("head", "relation", "tail")
 _DECISIONS = {
     **dict.fromkeys(("accept", "accepted", "yes", "y", "true"), "accept"),
     **dict.fromkeys(("reject", "rejected", "no", "n", "false"), "reject"),
+    **dict.fromkeys(("confirm", "confirmed"), CONFIRM),
+    **dict.fromkeys(("dismiss", "dismissed"), DISMISS),
     "off": "off",
     "on": "on",
     "": "",
@@ -34,10 +38,24 @@ class Review:
     rules_on: tuple[str, ...] = ()  # these only take back what a job remembers
     draws: tuple[Draw, ...] = ()
     rules_accepted: tuple[str, ...] = ()
+    findings: Mapping[str, str] = field(default_factory=dict)  # the decision on each mark of a finding's id
 
     @property
     def has_decisions(self) -> bool:
-        return bool(self.accepted or self.rejected or self.rules_off or self.rules_accepted)
+        return bool(self.accepted or self.rejected or self.rules_off or self.rules_accepted or self.findings)
+
+    def rows(self) -> Iterator[dict[str, str]]:
+        """As `write_review` takes them."""
+        for decision, facts in (("accept", self.accepted), ("reject", self.rejected)):
+            yield from ({"decision": decision, **fact_cells(fact)} for fact in facts)
+        for decision, texts in (
+            ("off", self.rules_off),
+            ("on", self.rules_on),
+            ("accept", self.rules_accepted),
+        ):
+            yield from ({"decision": decision, "rule": text} for text in texts)
+        yield from ({"decision": decision, "finding": mark} for mark, decision in self.findings.items())
+        yield from ({"sample": draw.mark} for draw in self.draws)
 
     def quiet(self) -> "Review":
         """With no warning for a rule that a model lacks."""
@@ -52,18 +70,22 @@ def read_review(path: GivenReview) -> Review:
         return path or Review()
     facts: dict[Triple, tuple[str, str]] = {}
     rules: dict[str, tuple[str, str]] = {}
-    draws = set()
+    draws, findings = set(), dict[str, str]()
     for place, row in review_rows(path):
         decision = _DECISIONS.get(row["decision"].casefold())
         head, relation, tail = (row.get(column, "") for column in _FACT_COLUMNS)
         if decision is None:
             raise KgLnnError(
-                f"{place}: the decision must be accept, reject, off or empty, not {row['decision']!r}"
+                f"{place}: the decision must be accept, reject, confirm, dismiss, off or empty, not {row['decision']!r}"
             )
         draws.add(parse_mark(row.get("sample", "")))
-        if decision in ("off", "on") or (decision and row.get("rule") and not (head or tail)):
+        if decision in (CONFIRM, DISMISS) or (decision in ("accept", "reject") and row.get("finding")):
+            for mark in _marks(row, decision, place):
+                if findings.setdefault(mark, decision) != decision:
+                    raise KgLnnError(f"{place}: an earlier row has the opposite decision on this finding")
+        elif decision in ("off", "on") or (decision and row.get("rule") and not (head or tail)):
             text, decision = row.get("rule", ""), "off" if decision == "reject" else decision
-            if decision != "on" and not any(sign in text for sign in ("<-", " if ", "undirected ")):
+            if decision != "on" and not any(sign in text for sign in ("<-", " if ", "undirected ", "shape ")):
                 raise KgLnnError(
                     f"{place}: {decision!r} needs a rule, as `kg-lnn rules` prints it, in the column 'rule'"
                 )
@@ -86,7 +108,22 @@ def read_review(path: GivenReview) -> Review:
         {text: place for text, (own, place) in rules.items() if own == kind}
         for kind in ("off", "on", "accept")
     )
-    return Review(accepted, rejected, off, tuple(on), tuple(sorted(filter(None, draws))), tuple(approved))
+    return Review(
+        accepted, rejected, off, tuple(on), tuple(sorted(filter(None, draws))), tuple(approved), findings
+    )
+
+
+def _marks(row: Mapping[str, str], decision: str, place: str) -> list[str]:
+    if decision not in (CONFIRM, DISMISS):
+        raise KgLnnError(
+            f"{place}: {row['decision']!r} may mean the finding or its fact; write confirm or dismiss"
+        )
+    marks = row.get("finding", "").lower().split()
+    if not marks or not all(re.fullmatch("f[0-9a-f]{10}", mark) for mark in marks):
+        raise KgLnnError(
+            f"{place}: {decision!r} needs an id, as `kg-lnn check` prints it, in the column 'finding'"
+        )
+    return marks
 
 
 def is_review(path: PathLike) -> bool:
@@ -96,9 +133,33 @@ def is_review(path: PathLike) -> bool:
     return False
 
 
-def write_review(path: PathLike, rows: Iterable[Sequence[str]]) -> None:
-    """For a spreadsheet to open."""
+def fact_cells(fact: Triple) -> dict[str, str]:
+    return dict(zip(_FACT_COLUMNS, map(node_text, fact), strict=True))
+
+
+def check_replaceable(path: PathLike, suffixes: Sequence[str]) -> None:
+    """A new review file must not replace somebody's work."""
+    earlier = Review()
+    if Path(path).suffix.lower() not in suffixes:
+        raise KgLnnError(
+            f"this is written as {', '.join(suffixes[:-1])} or {suffixes[-1]}, and not as {path}"
+        )
+    if is_review(path):
+        try:
+            earlier = read_review(path)
+        except KgLnnError as error:
+            raise KgLnnError(f"{path} may hold decisions, which would be lost ({error})") from error
+    if earlier.has_decisions:
+        raise KgLnnError(
+            f"{path} holds decisions, which would be lost; give it to {option('review')}, and write to a new file"
+        )
+
+
+def write_review(path: PathLike, cells: Sequence[Mapping[str, object]], titles: Iterable[str] = ()) -> None:
+    """For a spreadsheet to open. Each row has its cells by their titles, and the given `titles` come first."""
     delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else ","
+    header = list(dict.fromkeys([*titles, *(title for row in cells for title in row)]))
+    rows = [header, *([str(row.get(title, "")) for title in header] for row in cells)]
     with replacing(path) as file:
         lines = (row_text(map(for_spreadsheet, row), delimiter) for row in rows)
         file.write("".join(f"{line}\r\n" for line in lines).encode("utf-8-sig"))
@@ -120,7 +181,7 @@ def review_rows(source: object) -> Iterator[tuple[str, dict[str, str]]]:
     if header is None:
         raise KgLnnError(f"{name}: a review file needs the header decision, head, relation, tail, rule")
     header = _titles(header)
-    for column in ("decision", "rule", *_FACT_COLUMNS):
+    for column in ("decision", "rule", "finding", *_FACT_COLUMNS):
         if header.count(column) > 1:
             raise KgLnnError(f"{name}: two columns are named {column!r}")
     for line, cells in rows:
@@ -143,7 +204,7 @@ def _titles(cells: list[str]) -> list[str]:
 
 def _is_header(cells: list[str]) -> bool:
     titles = set(_titles(cells))
-    return "decision" in titles and ("rule" in titles or titles.issuperset(_FACT_COLUMNS))
+    return "decision" in titles and (bool(titles & {"rule", "finding"}) or titles.issuperset(_FACT_COLUMNS))
 
 
 def _refuse_stray_quotes(doubt: str) -> None:

@@ -14,7 +14,7 @@ from kg_lnn._inference.results import Fact, Support
 from kg_lnn._inference.stream import FactStream
 from kg_lnn._rules.model import CutOffs
 from kg_lnn._rules.model_file import fingerprint
-from .binomial import lower_bound, lowest_cutoff, size_needed, supported_precision
+from .binomial import judged_length, lowest_cutoff, more_needed, supported_precision
 from .decisions import Review
 from .draws import Draw
 
@@ -77,24 +77,28 @@ def _supported(
 ) -> tuple[set[Triple], Support]:
     """`inferred` are the new facts as if none had been decided on. Raises KgLnnError if no cut-off is supported.
 
-    The sample ends at the last fact that was judged. One that was passed over before that counts as wrong, since a
-    reviewer may have passed over the doubtful ones.
+    A fact that was passed over counts as wrong, since a reviewer may have passed over the doubtful ones.
     """
     confidence_of = {(fact.head, fact.relation, fact.tail): fact.confidence for fact in inferred}
     accepted, rejected = (
         set(engine.matched(facts, entities=False, relations=False))
         for facts in (review.accepted, review.rejected)
     )
-    drawn = {fact: at for fact in confidence_of if (at := draw.position(fact)) <= draw.last}
-    judged = drawn.keys() & (accepted | rejected)
-    if not judged:
-        raise KgLnnError(
-            f"none of the {len(drawn):,} drawn facts has a decision; write accept or reject beside each"
-            if drawn
-            else "none of the drawn facts is new in this graph, for these targets; draw a new sample"
+    positions = {fact: draw.position(fact) for fact in confidence_of}
+    order = sorted(positions, key=positions.__getitem__)
+    drawn = [fact for fact in order if positions[fact] <= draw.last]
+    sample = drawn[
+        : judged_length(np.array([fact in accepted or fact in rejected for fact in drawn], np.bool_))
+    ]
+    judged = (accepted | rejected).intersection(sample)
+    if not drawn:
+        raise KgLnnError("none of the drawn facts is new in this graph, for these targets; draw a new sample")
+    if not sample:
+        is_begun = not (accepted | rejected).isdisjoint(drawn)
+        problem = (
+            "the first drawn fact has no" if is_begun else f"none of the {len(drawn):,} drawn facts has a"
         )
-    end = max(map(drawn.__getitem__, judged))
-    sample = [fact for fact in drawn if drawn[fact] <= end]
+        raise KgLnnError(f"{problem} decision; write accept or reject beside each, from the top")
     if len(sample) > len(judged):
         _log.warning(
             "%d drawn facts have no decision though later ones do, so they count as wrong. If the graph or the "
@@ -108,7 +112,8 @@ def _supported(
     is_right = np.array([fact in accepted for fact in sample])
     cutoff = lowest_cutoff(cutoffs, confidences, is_right, precision)
     if cutoff is None:
-        raise KgLnnError(_shortfall(cutoffs, confidences, is_right, precision, len(confidence_of)))
+        in_order = np.array([confidence_of[fact] for fact in order])
+        raise KgLnnError(_shortfall(in_order, is_right, precision, len(drawn)))
     above = is_right[confidences >= cutoff]
     return (
         {fact for fact, confidence in confidence_of.items() if confidence >= cutoff} | accepted,
@@ -116,22 +121,23 @@ def _supported(
     )
 
 
-def _shortfall(cutoffs: Floats, confidences: Floats, is_right: Bools, precision: float, facts: int) -> str:
-    right, judged = int(is_right.sum()), len(is_right)
-    bound = np.floor(100 * lower_bound(right, judged)) / 100
-    text = (
-        f"the sample does not support a precision of {precision:g}, so nothing was written. {right:,} of its "
-        f"{judged:,} facts are right, which supports {bound:.2f} for all {facts:,}"
-    )
-    if (best := supported_precision(cutoffs, confidences, is_right)) > bound:
-        text += f", and {best:.2f} for the most confident"
-    if judged == facts:
+def _shortfall(confidences: Floats, is_right: Bools, precision: float, drawn: int) -> str:
+    """`confidences` are those of all new facts, in the order in which they are drawn."""
+    judged, own = len(is_right), confidences[: len(is_right)]
+    text = f"the sample does not support a precision of {precision:g}, so nothing was written. "
+    text += f"{is_right.sum():,} of its {judged:,} facts are right"
+    if best := supported_precision(own, is_right, precision):
+        above = np.sum(confidences >= (lowest_cutoff(confidences, own, is_right, best) or 0))
+        some = f"the {above:,} most confident of" if above < len(confidences) else "all"
+        text += f", which supports {best:.2f} for {some} {len(confidences):,}"
+    if judged == len(confidences):
         return f"{text}. There are no more to draw, so use the review without a precision"
-    size = size_needed(confidences, is_right, precision)
-    if size is None:
+    more = more_needed(confidences, is_right, precision)
+    by_confidence = is_right[np.argsort(-own, kind="stable")]
+    if more is None or by_confidence[: (judged + 1) // 2].mean() < precision > is_right.mean():
         return f"{text}. More judgements are unlikely to help; switch off the rules that err, and draw again"
-    size = min(size, facts)
-    return (
-        f"{text}. About {size - judged:,} more judgements might do: "
-        f"{command('sample')} with {option('size', size)} and {option('review')} keeps those that you have"
-    )
+    text += f". {more:,} more judgements would do if all were right"
+    if judged + more <= drawn:
+        return f"{text}, and the sample has {drawn - judged:,} left"
+    size = min(judged + 2 * more, len(confidences))
+    return f"{text}: {command('sample')} with {option('size', size)} and {option('review')} keeps those that you have"

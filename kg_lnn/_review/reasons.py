@@ -35,6 +35,7 @@ def _entry(engine: Engine, target: str, fact: Fact, head: int, tail: int) -> dic
     if fact.rule and fact.score > bias + sum(one.contribution for one in rules) + 100 * TIE:
         rules = [Contribution(fact.rule, fact.score, 1, (fact.path or (),))]  # It comes from a later pass.
     drawn = [one for one in rules if one.paths and one.contribution > 0]
+    paths = {one.rule: one.paths[0] for one in drawn} | engine.predictor(target).counted_premises(head, tail)
     others = sorted((one for one in rules if one not in drawn), key=lambda one: -abs(one.contribution))
     return {
         "key": [node_text(name) for name in (fact.head, fact.relation, fact.tail)],
@@ -50,8 +51,7 @@ def _entry(engine: Engine, target: str, fact: Fact, head: int, tail: int) -> dic
                 "count": one.count,
                 "path": [
                     [node_text(h), shown(h), engine.learned.shown.get(r, r), node_text(t), shown(t)]
-                    for path in one.paths[: one in drawn]
-                    for h, r, t in path
+                    for h, r, t in (paths[one.rule] if one in drawn else ())
                 ],
             }
             for one in [*drawn, *others[:_OTHER_RULES_LISTED]]

@@ -14,19 +14,30 @@ from kg_lnn._graph.names import node_text
 from kg_lnn._grounding.mirrors import storage_of
 from kg_lnn._inference.engine import Engine
 from kg_lnn._inference.examples import with_examples
-from kg_lnn._inference.results import path_text
 from kg_lnn._review.findings import check
 from kg_lnn._rules.listing import list_rules
 from kg_lnn._rules.model import CutOffs, Learned
 from kg_lnn._rules.spellings import RuleSet
 from kg_lnn._rules.switching import ModelNames, Storage, rules_lost
+from .binomial import RISK, STARTS, STRIDE
 from .decisions import Review
+from .finding_text import describe
 from .reasons import with_reasons
 from .sampling import Sample, decided
 from .survey import Survey
 
 _MOST_FINDINGS = 2000
-_SCRIPTS = ("elements", "table", "review-file", "decisions", "reasons", "quality", "page")
+_SCRIPTS = (
+    "elements",
+    "table",
+    "review-file",
+    "decisions",
+    "reasons",
+    "quality",
+    "sample",
+    "findings",
+    "page",
+)
 
 
 def write_report(
@@ -39,9 +50,11 @@ def write_report(
     review: Review,
     threads: int,
     sample: Sample | None = None,
+    precision: float = 0.9,
 ) -> None:
     """`whole` is the model before the `review` switched rules off, and `engine` has it after."""
     findings = check(engine, threads, review)
+    listed = findings[:_MOST_FINDINGS]
     with_all_rules = engine if engine.learned is whole else Engine(whole, engine.source, engine.graph)
     data = {
         "minConfidence": least.confidence,
@@ -50,8 +63,15 @@ def write_report(
         "warnings": surveyed.warnings,
         "relations": surveyed.targets,
         "rules": list(_rules(with_all_rules, targets)),
-        "facts": with_reasons(engine, targets, sample.facts if sample else surveyed.best),
-        "sample": sample and {"mark": sample.draw.mark, "among": sample.among},
+        "facts": with_reasons(engine, targets, sample.facts if sample else surveyed.best)
+        + [
+            one | {"wasRejected": True}
+            for one in with_reasons(engine, targets, [] if sample else surveyed.rejected)
+        ],
+        "isTested": surveyed.is_tested,
+        "sample": sample
+        and {"mark": sample.draw.mark, "among": sample.among, "ranks": sample.ranks, "precision": precision}
+        | {"risk": RISK, "starts": STARTS, "stride": STRIDE},
         "marks": [] if sample else [draw.mark for draw in review.draws],
         "decisions": [
             [decision, *map(node_text, fact)] for fact, decision in decided(engine, review).items()
@@ -59,17 +79,16 @@ def write_report(
         "rulesOff": list(dict.fromkeys(_as_printed(whole, review, storage_of(engine.graph)))),
         "rulesAccepted": review.rules_accepted,
         "rulesOn": review.rules_on,
-        "findingCount": len(findings),
+        "findingDecisions": dict(review.findings),
+        "findingCount": sum(not one.decision for one in findings),
+        "findingsLeft": len(findings) - len(listed),
         "findings": [
             {
-                "kind": one.kind,
-                "rule": one.rule,
-                "facts": [
-                    [path_text((fact,), {} if one.nodes else engine.labels), fact == one.doubt]
-                    for fact in one.facts
-                ],
+                "id": one.id,
+                "byFacts": one.decision * (one.id.split()[0] not in review.findings),
+                **text._asdict(),
             }
-            for one in findings[:_MOST_FINDINGS]
+            for one, text in zip(listed, describe(engine, listed), strict=True)
         ],
     }
     data["id"] = hashlib.sha256(json.dumps(data).encode()).hexdigest()[:16]
@@ -84,7 +103,7 @@ def _rules(engine: Engine, targets: list[str]) -> Iterator[Sequence[object]]:
         for rule in with_examples(engine, name, list_rules(name, learned.relations[name], learned.shown)):
             weight = -rule.weight if rule.negated else rule.weight
             figures = weight, rule.importance, rule.support, round(rule.confidence, 3), rule.estimated
-            yield [i, rule.text, *figures, rule.examples, rule.adjustment]
+            yield [i, rule.text, *figures, rule.examples, rule.adjustment, rule.words]
 
 
 def _as_printed(learned: Learned, review: Review, storage: Storage) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kg_lnn._base.arrays import Ints
+from kg_lnn._base.arrays import Bools, Ints
 from kg_lnn._base.progress import track
 from kg_lnn._graph.names import Triple
 from kg_lnn._inference.contest import ACCEPTED, Contest, Proposals, concatenated
@@ -33,6 +33,8 @@ class Survey(NamedTuple):
     targets: list[dict[str, Any]]  # each one's figures, with its counts in the order of `confidences`
     best: list[Fact]  # the most probable of each target in turn
     warnings: list[str]  # about the test facts
+    is_tested: bool
+    rejected: list[Fact]  # those that the review keeps out
 
 
 def survey(
@@ -60,7 +62,7 @@ def survey(
         by_target.setdefault(head_of(triple).name, []).append(triple)
     lowest = least._replace(confidence=confidences[0])
     contest = Proposer(engine, gauge, lowest, threads, review.accepted, review.rejected).first_pass(targets)
-    figures, best = [], {}
+    figures, best = list[dict[str, Any]](), {}
     with track("Inferring", len(targets)) as advance:
         for name in targets:
             rules, own_test = engine.learned.relations[name], by_target.get(name, [])
@@ -84,7 +86,27 @@ def survey(
             name, *best[name].take(slice(count))[:3], probabilities=best[name].probabilities[:count]
         )
     ]
-    return Survey(confidences, figures, facts, list(dict.fromkeys(warnings)))
+    if sum(one["test"] for one in figures) < sum(len(by_target.get(name, ())) for name in targets):
+        warnings.append(
+            "Precision and recall leave out the test facts that the graph holds, since those are not new"
+        )
+    rejected = list(_rejected(engine, gauge, targets, review))
+    return Survey(confidences, figures, facts, list(dict.fromkeys(warnings)), bool(test), rejected)
+
+
+def _rejected(engine: Engine, gauge: Gauge, targets: list[str], review: Review) -> Iterator[Fact]:
+    facts = engine.matched(review.rejected, entities=False, relations=False)
+    for head, (_, pairs) in pairs_by_head(engine.graph, list(dict.fromkeys(facts))).items():
+        if head.name in targets:
+            heads, tails = pairs[_are_new(engine, head.name, pairs)].T
+            scores = engine.predictor(head.name).scores(heads, tails)
+            probabilities = gauge.probabilities(head.name, heads, tails, scores)
+            yield from engine.facts(head.name, heads, tails, scores, probabilities=probabilities)
+
+
+def _are_new(engine: Engine, target: str, pairs: Ints) -> Bools:
+    key = np.array([engine.graph.width, 1])
+    return ~np.isin(pairs @ key, engine.known_pairs(target) @ key)
 
 
 def _counts(
@@ -99,7 +121,10 @@ def _counts(
     """How many facts are `inferred`, are `right` by the `test` facts, and are `known`; and the best new ones."""
     curve, width = engine.learned.relations[target].confidence, engine.graph.width
     cutoffs, known = np.array([curve.cutoff(least) for least in confidences]), engine.known_pairs(target)
-    test_keys = _keys(engine, target, test)
+    listed = (own for _, own in pairs_by_head(engine.graph, test).values())
+    pairs = np.concatenate([np.zeros((0, 2), np.int64), *listed])
+    _, heads, tails = engine.orientations(target, *pairs.T)
+    test_keys, stored = heads * width + tails, int(np.sum(~_are_new(engine, target, pairs)))
     best, (inferred, right, reaching) = concatenated(()), np.zeros((3, len(cutoffs)), np.int64)
     for batch in contest.allowed(target):
         passes = (batch.scores[:, None] >= cutoffs) | (batch.strengths == ACCEPTED)[:, None]
@@ -111,15 +136,7 @@ def _counts(
         scores = engine.predictor(target).scores(*known[:: 1 + len(known) // _KNOWN_FACTS_SCORED].T)
         reaching = ((scores[:, None] >= cutoffs).mean(axis=0) * len(known)).round()
     counts = {"inferred": inferred.tolist(), "right": right.tolist(), "known": reaching.tolist()}
-    return counts | {"stored": len(known), "test": len(test)}, best
-
-
-def _keys(engine: Engine, target: str, facts: list[Triple]) -> Ints:
-    pairs = np.concatenate(
-        [np.zeros((0, 2), int), *(own for _, own in pairs_by_head(engine.graph, facts).values())]
-    )
-    _, heads, tails = engine.orientations(target, *pairs.T)
-    return heads * engine.graph.width + tails
+    return counts | {"stored": len(known), "test": len(test) - stored}, best
 
 
 @contextmanager

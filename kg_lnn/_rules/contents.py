@@ -3,7 +3,8 @@
 from kg_lnn._graph.names import node_text
 from kg_lnn._graph.values import ValueName
 from .formulas import comparisons_in, nodes_in
-from .model import Learned, constants_in, names_in
+from .model import Learned, constants_in
+from .schema import bound_text
 from .tree import Branch, Slot
 
 
@@ -16,7 +17,7 @@ def list_contents(learned: Learned) -> dict[str, list[str]]:
     helpers = [own for body in bodies if isinstance(body, Branch) for own in body.definitions[:-1]]
     found = {
         "predicates": [
-            *names_in(learned.relations, learned.constraints),
+            *learned.names,
             *learned.pending,
             *learned.vocabulary.labels.values(),
             *(one.head.predicate for one in helpers),
@@ -31,6 +32,13 @@ def list_contents(learned: Learned) -> dict[str, list[str]]:
         "values": [
             *(str(one.node) for one in constants if isinstance(one.node, ValueName)),
             *(test.constant.text for test in tests if test.constant),
+            *(one.pattern for one in learned.shapes),
+            *(
+                bound_text(end)
+                for one in learned.shapes
+                if one.kind == "range"
+                for end in (one.low, one.high)
+            ),
         ],
         "examples": [name for own in counts for ends in own.examples for name in ends],
         "excluded": list(learned.settings.exclude),
@@ -45,6 +53,7 @@ def list_contents(learned: Learned) -> dict[str, list[str]]:
             origin.truth_property,
             *learned.vocabulary.prefixes.values(),
             *(one.tag for one in relations),
+            *(one.tag for one in learned.shapes),
         ],
         "remarks": [one.no_rule or "" for one in relations],
     }

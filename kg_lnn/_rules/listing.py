@@ -6,7 +6,7 @@ from typing import Any
 
 from kg_lnn._base.notebook import html_table
 from .formulas import plain
-from .model import TASKS, Learned, Rules, Task, typical_weight
+from .model import TASKS, Evidence, Learned, Rules, Task, typical_weight
 from .network import template_in
 from .printer import (
     adjustment_text,
@@ -17,7 +17,8 @@ from .printer import (
     rule_text,
     weighted_text,
 )
-from .tree import KIND_NAMES, Body, Branch, Clause, generates
+from .schema import Shape, shape_text, shape_words
+from .tree import KIND_NAMES, Body, Branch, Clause, Constraint, generates
 from .words import body_words, clause_words, constraint_words
 
 _RULES_IN_NOTEBOOK = 200
@@ -166,14 +167,22 @@ def list_rankings(relation: str, rules: Rules, shown: Mapping[str, str]) -> list
 def list_constraints(learned: Learned) -> list[ListedConstraint]:
     shown = learned.shown
     return [
-        ListedConstraint(
-            **asdict(one),
-            text=constraint_text(one, shown),
-            words=constraint_words(one, shown),
-            **asdict(evidence),
-        )
-        for one, evidence in learned.constraints.items()
+        _listed(one, constraint_text(one, shown), constraint_words(one, shown), its, one.most)
+        for one, its in learned.constraints.items()
     ]
+
+
+def list_shapes(learned: Learned) -> list[ListedConstraint]:
+    shown = learned.shown
+    return [
+        _listed(one, shape_text(one, shown), shape_words(one, shown), its)
+        for one, its in learned.shapes.items()
+    ]
+
+
+def _listed(one: Constraint | Shape, text: str, words: str, its: Evidence, most: int = 1) -> ListedConstraint:
+    figures = its.cases, its.violations, its.expected, most
+    return ListedConstraint(one.kind, one.predicates, text, words, its.source, *figures)
 
 
 def summarise(rules: Rules) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.names import Vocabulary
 from kg_lnn._graph.origin import Origin
 from .formulas import atoms_in, comparisons_in, nodes_in
+from .schema import Axiom, Shape
 from .tree import (
     UNDIRECTED,
     Body,
@@ -143,6 +144,7 @@ class Evidence:
     cases: Count  # the nodes or pairs that could have broken it
     violations: Count  # those that did
     expected: Weight | None = None  # how many chance would make, if it was learned
+    has_true_exceptions: bool = False  # whether the rules vouched for all the facts of most violations
 
 
 @dataclass(frozen=True)
@@ -227,6 +229,8 @@ class Learned:
     begun_on: tuple[
         str, ...
     ] = ()  # while some are pending, digests of the graph and of the template or rules
+    shapes: Mapping[Shape, Evidence] = field(default_factory=dict)
+    axioms: tuple[Axiom, ...] = ()
 
     @cached_property
     def undirected(self) -> tuple[str, ...]:
@@ -241,8 +245,15 @@ class Learned:
 
     @cached_property
     def shown(self) -> dict[str, str]:
-        """The display name of each predicate."""
-        return self.vocabulary.short_names(names_in(self.relations, self.constraints))
+        """The display name of each predicate. One that only the schema has does not lengthen the rules' names."""
+        short_names = self.vocabulary.short_names
+        return short_names(self.names) | short_names(names_in(self.relations, self.constraints))
+
+    @property
+    def names(self) -> set[str]:
+        return names_in(self.relations, self.constraints).union(
+            *(one.predicates for one in self.shapes), *((one.relation, *one.others) for one in self.axioms)
+        )
 
 
 class CutOffs(NamedTuple):

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,7 @@ from .model import (
     Weight,
 )
 from .network import branches_of
+from .schema import Axiom, Shape
 from .tree import (
     ANYTHING,
     FIGURES,
@@ -72,7 +73,7 @@ from .tree import (
     steps_of,
 )
 
-_FORMAT, _VERSION = "kg-lnn model", 5
+_FORMAT, _VERSION = "kg-lnn model", 6
 _OPENING_BYTES = 1000
 _CONDITION_SHAPES = {shape for end in (HEAD, TAIL) for shape in ((end,), (end, ANYTHING), (ANYTHING, end))}
 
@@ -119,10 +120,18 @@ def model_bytes(learned: Learned) -> bytes:
         "relations": {name: _encode_rules(rules) for name, rules in learned.relations.items()},
     }
     if learned.constraints:
-        document["constraints"] = [asdict(one) | asdict(its) for one, its in learned.constraints.items()]
+        document["constraints"] = [asdict(one) | _set_fields(its) for one, its in learned.constraints.items()]
+    if learned.shapes:
+        document["shapes"] = [_set_fields(one) | _set_fields(its) for one, its in learned.shapes.items()]
+    if learned.axioms:
+        document["axioms"] = list(map(_set_fields, learned.axioms))
     if learned.begun_on:
         document["begun_on"] = learned.begun_on
     return "".join([*_laid_out(document, ""), "\n"]).encode()
+
+
+def _set_fields(entry: Any) -> dict[str, Any]:
+    return {one.name: value for one in fields(entry) if (value := getattr(entry, one.name)) != one.default}
 
 
 def fingerprint(learned: Learned) -> str:
@@ -264,6 +273,8 @@ def _decode(document: dict[str, Any]) -> Learned:
             for one in convert(document.get("constraints", []), list)
         },
         convert(document.get("begun_on", []), tuple[str, ...]),
+        {convert(one, Shape): convert(one, Evidence) for one in convert(document.get("shapes", []), list)},
+        convert(document.get("axioms", []), tuple[Axiom, ...]),
     )
 
 

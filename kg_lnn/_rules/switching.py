@@ -20,6 +20,7 @@ from .model import (
     predicates_in,
 )
 from .rule_lines import UnusableRuleError, body_of, parse_line
+from .schema import shape_text
 from .spellings import RuleSet, Twins, squeezed
 from .tree import UNDIRECTED, Body, Branch, Clause, Constraint, Grade, Is, Pred
 from .typed_constraints import constraint_of, is_constraint
@@ -135,7 +136,7 @@ def without_rules(
     """Without these rules in any of their spellings, but for those that are `spared`."""
     if not texts:
         return learned
-    names = predicates_in(learned.relations)
+    names, typed = predicates_in(learned.relations), set(map(squeezed, texts))
     bodies = bodies_off(texts, names, names, learned.vocabulary)
     off = RuleSet(texts, ModelNames(learned, storage), storage.twins, spared)
 
@@ -153,6 +154,11 @@ def without_rules(
         learned,
         relations={name: without(name, rules) for name, rules in learned.relations.items()},
         constraints=without_constraints(learned.constraints, texts, learned.vocabulary),
+        shapes={
+            one: its
+            for one, its in learned.shapes.items()
+            if squeezed(shape_text(one, learned.shown)) not in typed
+        },
     )
 
 

@@ -75,12 +75,12 @@ def body_words(relation: str, body: Body, weight: float, shown: Mapping[str, str
 
 def constraint_words(constraint: Constraint, shown: Mapping[str, str]) -> str:
     first, *rest = names = [shown.get(name, name) for name in constraint.predicates]
-    classes = " or ".join(map(_with_article, rest))
+    classes = " or ".join(map(with_article, rest))
     links, s = (
         (f"one {first} link", "s") if constraint.most == 1 else (f"{constraint.most} {first} links", "")
     )
     return {
-        UNDIRECTED: f"The direction of {_with_article(first)} link means nothing.",
+        UNDIRECTED: f"The direction of {with_article(first)} link means nothing.",
         ONE_TAIL: f"At most {links} leave{s} a node{classes and ' for '}{classes}.",
         ONE_HEAD: f"At most {links} enter{s} a node{classes and ' from '}{classes}.",
         IRREFLEXIVE: f"No {first} link joins a node to itself.",
@@ -127,7 +127,7 @@ def _nodes(part: Atom | Compare, constants: Mapping[str, Is]) -> list[str]:
 def _atom(atom: Atom, constants: Mapping[str, Is], shown: Mapping[str, str]) -> str:
     first, *rest = _nodes(atom, constants)
     name = shown.get(atom.predicate, atom.predicate)
-    return f"{first} {_verb(name)} {rest[0]}" if rest else f"{first} is {_with_article(name)}"
+    return f"{first} {_verb(name)} {rest[0]}" if rest else f"{first} is {with_article(name)}"
 
 
 def _verb(name: str) -> str:
@@ -142,8 +142,8 @@ def _verb(name: str) -> str:
             words[0].endswith(("s", "ed")) and not words[0].endswith("ss") and words[-1] not in ("by", "of")
         )
         return " ".join(words if is_verb else ["is", *words])
-    return f"has {_with_article(name)} link to"
+    return f"has {with_article(name)} link to"
 
 
-def _with_article(name: str) -> str:
+def with_article(name: str) -> str:
     return f"{'an' if re.match('(?i)[aeio]|u(?!ni|s)', name) else 'a'} {name}"

@@ -6,16 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import stats
 from support.guides import SAMPLES
 from support.judges import judge, knowing, simulated_reviews, triple
 from support.theories import theory_model
 
 import kg_lnn
 from kg_lnn import KgLnnError
-from kg_lnn._review.binomial import lower_bound, lowest_cutoff
+from kg_lnn._review.binomial import lowest_cutoff
 from kg_lnn.connectors import read
 
 WEAK, STRONG = "p(X,Y) <- r(X,Y)", "p(X,Y) <- q(X,Y)"
@@ -35,13 +32,6 @@ def drawn(path="sample.csv", model=MODEL, **options):
 
 def precise(precision=0.9, model=MODEL, review="sample.csv"):
     return model.infer(GRAPH, review=review, precision=precision)
-
-
-@given(st.integers(1, 400), st.floats(0, 1))
-def test_the_lower_bound_is_that_of_the_exact_test(size, share):
-    right = round(share * size)
-    expected = stats.binomtest(right, size, alternative="greater").proportion_ci(0.95).low
-    assert lower_bound(right, size) == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize(("size", "cutoff"), [(28, None), (29, 0.7)])

@@ -1,4 +1,7 @@
-"""Drops the learned limits whose violations turn out to be no errors, since the rules predict them."""
+"""Drops the learned limits whose violations turn out to be no errors, since the rules predict them.
+
+A constraint with a few such exceptions, as a second prize is, stays and is marked.
+"""
 
 from dataclasses import replace
 
@@ -6,9 +9,10 @@ import numpy as np
 
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.claims import Claims
+from kg_lnn._inference.audit.suspicion import Suspicion
 from kg_lnn._inference.engine import Engine
 from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, LEARNED, Learned
-from kg_lnn._rules.tree import LIMITS
+from kg_lnn._rules.tree import LIMITS, UNDIRECTED
 
 _LEAST_NODES = 10
 
@@ -25,9 +29,15 @@ def without_refuted(learned: Learned, source: IndexedGraph, graph: IndexedGraph)
         and one.predicates[0] in learned.relations
         and _is_refuted(engine, Claims(graph, one))
     }
-    return replace(
-        learned, constraints={one: its for one, its in learned.constraints.items() if one not in refuted}
+    kept, suspicion = (
+        {one: its for one, its in learned.constraints.items() if one not in refuted},
+        Suspicion(engine, 1),
     )
+    for one, evidence in kept.items():
+        if evidence.source == LEARNED and evidence.violations and one.kind != UNDIRECTED:
+            vouched = suspicion.vouched(Claims(graph, one).violations())
+            kept[one] = replace(evidence, has_true_exceptions=2 * sum(vouched) >= len(vouched))
+    return replace(learned, constraints=kept)
 
 
 def _is_refuted(engine: Engine, claims: Claims) -> bool:

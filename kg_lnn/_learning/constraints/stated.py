@@ -9,6 +9,7 @@ from kg_lnn._base.files import PathLike, text_lines
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import node_text
 from kg_lnn._grounding.claims import Claims
+from kg_lnn._grounding.shapes import Shapes
 from kg_lnn._learning.given_rules import GraphNames
 from kg_lnn._rules.rule_lines import UnusableRuleError
 from kg_lnn._rules.tree import (
@@ -87,15 +88,9 @@ def owl_constraints(source: IndexedGraph, graph: IndexedGraph) -> Iterator[Const
 
 def _end_classes(source: IndexedGraph, graph: IndexedGraph) -> Iterator[Constraint]:
     """In RDFS a domain implies a class, which need not be stated. So it counts only if the data mostly states it."""
-    below: dict[str, set[str]] = {}
-    for narrower, broader in _links(source, _RDFS + "subClassOf"):
-        below.setdefault(broader, set()).add(narrower)
     for kind in (DOMAIN, RANGE):
         for name, top in _links(source, _RDFS + kind):
-            reached, last = {top}, {top}
-            while last := {one for broader in last for one in below.get(broader, ())} - reached:
-                reached |= last
-            classes = reached & graph.type_ids.keys()
+            classes = source.derived(Shapes).subclasses(top) & graph.type_ids.keys()
             if name in graph.relation_ids and classes:
                 constraint = Constraint(kind, (name, *sorted(classes)))
                 cases, violations = Claims(graph, constraint).counts()

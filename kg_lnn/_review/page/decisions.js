@@ -6,6 +6,7 @@ const shownKeys = new Map([...data.facts.map((fact) => [loosely(fact.key), keyOf
 const onFacts = new Map(data.decisions.map(([decision, ...key]) => [JSON.stringify(key), decision]));
 const onRules = new Map([...data.rulesOn.map((text) => [text, "on"]), ...data.rulesOff.map((text) => [text, "off"]),
   ...data.rulesAccepted.map((text) => [text, "accept"])]);
+const onFindings = new Map(Object.entries(data.findingDecisions));
 const marks = new Set(data.marks);
 const STORED = `kg-lnn review ${data.id}`;
 const isOff = (text) => onRules.get(text) === "off";
@@ -20,26 +21,36 @@ function decisionText() {
     ...[...drawn].map((key) => factRow(key, data.sample.mark)),
     ...[...onFacts.keys()].filter((key) => !drawn.has(key)).map((key) => factRow(key)),
     ...[...onRules].map(([rule, decision]) => ({ decision, rule })),
+    ...[...onFindings].map(([finding, decision]) => ({ decision, finding })),
     ...[...marks].map((sample) => ({ sample }))]);
 }
 const decisionsAtFirst = decisionText();
 let savedText = decisionsAtFirst;
 const isSaved = () => decisionText() === savedText;
 
-// Returns how many rows were passed over, because the page has another decision of its own and `keepOwn` is set.
-function takeRows(rows, keepOwn) {
-  const atFirst = new Map(data.decisions.map(([decision, ...key]) => [JSON.stringify(key), decision]));
-  let passedOver = 0;
-  for (const { decision, head, relation, tail, rule, sample } of rows) {
-    const typed = JSON.stringify([head, relation, tail]);
-    const key = shownKeys.get(typed) ?? shownKeys.get(loosely([head, relation, tail])) ?? typed, own = onFacts.get(key);
+const factKey = (names) => shownKeys.get(JSON.stringify(names)) ?? shownKeys.get(loosely(names)) ?? JSON.stringify(names);
+
+// Returns the decisions that the rows changed, each as its map, its key and what it was.
+function takeRows(rows) {
+  const changes = [];
+  function take(decided, key, decision) {
+    if (decided.has(key) && decided.get(key) !== decision) changes.push([decided, key, decided.get(key)]);
+    decided.set(key, decision);
+  }
+  for (const { decision, head, relation, tail, rule, sample, finding } of rows) {
     if (sample.startsWith("draw:") && sample !== data.sample?.mark) marks.add(sample);
-    if (decision === "off" || decision === "on" || (decision && !head)) onRules.set(rule, decision);
-    else if (decision && keepOwn && own && own !== decision && own !== atFirst.get(key)) passedOver += 1;
-    else if (decision) onFacts.set(key, decision);
+    if (decision === "confirm" || decision === "dismiss") finding.toLowerCase().match(/\S+/g).forEach((mark) => take(onFindings, mark, decision));
+    else if (decision === "off" || decision === "on" || (decision && !head)) take(onRules, rule, decision);
+    else if (decision) take(onFacts, factKey([head, relation, tail]), decision);
   }
   onRules.delete("");
-  return passedOver;
+  return changes;
+}
+
+function subjectText(decided, key) {
+  if (decided !== onFacts) return data.findings.find((one) => one.id.includes(key))?.title ?? key;
+  const fact = data.facts.find((one) => keyOf(one) === key), [head, relation, tail] = JSON.parse(key);
+  return fact ? `${relationName(fact.relation)}(${fact.ends.join(", ")})` : `${relation}(${head}, ${tail})`;
 }
 
 // A browser may refuse storage. The warning on leaving the page then has to do.
@@ -52,8 +63,8 @@ function remember() {
 function recall() {
   try {
     const stored = JSON.parse(localStorage.getItem(STORED)), rows = reviewRows(stored.text);
-    for (const decided of [onFacts, onRules]) decided.clear();
-    takeRows(rows, false);
+    for (const decided of [onFacts, onRules, onFindings]) decided.clear();
+    takeRows(rows);
     if (stored.isSaved) savedText = decisionText();
     return decisionText() !== decisionsAtFirst;
   } catch {
@@ -68,11 +79,23 @@ function changed() {
 
 function tally() {
   const count = (decided, kind) => [...decided.values()].filter((decision) => decision === kind).length;
+  const judged = data.findings.filter(decisionOn).length;
   byId("tally").textContent = `${count(onFacts, "accept")} accepted, ${count(onFacts, "reject")} rejected, ` +
-    `${counted(count(onRules, "off"), "rule")} off${isSaved() ? "" : " (not saved)"}`;
+    `${counted(count(onRules, "off"), "rule")} off${judged ? `, ${counted(judged, "finding")}` : ""}${isSaved() ? "" : " (not saved)"}`;
   const isStale = decisionText() !== decisionsAtFirst;
   for (const warning of document.querySelectorAll(".stale")) warning.hidden = !isStale;
-  if (data.sample) byId("precision").textContent = samplePrecision(data.facts.map((fact) => onFacts.get(keyOf(fact))));
+  if (data.sample) byId("precision").textContent = sampleVerdict();
+  countRows();
+}
+
+// Buttons of which one may be pressed. The second click of a double click would take the first one back.
+function decisionButtons(kinds, current, set) {
+  const buttons = kinds.map((kind) => html("button", { class: kind, click: ({ detail }) => detail > 1 || decide(kind === current() ? null : kind) },
+    kind[0].toUpperCase() + kind.slice(1)));
+  const mark = () => buttons.forEach((button) => button.setAttribute("aria-pressed", button.className === current()));
+  const decide = (decision) => (set(decision), mark(), changed());
+  mark();
+  return Object.assign(html("span", { class: "decisions" }, buttons), { decide });
 }
 
 // A page is not told whether a download went through, so only the reviewer can say that the work is saved.
@@ -93,11 +116,23 @@ function save() {
 async function load(file) {
   try {
     const rows = reviewRows(new TextDecoder("utf-8", { fatal: true }).decode(await file.arrayBuffer()));
-    const wasUntouched = decisionText() === decisionsAtFirst, passedOver = takeRows(rows, true);
+    const wasUntouched = decisionText() === decisionsAtFirst, changes = takeRows(rows), decided = rows.filter((row) => row.decision);
     if (wasUntouched) savedText = decisionText();
     changed();
-    notify(`Loaded ${counted(rows.filter((row) => row.decision).length, "decision")} from ${file.name}.`,
-      passedOver ? ` On ${counted(passedOver, "fact")} you have decided otherwise here, and that stays.` : "");
+    const isShown = ({ head, relation, tail, rule, finding }) => (finding ? data.findings.some((one) => one.id.includes(finding.slice(0, 11).toLowerCase()))
+      : head ? shownKeys.has(factKey([head, relation, tail])) : listedTexts.has(rule));
+    const strangers = decided.filter((row) => !isShown(row)), names = [...new Set(changes.map((change) => subjectText(...change)))];
+    function keepMine() {
+      for (const [own, key, decision] of changes) own.set(key, decision);
+      byId("notice").replaceChildren();
+      changed();
+      show();
+    }
+    notify(`Loaded ${counted(decided.length, "decision")} from ${file.name}.`,
+      strangers.length ? ` Nothing on this page matches ${whole(strangers.length)} of them, such as ` +
+        `${[strangers[0].head, strangers[0].relation, strangers[0].tail].join(" ").trim() || strangers[0].finding || strangers[0].rule}; they are kept in what you save.` : "",
+      ...(names.length ? [` It changes your decision on ${names.slice(0, 5).join("; ")}${names[5] ? ` and ${whole(names.length - 5)} more` : ""}. `,
+        html("button", { click: keepMine }, "Keep mine")] : []));
   } catch (error) {
     notify(`${file.name} was not loaded: ${error instanceof TypeError ? "it is not UTF-8 text" : error.message}.`);
   }

@@ -1,6 +1,8 @@
 // The views, the filters, the selected fact and the keys.
 const SEARCH_DELAY = 200; // milliseconds after the last key
-let view = "facts", selected = null, searchTimer = null;
+const PLACE = `${STORED} place`;
+const searches = {}; // by view
+let view = "facts", selected = null, searchTimer = null, matching = [];
 
 const folded = (text) => text.normalize("NFKD").toLowerCase().replace(/\p{M}/gu, "");
 const isChosen = (relation) => ["", String(relation)].includes(byId("relation").value);
@@ -10,23 +12,9 @@ function found(rows, textOf) {
   return rows.filter((row) => words.every((word) => (row.searched ??= folded(textOf(row))).includes(word)));
 }
 
-function markDecision(buttons, fact) {
-  for (const button of buttons) button.setAttribute("aria-pressed", onFacts.get(keyOf(fact)) === button.className);
-  return buttons;
-}
-
-function decide(fact, decision) {
-  if (decision) onFacts.set(keyOf(fact), decision);
-  else onFacts.delete(keyOf(fact));
-  markDecision(facts.rowAt(facts.rows.indexOf(fact)).querySelectorAll("[aria-pressed]"), fact);
-  changed();
-}
-
-function decisionButtons(fact) {
-  const toggle = (kind) => () => decide(fact, onFacts.get(keyOf(fact)) === kind ? null : kind);
-  return markDecision([["accept", "Accept"], ["reject", "Reject"]].map(([kind, title]) =>
-    html("button", { class: kind, click: toggle(kind) }, title)), fact);
-}
+const decide = (decision) => facts.rowAt(facts.rows.indexOf(selected)).querySelector(".decisions").decide(decision);
+const factButtons = (fact) => decisionButtons(["accept", "reject"], () => onFacts.get(keyOf(fact)),
+  (decision) => (decision ? onFacts.set(keyOf(fact), decision) : onFacts.delete(keyOf(fact))));
 
 // A rule is off, accepted or neither, so ticking one of its boxes can change the other.
 function ruleBox(text, decision) {
@@ -51,7 +39,32 @@ function select(fact) {
   row.classList.add("open");
   row.scrollIntoView({ block: "nearest" });
   explain((selected = fact));
+  keepPlace();
   return row;
+}
+
+// A fact that "Undecided only" has hidden hands the selection on to the next.
+function nearestShown() {
+  const shown = new Set(facts.rows), all = facts.sorted(matching);
+  return all.includes(selected) ? all.slice(all.indexOf(selected)).find((fact) => shown.has(fact)) ?? facts.rows.at(-1) : facts.rows[0];
+}
+
+// A browser may refuse storage.
+function keepPlace() {
+  const filters = { relation: byId("relation").value, undecided: byId("undecided").checked, target: byId("target")?.value };
+  try {
+    sessionStorage.setItem(PLACE, JSON.stringify({ view, searches, number: selected?.number, order: [facts.sortedBy, facts.descending], ...filters }));
+  } catch {}
+}
+
+function returnToPlace() {
+  try {
+    const place = JSON.parse(sessionStorage.getItem(PLACE));
+    [view, selected, [facts.sortedBy, facts.descending]] = [place.view, data.facts[place.number - 1], place.order];
+    [byId("relation").value, byId("undecided").checked, byId("search").value] = [place.relation, place.undecided, place.searches[view] ?? ""];
+    Object.assign(searches, place.searches);
+    if (data.sample) byId("target").value = place.target;
+  } catch {}
 }
 
 const facts = new Table("fact-table", [
@@ -61,19 +74,24 @@ const facts = new Table("fact-table", [
   { title: "tail", value: (fact) => fact.ends[1] },
   figure("confidence", (fact) => fact.confidence),
   figure("probability", (fact) => fact.probability),
-  { title: "decision", value: (fact) => onFacts.get(keyOf(fact)) ?? "", show: decisionButtons, figure: true },
-], { sortedBy: data.sample ? null : 4, onDraw: () => select(facts.rows.includes(selected) ? selected : facts.rows[0]) });
+  { title: "decision", value: (fact) => onFacts.get(keyOf(fact)) ?? "", show: factButtons, figure: true },
+], {
+  sortedBy: data.sample ? null : 4,
+  isFixed: Boolean(data.sample), // A sample is judged from the top.
+  onSort: () => selected === facts.rows[0] && (selected = null),
+  onDraw: () => select(nearestShown()),
+});
 
-const listedRules = data.rules.map(([relation, text, weight, importance, support, confidence, estimated, examples, adjustment]) =>
-  ({ relation, text, weight, importance, support, confidence, estimated, adjustment,
+const listedRules = data.rules.map(([relation, text, weight, importance, support, confidence, estimated, examples, adjustment, words]) =>
+  ({ relation, text, words: words ?? "", weight, importance, support, confidence, estimated, adjustment,
     examples: examples.length ? `For example ${examples.map((ends) => `(${ends.join(", ")})`).join("; ")}` : "" }));
 const listedTexts = new Set(listedRules.map((rule) => rule.text));
-const unlistedRule = (text) => ({ text, weight: null, importance: null, support: null, confidence: null,
+const unlistedRule = (text) => ({ text, words: "", weight: null, importance: null, support: null, confidence: null,
   examples: "From a review. It is not among these rules." });
 const estimate = (format) => (value, rule) => (value === null ? "–" : (rule.estimated ? "~" : "") + format(value));
 const rules = new Table("rule-table", [
   { title: "on", value: (rule) => !isOff(rule.text), show: (rule) => (rule.adjustment ? "" : ruleBox(rule.text, "off")) },
-  { title: "rule", value: (rule) => rule.text, show: (rule) => [html("code", {}, rule.text), note(rule.examples)] },
+  { title: "rule", value: (rule) => rule.text, show: (rule) => [html("code", {}, rule.text), html("div", {}, rule.words), note(rule.examples)] },
   figure("weight", (rule) => rule.weight),
   figure("importance", (rule) => rule.importance),
   figure("support", (rule) => rule.support, estimate(whole)),
@@ -81,9 +99,13 @@ const rules = new Table("rule-table", [
   { title: "OK", value: (rule) => onRules.get(rule.text) === "accept", show: (rule) => (rule.adjustment ? "" : ruleBox(rule.text, "accept")) },
 ]);
 
+const noRuleText = (one) => (one?.noRule ? `No rule: ${one.noRule}.` : "");
+const remarkOn = (one) => noRuleText(one) || (one.mrr !== null ? "" : data.isTested ? "No MRR: it has no test fact."
+  : "No MRR: it is no relation, another path restates it, or it has too few facts to hold out.");
+const chosenRelation = () => data.relations[byId("relation").value];
 const precisionTitle = hasTests ? "precision" : "already known";
 const relations = new Table("relation-table", [
-  { title: "relation", value: (one) => one.name, show: (one) => [one.name, one.noRule ? note(`No rule: ${one.noRule}.`) : ""] },
+  { title: "relation", value: (one) => one.name, show: (one) => [one.name, note(remarkOn(one))] },
   figure("facts", (one) => one.facts, whole),
   figure("MRR", (one) => one.mrr),
   ...(hasTests ? [] : [figure("with no rules", (one) => one.baseline)]),
@@ -96,26 +118,22 @@ const curve = new Table("curve-table", [
   figure(precisionTitle, (point) => point.precision),
   figure("recall", (point) => point.recall),
 ]);
-const findings = new Table("finding-table", [
-  { title: "finding", value: (one) => one.kind, show: (one) => [
-    one.kind === "duplicate" ? html("span", {}, "Suspected duplicate, by ", html("code", {}, one.rule)) : html("span", {}, "Contradiction of ", html("code", {}, one.rule)),
-    html("ul", {}, one.facts.map(([text, isDoubted]) => html("li", {}, text, isDoubted ? html("b", {}, " ← doubt this most") : "")))] },
-]);
 
 const views = {
   facts() {
-    const wanted = (fact) => isChosen(fact.relation) && !(byId("undecided").checked && onFacts.has(keyOf(fact)));
     const inferred = sum(data.relations.filter((_, i) => isChosen(i)), inferredOf);
-    const held = data.facts.filter((fact) => isChosen(fact.relation)).length;
+    const held = data.facts.filter((fact) => isChosen(fact.relation) && !fact.wasRejected).length;
     byId("facts-note").textContent = data.sample
       ? `${whole(data.facts.length)} drawn at random from ${counted(data.sample.among, "new fact")}.`
       : `${counted(inferred, "new fact")} with ${data.cutOffs}.` +
         (held < inferred ? ` These are the ${whole(held)} most probable, of each relation in turn.` : "");
-    facts.draw(found(data.facts.filter(wanted), (fact) => [...fact.ends, relationName(fact.relation)].join(" ")));
+    matching = found(data.facts.filter((fact) => isChosen(fact.relation)), (fact) => [...fact.ends, relationName(fact.relation)].join(" "));
+    facts.draw(matching.filter(isWanted), noRuleText(chosenRelation()));
   },
   rules() {
     const unlisted = [...onRules.keys()].filter((text) => !listedTexts.has(text)).map(unlistedRule);
-    rules.draw(found([...unlisted, ...listedRules.filter((rule) => isChosen(rule.relation))], (rule) => `${rule.text} ${rule.examples}`));
+    matching = found([...unlisted, ...listedRules.filter((rule) => isChosen(rule.relation))], (rule) => `${rule.text} ${rule.words} ${rule.examples}`);
+    rules.draw(matching, noRuleText(chosenRelation()));
   },
   quality() {
     const chosen = data.relations.filter((_, i) => isChosen(i)), points = curveOf(chosen);
@@ -123,10 +141,23 @@ const views = {
     curve.draw(points);
     drawCurve(points, [["precision", precisionTitle, "#1f5fbf"], ["recall", "recall", "#b35900"]]);
   },
-  check: () => findings.draw(found(data.findings, (one) => [one.rule, ...one.facts.map(([text]) => text)].join(" "))),
+  check() {
+    matching = found(data.findings, findingText);
+    findings.draw(matching.filter(isWanted), data.findings.length ? "" : "Nothing was found.");
+  },
 };
 
+const isUndecided = (row) => (view === "facts" ? !onFacts.has(keyOf(row)) : !decisionOn(row) && !row.byFacts);
+const isWanted = (row) => !byId("undecided").checked || isUndecided(row);
+
+function countRows() {
+  const open = view === "rules" || view === "quality" ? "" : `, ${whole(matching.filter(isUndecided).length)} undecided`;
+  byId("count").textContent = `${whole(matching.length)} ${byId("search").value.trim() ? "match" : "listed"}${open}`;
+}
+
 function show(name = view) {
+  searches[view] = byId("search").value;
+  byId("search").value = searches[name] ?? "";
   view = document.body.dataset.view = name;
   clearTimeout(searchTimer);
   searchTimer = null;
@@ -135,6 +166,8 @@ function show(name = view) {
     byId(button.dataset.view).hidden = button.dataset.view !== view;
   }
   views[view]();
+  tally();
+  keepPlace();
 }
 
 function move(rows) {
@@ -144,15 +177,15 @@ function move(rows) {
 }
 
 function onKey(event) {
-  const typing = event.target.matches("#search, textarea"), key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  if (event.ctrlKey || event.metaKey || event.altKey || (typing && key !== "ArrowDown")) return;
+  const typing = event.target.matches("#search, #target, select, textarea"), key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  if (event.ctrlKey || event.metaKey || event.altKey || (typing && (key !== "ArrowDown" || event.target.id === "target"))) return;
   if (searchTimer) show();
   const onFact = view === "facts" && facts.rows.includes(selected) && {
     ArrowDown: () => move(typing ? 0 : 1),
     ArrowUp: () => move(-1),
-    a: () => (move(0), decide(selected, "accept")),
-    r: () => (move(0), decide(selected, "reject")),
-    u: () => (move(0), decide(selected, null)),
+    a: () => (move(0), decide("accept")),
+    r: () => (move(0), decide("reject")),
+    u: () => (move(0), decide(null)),
   };
   const action = { "/": () => byId("search").focus(), ...onFact }[key];
   if (!action) return;
@@ -186,7 +219,8 @@ byId("file").addEventListener("change", async ({ target }) => {
 });
 document.addEventListener("keydown", onKey);
 window.addEventListener("beforeunload", (event) => isSaved() || event.preventDefault());
-window.addEventListener("storage", (event) => event.key === STORED && (recall(), tally(), show()));
+window.addEventListener("storage", (event) => event.key === STORED && (recall(), show()));
 if (recall()) notify("Your earlier decisions on this page were kept by this browser, and are back.");
-tally();
+byId("target")?.addEventListener("input", () => (tally(), keepPlace()));
+returnToPlace();
 show();

@@ -1,4 +1,4 @@
-// The counts by confidence, and the precision of a sample.
+// The counts by confidence.
 const hasTests = data.relations.some((one) => one.test);
 const shareOf = (part, all) => (all ? part / all : null);
 const inferredOf = (relation) => relation.inferred[data.confidences.indexOf(data.minConfidence)];
@@ -31,30 +31,4 @@ function drawCurve(curve, series) {
   const axis = svg("text", { x: 184, y: 216 }, "minimum confidence");
   byId("curve").replaceChildren(
     svg("svg", { viewBox: "0 0 340 224", role: "img", "aria-label": "A plot of the table below" }, grid, ticks, axis, lines));
-}
-
-// Clopper and Pearson's bound: the precision at which at least `right` of `judged` has a chance of 2.5%.
-function lowerBound(right, judged) {
-  let low = 0, high = right / judged;
-  for (let halving = 0; halving < 30 && right; halving++) {
-    const p = (low + high) / 2;
-    let logTerm = judged * Math.log(p), chance = 0;
-    for (let k = judged; k >= right; k--) {
-      chance += Math.exp(logTerm);
-      logTerm += Math.log((k / (judged - k + 1)) * ((1 - p) / p));
-    }
-    if (chance < 0.025) low = p;
-    else high = p;
-  }
-  return low;
-}
-
-// As for --precision, a fact that was passed over counts as wrong.
-function samplePrecision(decisions) {
-  const sample = decisions.slice(0, decisions.findLastIndex(Boolean) + 1), size = sample.length;
-  if (!size) return "Judge the facts from the top to see their precision.";
-  const right = sample.filter((one) => one === "accept").length, skipped = sample.filter((one) => !one).length;
-  const low = Math.floor(100 * lowerBound(right, size)) / 100, high = Math.ceil(100 - 100 * lowerBound(size - right, size)) / 100;
-  return `Precision ${fixed(right / size)}, with a 95% interval from ${fixed(low)} to ${fixed(high)}: ` +
-    `${whole(right)} of the first ${whole(size)} are right.` + (skipped ? ` ${whole(skipped)} that you passed over count as wrong.` : "");
 }

@@ -1,8 +1,9 @@
-// Writes and reads review files. A row is {decision, head, relation, tail, rule, sample}.
-const COLUMNS = ["decision", "head", "relation", "tail", "rule", "sample"];
+// Writes and reads review files. A row is {decision, head, relation, tail, rule, sample, finding}.
+const COLUMNS = ["decision", "head", "relation", "tail", "rule", "sample", "finding"];
 const DECISIONS = new Map(Object.entries({
   accept: "accept", accepted: "accept", yes: "accept", y: "accept", true: "accept",
   reject: "reject", rejected: "reject", no: "reject", n: "reject", false: "reject",
+  confirm: "confirm", confirmed: "confirm", dismiss: "dismiss", dismissed: "dismiss",
   off: "off", on: "on", "": "",
 }));
 // A spreadsheet would run a cell that begins with one of these signs as a formula.
@@ -35,7 +36,7 @@ function checkQuotes(cells, separator) {
 function reviewRows(text) {
   const lower = (cells) => cells.map((cell) => cell.trim().toLowerCase());
   const isHeader = (names) =>
-    names.includes("decision") && (names.includes("rule") || COLUMNS.slice(1, 4).every((name) => names.includes(name)));
+    names.includes("decision") && (names.includes("rule") || names.includes("finding") || COLUMNS.slice(1, 4).every((name) => names.includes(name)));
   for (const separator of "\t,;|") {
     const lines = cellsOf(text, separator), first = lines.slice(0, MOST_TITLE_ROWS).map(lower).findIndex(isHeader);
     if (first < 0) continue;
@@ -50,7 +51,12 @@ function reviewRows(text) {
 
 function checkedRow(row) {
   const decision = DECISIONS.get(row.decision.trim().toLowerCase());
-  if (decision === undefined) throw new Error(`a decision must be accept, reject, off or empty, not "${row.decision}"`);
+  if (decision === undefined) throw new Error(`a decision must be accept, reject, confirm, dismiss, off or empty, not "${row.decision}"`);
+  if (["confirm", "dismiss"].includes(decision)) {
+    if (!/^(\s*f[0-9a-f]{10})+\s*$/i.test(row.finding)) throw new Error(`"${decision}" needs an id in the column "finding"`);
+    return { ...row, decision };
+  }
+  if (row.finding && ["accept", "reject"].includes(decision)) throw new Error(`"${row.decision}" may mean the finding or its fact; write confirm or dismiss`);
   if (decision === "off" && !row.rule) throw new Error('"off" needs a rule');
   if (row.rule && !row.head && !row.tail) return { ...row, decision: decision === "reject" ? "off" : decision };
   if (["accept", "reject"].includes(decision) && !(row.head && row.relation && row.tail)) {

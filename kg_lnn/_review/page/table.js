@@ -4,24 +4,26 @@ const figure = (title, value, format = fixed) => ({ title, value, show: (row) =>
 
 // A column is {title, value, show, figure}, and `value` sorts it.
 class Table {
-  constructor(id, columns, { sortedBy = null, onDraw = () => {} } = {}) {
-    Object.assign(this, { box: byId(id), columns, sortedBy, onDraw, descending: true, rows: [] });
+  constructor(id, columns, { sortedBy = null, isFixed = false, onSort = () => {}, onDraw = () => {} } = {}) {
+    Object.assign(this, { box: byId(id), columns, sortedBy, isFixed, onSort, onDraw, descending: true, rows: [] });
   }
 
-  draw(rows) {
-    this.rows = [...rows];
-    if (this.sortedBy !== null) {
-      const value = this.columns[this.sortedBy].value, sign = this.descending ? -1 : 1;
-      this.rows.sort((a, b) => ((value(a) > value(b)) - (value(a) < value(b))) * sign);
-    }
+  sorted(rows) {
+    if (this.sortedBy === null) return [...rows];
+    const value = this.columns[this.sortedBy].value, sign = this.descending ? -1 : 1;
+    return [...rows].sort((a, b) => ((value(a) > value(b)) - (value(a) < value(b))) * sign);
+  }
+
+  draw(rows, ifEmpty = this.ifEmpty) {
+    Object.assign(this, { rows: this.sorted(rows), ifEmpty });
     const order = (index) => (index !== this.sortedBy ? "none" : this.descending ? "descending" : "ascending");
     const titles = this.columns.map((column, index) =>
       html("th", { class: column.figure ? "figure" : "", "aria-sort": order(index) },
-        html("button", { click: () => this.sortBy(index) }, column.title)));
+        this.isFixed ? column.title : html("button", { click: () => this.sortBy(index) }, column.title)));
     this.body = html("tbody");
     this.more = html("button", { class: "more", click: () => this.showMore() });
     const table = html("table", {}, html("thead", {}, html("tr", {}, titles)), this.body);
-    this.box.replaceChildren(table, rows.length ? this.more : note("Nothing to show."));
+    this.box.replaceChildren(table, rows.length ? this.more : note(ifEmpty || "Nothing to show."));
     this.rowAt(0);
     this.onDraw();
   }
@@ -40,6 +42,8 @@ class Table {
   sortBy(index) {
     this.descending = this.sortedBy === index ? !this.descending : Boolean(this.columns[index].figure);
     this.sortedBy = index;
+    this.box.closest(".scrolls").scrollTop = 0;
+    this.onSort();
     this.draw(this.rows);
     this.box.querySelectorAll("th button")[index].focus({ preventScroll: true });
   }

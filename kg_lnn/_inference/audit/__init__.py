@@ -1,0 +1,1 @@
+"""Finds what is wrong in a graph. Constraints, shapes, rules and classes give violations, which are then merged."""

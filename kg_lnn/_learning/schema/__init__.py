@@ -1,0 +1,1 @@
+"""Finds the shapes and axioms of the whole graph, whatever the targets."""

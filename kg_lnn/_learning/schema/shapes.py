@@ -1,0 +1,134 @@
+"""Proposes shapes for each set of like nodes, and keeps those that next to none of them breaks."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from kg_lnn._base.arrays import Ints, is_among
+from kg_lnn._graph.indexed import IndexedGraph
+from kg_lnn._graph.steps import is_backward, relation_of
+from kg_lnn._graph.values import BOOLEAN, TEXT
+from kg_lnn._grounding.claims import TOLERANCE
+from kg_lnn._grounding.shapes import Shapes
+from kg_lnn._rules.model import LEARNED, Evidence
+from kg_lnn._rules.schema import Shape
+from kg_lnn._rules.tree import DOMAIN, RANGE, Constraint
+from .patterns import patterns_for
+from .ranges import bounds_of
+
+_LEAST_CASES, _MOST_SCOPES, _MOST_CLASSES, _TEXTS_READ = 20, 200, 4, 2000
+# A class at the other end of fewer links than this is one of several, and may be required by itself.
+_NEARLY_ALL = 0.9
+
+
+def most_exceptions(cases: int) -> int:
+    """One is always allowed, or a single error would hide the shape of a small class."""
+    return 1 + int(TOLERANCE * cases)
+
+
+def find_shapes(
+    graph: IndexedGraph, constraints: Collection[Constraint], undirected: Collection[str]
+) -> dict[Shape, Evidence]:
+    """A shape is left out if it repeats one of the `constraints`, or one of a wider scope."""
+    shapes, found = graph.derived(Shapes), dict[Shape, Evidence]()
+    known_ends = {
+        (one.predicates[0], one.kind == DOMAIN) for one in constraints if one.kind in (DOMAIN, RANGE)
+    }
+    earlier: list[tuple[Ints, set[Shape]]] = []
+    for scope in _scopes(graph):
+        members = shapes.members(scope.scope, scope.scope_kind)
+        wider = [own for nodes, own in earlier if is_among(members, nodes).all()]
+        said, own = set().union(*wider), set()
+        for choices in _proposals(graph, scope, members, undirected):
+            for shape in choices:
+                if shape.kind == "class" and (shape.predicate, shape.end == "head") in known_ends:
+                    continue
+                cases, rows = shapes.broken(shape)
+                broken = len(np.unique(rows[:, 0]) if shape.kind == "single" else rows)
+                if cases >= _LEAST_CASES and broken <= most_exceptions(cases):
+                    own.add(unscoped := replace(shape, scope="", scope_kind="class"))
+                    if unscoped not in said:
+                        found[shape] = Evidence(LEARNED, cases, broken)
+                    break
+        earlier.append((members, own))
+    return found
+
+
+def _scopes(graph: IndexedGraph) -> Iterator[Shape]:
+    """The classes, the largest first. Then each predicate that mostly the nodes left over have."""
+    shapes, is_left = graph.derived(Shapes), np.ones(len(graph.entities), np.bool_)
+    sizes = Counter({name: len(shapes.members(name)) for name in graph.types})
+    is_left[graph.members] = False
+    yield from (
+        Shape("required", name, "") for name, size in sizes.most_common(_MOST_SCOPES) if size >= _LEAST_CASES
+    )
+    scopes = [Shape("required", name, "", "relation") for name in graph.relations]
+    scopes += [Shape("required", name, "", "property") for name in graph.values.properties]
+    holders = {one: shapes.members(one.scope, one.scope_kind) for one in scopes}
+    for scope in sorted(scopes, key=lambda one: -len(holders[one]))[:_MOST_SCOPES]:
+        if is_left[holders[scope]].sum() >= max(_LEAST_CASES, len(holders[scope]) / 2):
+            is_left[holders[scope]] = False
+            yield scope
+
+
+def _proposals(
+    graph: IndexedGraph, scope: Shape, members: Ints, undirected: Collection[str]
+) -> Iterator[Iterator[Shape] | list[Shape]]:
+    """Each is some shapes, of which the first that holds is kept."""
+    holders, steps = graph.derived(Shapes).traits[members].sum(axis=0), graph.conditions.first_type
+    for trait in np.flatnonzero(holders >= _LEAST_CASES - 1).tolist():
+        is_common = len(members) - holders[trait] <= most_exceptions(len(members))
+        if trait >= steps:
+            shape = replace(scope, predicate=graph.values.properties[trait - steps])
+            yield [shape] * int(is_common and shape.predicate != scope.scope)
+            yield from _on_values(graph, shape) if shape.predicate not in graph.relation_ids else ()
+        elif not (is_backward(trait) and graph.relations[relation_of(trait)] in undirected):
+            shape = replace(
+                scope,
+                predicate=graph.relations[relation_of(trait)],
+                end="head" if is_backward(trait) else "tail",
+            )
+            yield from _on_links(
+                graph, shape, is_common and (shape.predicate, shape.end) != (scope.scope, "tail")
+            )
+
+
+def _on_links(graph: IndexedGraph, shape: Shape, is_required: bool) -> Iterator[list[Shape]]:
+    table, others = graph.conditions, graph.derived(Shapes).rows(shape)[:, 1]
+    linked = table.by_node[others][:, table.first_type : table.degree].sum(axis=0)
+    # Of classes that are linked equally often, the smallest says most.
+    order = np.lexsort((np.diff(graph.type_start), -linked))
+    sizes = np.diff(graph.type_start)
+    classes = {(linked[i], sizes[i]): graph.types[i] for i in order[linked[order] > 0][:_MOST_CLASSES]}
+    if shape.predicate not in graph.values.property_ids:
+        yield [replace(shape, kind="class", other=name) for name in classes.values()]
+    if is_required:
+        yield [shape]
+        for (count, _), name in classes.items():
+            yield [replace(shape, other=name)] * int(count <= _NEARLY_ALL * len(others))
+
+
+def _on_values(graph: IndexedGraph, shape: Shape) -> Iterator[Iterator[Shape] | list[Shape]]:
+    shapes = graph.derived(Shapes)
+    values = shapes.rows(shape)[:, 1]
+    (kind, count), most = Counter(shapes.kinds[values]).most_common(1)[0], most_exceptions(len(values))
+    yield [replace(shape, kind="single")] * (shape.predicate not in graph.values.partly_read)
+    if len(values) - count > most:
+        return
+    yield [
+        replace(
+            shape,
+            kind="datatype",
+            datatype=kind,
+            tag=graph.values.tags.get(shape.predicate, "") * (kind == TEXT),
+        )
+    ]
+    if kind == TEXT:
+        texts = shapes.texts.take(values[:: 1 + len(values) // _TEXTS_READ]).to_pylist()
+        yield (replace(shape, kind="pattern", pattern=one) for one in patterns_for(texts))
+    quantities = shapes.quantities(values, kind)
+    numbers = quantities[np.isfinite(quantities)]
+    if kind != BOOLEAN and len(values) - len(numbers) <= most and (bounds := bounds_of(numbers, most)):
+        yield [replace(shape, kind="range", datatype=kind, low=bounds[0], high=bounds[1])]
