@@ -70,7 +70,7 @@ def export(
     \b
     Examples:
       kg-lnn export rules.json --format cypher --target uncle
-      kg-lnn export rules.json --format shapes -o shapes.ttl
+      kg-lnn export rules.json --format shapes
     """
     if output != "-":
         check_output(output, [model_path])

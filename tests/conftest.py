@@ -5,6 +5,7 @@ import family
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
+from support import ports
 from support.effort import examples
 
 import kg_lnn
@@ -101,3 +102,8 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def ports_model():
+    return kg_lnn.learn(ports.graph_with())

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from kg_lnn._base.files import PathLike
-from kg_lnn._graph.names import TYPE_RELATION, Node, Triple, node_text
+from kg_lnn._graph.names import TYPE_RELATION, Node, Triple, Vocabulary, node_text
 from kg_lnn._grounding.likeness.naming import node_names
 from kg_lnn._inference.engine import Engine
 from kg_lnn._inference.results import Breach, Finding, name_shown
@@ -43,7 +44,7 @@ def describe(engine: Engine, findings: Iterable[Finding]) -> Iterable[Described]
             (node, names[graph.entity_ids[node]] or graph.vocabulary.spellings(node)[0])
             for node in finding.nodes
         )
-        yield _described(finding, labels)
+        yield _described(finding, labels, Vocabulary(prefixes=graph.vocabulary.prefixes))
 
 
 def write_findings(engine: Engine, findings: list[Finding], review: Review, path: PathLike) -> None:
@@ -65,17 +66,22 @@ def write_findings(engine: Engine, findings: list[Finding], review: Review, path
     write_review(path, [*rows, *others], ["decision", "finding"])
 
 
-def _described(finding: Finding, labels: Mapping[Node, str]) -> Described:
+def _described(finding: Finding, labels: Mapping[Node, str], unlabelled: Vocabulary) -> Described:
+    short = unlabelled.short_names(map(node_text, finding.nodes))
+
     def text(fact: Triple) -> str:
         head, name, tail = (name_shown(one, labels) for one in fact)
         return f"{tail}({head})" if fact[1] == TYPE_RELATION else f"{name}({head}, {tail})"
 
     def identified(node: Node) -> str:
-        return labels[node] + f" ({node_text(node)})" * (labels[node] != node_text(node))
+        own = short.get(node_text(node)) or node_text(node)
+        return labels[node] + f" ({own})" * (
+            labels[node] != unquote(own).replace("_", " ") and labels[node] != own
+        )
 
     facts = [text(one) + "  <- doubt this most" * (one == finding.doubt) for one in finding.facts]
     facts = _cut(facts, "facts") + _cut(
-        [f"expected: {text(one)}" for one in finding.expected], "expected facts"
+        [f"expected, and absent: {text(one)}" for one in finding.expected], "expected facts"
     )
     if finding.kind == "duplicate":
         facts = []  # Its reason has them side by side.

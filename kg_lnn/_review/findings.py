@@ -36,10 +36,10 @@ _CROWD = 5
 def check(engine: Engine, threads: int, review: Review) -> list[Finding]:
     """The new findings, the likeliest errors first, and then those that were confirmed or dismissed."""
     engine.graph.build_indexes()
-    found = [*_violations(engine, threads, review), *_duplicates(engine, threads, review)]
     accepted, rejected = (
         set(decided_facts(engine.source, own)) for own in (review.accepted, review.rejected)
     )
+    found = [*_violations(engine, threads, review), *_duplicates(engine, threads, accepted, rejected)]
     crowd, ranked = Counter[object](), []
     for one in sorted(found, key=lambda one: -one.severity):
         decision = _decision(one, review, accepted, rejected)
@@ -103,11 +103,13 @@ class _AsStored:
         return fact[::-1] if fact not in self._stored and fact[::-1] in self._stored else fact
 
 
-def _duplicates(engine: Engine, threads: int, review: Review) -> Iterator[Finding]:
+def _duplicates(
+    engine: Engine, threads: int, accepted: set[Triple], rejected: set[Triple]
+) -> Iterator[Finding]:
     clusters: dict[int, list[Duplicate]] = {}
     with suppress(IncomparableError):
-        matcher = matcher_for(engine.source, engine.graph, engine.learned, review.accepted, review.rejected)
-        proposer = Proposer(matcher, Gauge(matcher, threads), _SUSPECTED, threads, rejected=review.rejected)
+        matcher = matcher_for(engine.source, engine.graph, engine.learned, list(accepted), list(rejected))
+        proposer = Proposer(matcher, Gauge(matcher, threads), _SUSPECTED, threads, rejected=list(rejected))
         for one in numbered(FactStream(proposer, list(matcher.learned.relations), 1, True), matcher.labels):
             clusters.setdefault(one.cluster, []).append(one)
     for pairs in clusters.values():

@@ -145,7 +145,7 @@ def test_credentials_are_read_only_if_they_are_named(cli):
         in cli("learn", "staff.ttl", "--target", "password", "-o", "m.json", status=1).output
     )
     cli("learn", "staff.ttl", "--include", "password", "--exclude", "apiToken", "-o", "m.json")
-    assert kg_lnn.load("m.json").contents()["values"] == ["Welcome-SECRET"]
+    assert kg_lnn.load("m.json").contents()["values"] == ["@", "Welcome-SECRET"]
     assert (
         "Welcome-SECRET" in cli("infer", "m.json", "staff.ttl", "--min-confidence", 0.5, "--explain").stdout
     )

@@ -30,6 +30,7 @@ def test_the_readme_runs(family_files):
         ("constraints.md", "spouse(Ada Costa, Ada Costa)  <- doubt this most"),
         ("reviewing.md", "sister(Ada Costa, "),
         ("templates.md", "uncle(X,Y) <- brother(X,Z), "),
+        ("auditing.md", "sh:maxCount"),
         ("pyg.md", "likes(X,Y) <- "),
     ],
 )

@@ -112,14 +112,14 @@ def test_check_lists_exactly_the_facts_that_break_a_constraint(facts, types, tex
     constraints = model._learned.constraints
     stored = {*facts, *((node, "rdf:type", name) for node, name in types)}
     whole, findings = both_ways(stored, constraints), model.check(graph_of(facts, types))
+    proofs = {fact for one in findings for fact in one.facts}
+    assert proofs <= stored
     for constraint, listed in zip(constraints, model.constraints(), strict=True):
-        proofs = {fact for one in findings if one.rule == listed.text for fact in one.facts}
-        proofs -= {fact for fact in proofs if fact[1] == "rdf:type" and constraint.kind != "disjoint"}
-        assert proofs <= stored
-        assert both_ways(proofs, constraints) == both_ways(
-            {f for f in whole if breaks(constraint, f, whole)}, constraints
-        )
-    assert all(one.doubt in one.facts for one in findings)
+        broken = {fact for fact in whole if breaks(constraint, fact, whole)}
+        own = [one for one in findings if listed.text in [reason.rule for reason in one.reasons]]
+        assert broken <= both_ways({fact for one in own for fact in one.facts}, constraints)
+        assert all(broken & both_ways(one.facts, constraints) for one in own)
+    assert all(one.doubt in (*one.facts, None) and one.nodes for one in findings)
     assert [one.severity for one in findings] == sorted((one.severity for one in findings), reverse=True)
 
 

@@ -4,10 +4,8 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from scipy import stats
-from support.pages import cells, press, saved, tab
+from support.pages import cells, tab
 
-import kg_lnn
 from kg_lnn.connectors import read
 
 BEST = "uncle(X,Y) <- brother(X,A), parent(A,Y)"
@@ -56,25 +54,11 @@ def test_warnings_about_the_test_facts_are_on_the_page(family_files, family_mode
     expect(page.locator(".stale")).to_be_visible()
 
 
-def test_a_sample_shows_its_precision_and_infer_takes_it(family_files, family_model, family_graph, open_page):
-    family_model.sample(family_graph, "page.html", size=40)
-    page = open_page("page.html")
-    for key in "a" * 18 + "rr":
-        press(page, key, "ArrowDown")
-    interval = stats.binomtest(18, 20).proportion_ci()
-    assert (int(100 * interval.low), int(100 * interval.high) + 1) == (68, 99)
-    expect(page.locator("#precision")).to_contain_text(
-        "Precision 0.90, with a 95% interval from 0.68 to 0.99"
-    )
-    support = family_model.infer(family_graph, review=saved(page), precision=0.6).support
-    assert (support.drawn, support.right) == (20, 18)
-
-
-def test_contradictions_have_a_tab(tmp_path, open_page):
-    graph = read([*((f"p{i}", "born_in", f"town{i % 5}") for i in range(40)), ("p0", "born_in", "town1")])
-    model = kg_lnn.learn(graph, constraints=["false <- born_in(X,Y), born_in(X,A)"])
-    model.report(graph, tmp_path / "page.html")
-    page = open_page(tmp_path / "page.html")
-    tab(page, "Check (1)")
-    assert len(model.check(graph)) == len(rows := cells(page, "finding-table"))
-    assert all(text in rows[0][0] for text in ("Contradiction", "p0", "town0", "town1"))
+def test_a_test_fact_that_the_graph_holds_is_no_miss(family_files, family_model, family_graph, open_page):
+    test, tables = list(read("missing.tsv")), []
+    for stored in ([], list(family_graph)[:50]):
+        family_model.report(family_graph, "page.html", test=[*test, *stored])
+        tab(page := open_page("page.html"), "Quality")
+        tables.append(cells(page, "curve-table"))
+    assert tables[0] == tables[1]
+    expect(page.locator(".warning", has_text="leave out the test facts")).to_be_visible()

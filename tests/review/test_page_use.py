@@ -135,13 +135,16 @@ def test_undecided_facts_can_be_listed_alone(open_page, path):
     assert saved_decisions(page) == ([first], [selected(page)])
 
 
-def test_the_keys_work_after_choosing_a_relation(family_files, family_model, family_graph, open_page):
+def test_typing_in_the_relation_chooser_decides_nothing(family_files, family_model, family_graph, open_page):
     family_model.report(family_graph, "page.html")
     page = open_page("page.html")
     page.get_by_label("Relation").focus()
     page.get_by_label("Relation").select_option(label="uncle")
+    press(page, *"uncle")
+    assert saved_decisions(page) == ([], [])
+    page.get_by_label("Relation").focus()
     press(page, "ArrowDown", "a")
-    assert saved_decisions(page) == ([tuple(cells(page, "fact-table")[1][:3])], [])
+    assert saved_decisions(page) == ([tuple(cells(page, "fact-table")[0][:3])], [])
     assert selected(page)[1] == "uncle"
 
 
@@ -181,8 +184,10 @@ def test_search_finds_examples_and_no_hidden_iri(open_page):
     expect(page.locator("#fact-table tbody tr")).to_have_count(1)
     page.get_by_label("Search").fill("hidden")
     expect(page.locator("#fact-table tbody tr")).to_have_count(0)
-    page.get_by_label("Search").fill(model.rules(graph=graph)[0].examples[0][0])
     tab(page, "Rules")
+    expect(page.get_by_label("Search")).to_have_value("")
+    page.get_by_label("Search").fill(model.rules(graph=graph)[0].examples[0][0])
+    expect(page.locator("#count")).to_have_text("1 match")
     expect(page.locator("#rule-table tbody tr")).to_have_count(1)
 
 
@@ -198,7 +203,7 @@ def test_a_rule_that_is_off_is_still_seen_after_relearning(family_files, family_
     assert list(read_review(saved(page)).rules_off) == [BEST]
 
 
-@pytest.mark.parametrize("width", [1280, 1024, 800, 400])
+@pytest.mark.parametrize("width", [1280, 1000, 910, 800, 375])
 def test_nothing_is_cut_covered_or_shrunk(open_page, path, width):
     page = open_page(path, width=width)
     press(page, *["ArrowDown"] * 30)
@@ -235,3 +240,74 @@ def test_duplicates_stand_side_by_side_with_what_differs(open_page, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     press(page, "r")
     assert not kg_lnn.resolve(graph, review=saved(page))
+
+
+def test_a_loaded_file_wins_names_what_it_changed_and_can_be_taken_back(open_page, path):
+    page = open_page(path)
+    first = selected(page)
+    press(page, "a")
+    Path("newer.csv").write_text(
+        f"decision,head,relation,tail\nreject,{','.join(first)}\naccept,no,such,fact", "utf-8"
+    )
+    page.locator("#file").set_input_files("newer.csv")
+    expect(page.get_by_role("alert")).to_contain_text(f"changes your decision on p({first[0]}, b)")
+    expect(page.get_by_role("alert")).to_contain_text("matches 1 of them, such as no such fact")
+    expect(page.locator("tr.open .reject")).to_have_attribute("aria-pressed", "true")
+    page.get_by_role("button", name="Keep mine").click()
+    assert saved_decisions(page) == ([first, ("no", "such", "fact")], [])
+
+
+def test_a_rejected_fact_can_be_seen_and_taken_back(family_files, family_model, family_graph, open_page):
+    fact = next(iter(family_model.infer(family_graph)))
+    Path("no.csv").write_text(
+        f"decision,head,relation,tail\nreject,{fact.head},{fact.relation},{fact.tail}", "utf-8"
+    )
+    family_model.report(family_graph, "page.html", review="no.csv")
+    page = open_page("page.html")
+    page.get_by_label("Search").fill(f"{fact.head} {fact.relation} {fact.tail}")
+    page.locator(".reject[aria-pressed=true]").click()
+    assert saved_decisions(page) == ([], [])
+
+
+def test_ones_place_outlasts_a_filter_another_tab_and_a_reload(open_page, path):
+    page = open_page(path)
+    press(page, *["ArrowDown"] * 121)
+    following = selected(page)
+    press(page, "ArrowUp", "a")
+    page.get_by_label("Undecided only").check()
+    tab(page, "Rules")
+    tab(page, "Inferred facts")
+    assert selected(page) == following
+    page.reload()
+    assert selected(page) == following
+    expect(page.locator("tr.open")).to_be_in_viewport()
+    expect(page.locator("#count")).to_have_text("150 listed, 149 undecided")
+
+
+def test_sorting_starts_at_the_top(open_page, path):
+    page = open_page(path)
+    page.locator("#fact-table").evaluate("table => (table.scrollTop = 1500)")
+    page.get_by_role("button", name="head", exact=True).click()
+    assert page.locator("#fact-table").evaluate("table => table.scrollTop") == 0
+
+
+def test_a_double_click_is_one_decision(open_page, path):
+    page = open_page(path)
+    page.locator("tr.open .accept").dblclick()
+    assert saved_decisions(page) == ([selected(page)], [])
+
+
+def test_rules_and_their_absence_are_explained(open_page):
+    shared = [(f"m{i}", "q", end) for i in range(3) for end in "ab"]
+    graph = read([*shared, ("x", "p", "y")])
+    theory_model(["p(X,Y) <- at least 2 (q(A,X), q(A,Y))"]).report(graph, "page.html", min_confidence=0.2)
+    page = open_page("page.html")
+    assert len({"m0", "m1", "m2"}.intersection(page.locator("#why .node").all_inner_texts())) == 2
+    tab(page, "Rules")
+    expect(page.locator("#rule-table")).to_contain_text("If in at least 2 ways")
+    tab(page, "Quality")
+    expect(page.locator("#relation-table")).to_contain_text("No MRR")
+    kg_lnn.learn(graph, targets="p").report(graph, "none.html")
+    tab(page := open_page("none.html"), "Rules")
+    page.get_by_label("Relation").select_option(label="p")
+    expect(page.locator("#rule-table")).to_contain_text("No rule: it has only one fact")

@@ -107,10 +107,37 @@ def test_a_review_may_stop_early_but_not_pass_over_facts(caplog):
     drawn()
     judge("sample.csv", lambda i, _: "accept" * (i < 80))
     assert precise().support.drawn == 80
-    judge("sample.csv", lambda i, _: "accept" * (i % 2))
-    with pytest.raises(KgLnnError, match="100 of its 200 facts are right"):
+    judge("sample.csv", lambda i, _: "accept" * (i % 3 > 0))
+    with pytest.raises(KgLnnError, match="132 of its 198 facts are right"):
         precise()
     assert "count as wrong" in caplog.text
+    judge("sample.csv", lambda i, _: "accept" * (i == 150))
+    with pytest.raises(KgLnnError, match="the first drawn fact has no decision"):
+        precise()
+
+
+def test_a_decision_on_a_fact_that_is_drawn_much_later_spoils_nothing(caplog):
+    drawn()
+    judge("sample.csv", lambda i, _: "accept" * (i < 40 or i in (42, 170)))
+    assert precise().support.drawn == 40
+    assert not caplog.text
+
+
+def test_a_refusal_is_consistent_and_its_advice_works():
+    def judged(count, path="sample.csv"):
+        return judge(path, lambda i, _: ("reject" if i == 4 else "accept") * (i < count))
+
+    drawn(size=60, seed=7)
+    with pytest.raises(KgLnnError) as refusal:
+        precise(0.85, review=judged(25))
+    supported, more = re.search(r"supports (\S+) .* (\d+) more .* has 35 left", str(refusal.value)).groups()
+    assert float(supported) < 0.85
+    assert precise(float(supported)).support
+    with pytest.raises(KgLnnError):
+        precise(0.85, review=judged(24 + int(more)))
+    assert precise(0.85, review=judged(25 + int(more))).support
+    larger = list(map(triple, MODEL.sample(GRAPH, "more.csv", size=90, review="sample.csv")))
+    assert larger == drawn("again.csv", size=90, seed=7)
 
 
 def test_deleting_the_rejected_rows_does_not_raise_the_precision():

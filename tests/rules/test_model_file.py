@@ -18,10 +18,8 @@ from kg_lnn.connectors import read
 
 
 def graph_for(sample):
-    return read(
-        SAMPLES
-        / {"values": "values.ttl", "duplicates": "records.csv"}.get(sample.stem.split("-")[2], "graph.tsv")
-    )
+    files = {"values": "values.ttl", "duplicates": "records.csv", "schema": "ports.ttl"}
+    return read(SAMPLES / files.get(sample.stem.split("-")[2], "graph.tsv"))
 
 
 @given(models | damped_models | theory_models | template_models())
@@ -69,7 +67,7 @@ def test_a_model_of_each_released_format_infers_what_it_did(sample):
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: "", "damaged"),
         (lambda text: "[]", "not a kg-lnn model"),
-        (lambda text: text.replace('"version": 5', '"version": 99'), "needs a newer kg-lnn"),
+        (lambda text: text.replace('"version": 6', '"version": 99'), "needs a newer kg-lnn"),
         (lambda text: text.replace('"beta"', '"b"'), "missing required field `beta`"),
         (lambda text: text.replace('"holds": ', '"holds": -'), "Expected `float` >= 0"),
         (

@@ -84,7 +84,7 @@ def _of_shape(engine: Engine, shape: Shape, evidence: Evidence) -> Iterator[Viol
         else rows[:, None]
     )
     # A placeholder that many nodes have is one kind of exception, and does not make the others ordinary.
-    repeats = len(rows) / max(1, len(np.unique(rows[:, 1]))) if kind == "value" else 1.0
+    repeats = max(1, evidence.violations / max(1, len(np.unique(rows[:, 1])))) if kind == "value" else 1.0
     for run in filter(len, runs):
         node, others = graph.node(run[0, 0]), run[:, 1].tolist()
         classes = {one: _CLASS_SHARE for one in typings(graph, node) if one[2] == shape.scope}

@@ -162,7 +162,10 @@ def _finding(
         kind = kind if kind == "contradiction" and len(violations) == 1 else "class"
         expected = [(doubt[0], TYPE_RELATION, name) for name in sorted(classes) if margin > 0]
     elif doubt:
-        expected = [fact for one in violations if doubt in one.facts for fact in one.expected] or expected
+        # What follows from a wrong fact is not to be expected.
+        expected = [
+            fact for one in violations if doubt in one.facts or doubt not in stored for fact in one.expected
+        ]
     # A premise is shown if it is in doubt, or is what the leading rule goes by.
     shown = [
         fact

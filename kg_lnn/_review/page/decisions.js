@@ -79,9 +79,9 @@ function changed() {
 
 function tally() {
   const count = (decided, kind) => [...decided.values()].filter((decision) => decision === kind).length;
-  const judged = data.findings.filter(decisionOn).length;
-  byId("tally").textContent = `${count(onFacts, "accept")} accepted, ${count(onFacts, "reject")} rejected, ` +
-    `${counted(count(onRules, "off"), "rule")} off${judged ? `, ${counted(judged, "finding")}` : ""}${isSaved() ? "" : " (not saved)"}`;
+  const [off, judged] = [count(onRules, "off"), data.findings.filter(decisionOn).length];
+  byId("tally").textContent = `${isSaved() ? "" : "(not saved) "}${count(onFacts, "accept")} accepted, ${count(onFacts, "reject")} rejected` +
+    (off ? `, ${counted(off, "rule")} off` : "") + (judged ? `, ${counted(judged, "finding")}` : "");
   const isStale = decisionText() !== decisionsAtFirst;
   for (const warning of document.querySelectorAll(".stale")) warning.hidden = !isStale;
   if (data.sample) byId("precision").textContent = sampleVerdict();

@@ -18,7 +18,7 @@ class Table {
     Object.assign(this, { rows: this.sorted(rows), ifEmpty });
     const order = (index) => (index !== this.sortedBy ? "none" : this.descending ? "descending" : "ascending");
     const titles = this.columns.map((column, index) =>
-      html("th", { class: column.figure ? "figure" : "", "aria-sort": order(index) },
+      html("th", { class: column.figure ? "figure" : "", "data-title": column.title, "aria-sort": order(index) },
         this.isFixed ? column.title : html("button", { click: () => this.sortBy(index) }, column.title)));
     this.body = html("tbody");
     this.more = html("button", { class: "more", click: () => this.showMore() });
