@@ -208,7 +208,11 @@ def parse_model(content: bytes, name: str) -> Learned:
 def _laid_out(value: Any, indent: str, key: str = "") -> Iterator[str]:
     """Indented JSON with each rule on a line of its own, so that two models diff by rule."""
     inner = indent + " "
-    if key in ("rules", "definitions", "constraints") and isinstance(value, list) and value:
+    if (
+        key in ("rules", "definitions", "constraints", "shapes", "axioms")
+        and isinstance(value, list)
+        and value
+    ):
         yield (
             "[\n"
             + ",\n".join(inner + json.dumps(rule, ensure_ascii=False) for rule in value)

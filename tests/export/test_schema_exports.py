@@ -1,6 +1,7 @@
 """The exported schema, run by a SHACL validator, an OWL reasoner and Neo4j."""
 
 import re
+from dataclasses import replace
 
 import neo4j_graphs
 import owlrl
@@ -18,6 +19,7 @@ from support.theories import theory_model
 
 import kg_lnn
 from kg_lnn._export.integer_patterns import range_pattern
+from kg_lnn._learning.schema.shapes import find_shapes
 from kg_lnn.connectors import read
 
 PLAIN = theory_model(["p(X,Y) <- r(X,Y)"])
@@ -48,7 +50,13 @@ def comparable(violations):
     return {(text, text in ON_PAIRS or node) for text, node in violations}
 
 
+def with_every_shape(model, graph):
+    """Also those that repeat a constraint."""
+    return kg_lnn.Model(replace(model._learned, shapes=find_shapes(graph._indexed, (), ())))
+
+
 def test_shacl_finds_what_check_does(ports_model):
+    ports_model = with_every_shape(ports_model, graph_with())
     data = rdflib.Graph().parse(data=turtle(*with_all_errors()))
     found = by_shacl(ports_model, data)
     assert found == by_check(ports_model, read(data))
@@ -151,7 +159,8 @@ def load_ports(driver, text):
 
 
 def test_cypher_finds_what_check_does(driver):
-    model = kg_lnn.learn(load_ports(driver, turtle()), targets="ferry")
+    graph = load_ports(driver, turtle())
+    model = with_every_shape(kg_lnn.learn(graph, targets="ferry"), graph)
     assert by_cypher(model, driver, "id") == set()
     graph = load_ports(driver, turtle(*with_all_errors()))
     found = by_cypher(model, driver, "id")

@@ -77,7 +77,7 @@ ERRORS = {
     "no link": ([":p16 :land"], [], "missing", None, "p16 land land0"),
     "wrong class": ([":p17 a"], [":p17 a :Region"], "class", "p17 rdf:type Region", "p17 rdf:type Port"),
     "second class": ([], [":p18 a :Region"], "class", "p18 rdf:type Region", None),
-    "wrong end": ([], [":p19 :ferry :land1"], "contradiction", "p19 ferry land1", None),
+    "wrong end": ([], [":p19 :ferry :land1"], "unexpected", "p19 ferry land1", None),
 }
 
 
