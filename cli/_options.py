@@ -191,12 +191,13 @@ _reading_options = options(
     click.option(
         "--input-format",
         metavar="SUFFIX",
-        help="Read SOURCE as tsv, csv, parquet, json, graphml, pl, ttl, nt, nq, trig, rdf or jsonld.",
+        help="Read SOURCE as tsv, csv, parquet, json, graphml, sif, pl, ttl, nt, nq, trig, rdf or jsonld.",
     ),
     click.option(
         "--columns",
-        metavar="H,R,T[,TRUTH]",
-        help="A table's head, relation and tail: names, or numbers from 1.",
+        multiple=True,
+        metavar="[FILE=]H,R,T[,TRUTH]",
+        help="A table's head, relation and tail, or the id of its nodes: names, or numbers from 1. Repeatable.",
     ),
     click.option("--as-relation", metavar="NAME", help="The relation of a table that has no column for it."),
     click.option(
@@ -317,6 +318,13 @@ class Source:
         ]
 
 
+def _columns(text: str) -> tuple[str, list[str]]:
+    """The file, if one is named, and its columns. A column's title may hold an equals sign too."""
+    path, _, listed = text.rpartition("=")
+    path, listed = (path, listed) if Path(path).suffix or Path(path).is_file() else ("", text)
+    return path, [column.strip() for column in listed.split(",")]
+
+
 def source_arguments(command: Command, *, required: bool = True) -> Command:
     """Adds SOURCE and the options for reading it, which the command receives as one `source`."""
 
@@ -330,9 +338,9 @@ def source_arguments(command: Command, *, required: bool = True) -> Command:
     @_reading_options
     @functools.wraps(command)
     def with_source(paths: tuple[str, ...], **given: Any) -> None:
-        columns, delimiter = given.pop("columns"), given.pop("delimiter")
+        by_file, delimiter = dict(map(_columns, given.pop("columns"))), given.pop("delimiter")
         tables = TableOptions(
-            None if columns is None else [column.strip() for column in columns.split(",")],
+            by_file.pop("", None),
             "\t" if delimiter in ("tab", "\\t") else delimiter,
             given.pop("encoding"),
             given.pop("as_relation"),
@@ -340,6 +348,7 @@ def source_arguments(command: Command, *, required: bool = True) -> Command:
             not given.pop("no_quoting"),
             given.pop("where"),
             given["lenient"],
+            by_file,
         )
         for_stores = ("keys", "types", "labels", "graphs", "database", "truth_property", "lenient", "timeout")
         store = {name: given.pop(name) for name in (*for_stores, "display", "include")}

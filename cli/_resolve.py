@@ -88,12 +88,7 @@ def resolve(
         raise click.UsageError("--relations has no model and no page; write a .tsv or .csv file")
     for path in {output, save_model} - {None, "-"}:
         check_output(str(path), [model_path or "", given["review"] or "", *source.paths])
-    try:
-        graph = source.graph(model)
-    except kg_lnn.KgLnnError as error:
-        hint = ". A table of nodes needs a column named id" * ("--columns" in str(error))
-        raise kg_lnn.KgLnnError(f"{error}{hint}") from error
-    _write_file(graph, model, output or "-", save_model, given)
+    _write_file(source.graph(model), model, output or "-", save_model, given)
 
 
 def _write_file(

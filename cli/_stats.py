@@ -3,6 +3,7 @@
 import click
 
 from kg_lnn._graph.values import LONGEST_TEXT
+from kg_lnn._inference.results import path_text
 from ._options import Source, json_option, source_arguments
 from ._output import print_credentials, print_json, print_line, print_table
 
@@ -23,7 +24,7 @@ _LEFT_OUT_REASONS = {
 @source_arguments
 @json_option
 def stats(source: Source, as_json: bool) -> None:
-    """Count a graph's entities, relations, facts and values.
+    """Count a graph's entities, relations, facts and values, and show how each file was read.
 
     \b
     Example:
@@ -35,7 +36,7 @@ def stats(source: Source, as_json: bool) -> None:
 
     graph = source.graph()
     gigabytes = gigabytes_to_learn(graph._indexed, Settings(LONGEST_PATH, 0, ()), thread_count(None))
-    counts = {**graph.stats(), "learning_memory_gb": round(gigabytes, 2)}
+    counts = {**graph.stats(), "files": graph.files(), "learning_memory_gb": round(gigabytes, 2)}
     if as_json:
         print_json(counts)
         return
@@ -51,6 +52,13 @@ def stats(source: Source, as_json: bool) -> None:
         )
     print_credentials(counts["credentials"])
     print_line(f"memory to learn: about {gigabytes:.1f} GB")
+    for file in counts["files"]:
+        print_line()
+        print_line(f"{file['name']} was read as {file['format']}")
+        if file["columns"]:
+            print_line("  " + "; ".join(f"{title}: {role}" for title, role in file["columns"]))
+        for fact in file["facts"]:
+            print_line(f"  {path_text((fact,), {})}")
     tables = {
         "by_relation": ["facts", "relation"],
         "by_type": ["entities", "type"],

@@ -15,7 +15,7 @@ from kg_lnn._graph.names import Vocabulary
 
 _log = logging.getLogger("kg_lnn")
 _OWL = WELL_KNOWN_PREFIXES["owl"]
-_MANY_RELATIONS = 20
+_MANY_RELATIONS, _LINKS_LOOKED_AT = 20, 1000
 _NULLS = ("NULL", "null", "\\N", "NaN", "nan", "N/A", "#N/A", "<NA>")
 _ROUNDED = re.compile(r"-?\d(\.\d+)?[eE]\+\d\d")
 
@@ -94,6 +94,23 @@ def warn_of_lookalikes(graph: IndexedGraph, name: str) -> None:
                     kind,
                 )
                 break
+
+
+def warn_of_rdf_terms(graph: IndexedGraph, name: str) -> None:
+    """RDF in a table loses what is a node and what a literal."""
+    if not graph.relations or not all("://" in one for one in graph.relations):
+        return
+    heads, tails = (
+        [str(graph.entities[i]) for i in ends]
+        for ends in graph.edges[:: 1 + len(graph.edges) // _LINKS_LOOKED_AT, 1:].T
+    )
+    if all(one.startswith("<") for one in graph.relations):
+        _log.warning(
+            "%s: names keep their angle brackets; if it is RDF, give %s", name, option("format", "nq")
+        )
+    elif all(":" in one for one in heads) and (text := next((one for one in tails if ":" not in one), None)):
+        advice = "if it is a literal, save the data as RDF, or a SPARQL result as TSV"
+        _log.warning("%s: %r was read as a node; %s", name, text[:60], advice)
 
 
 def warn_of_rdf(graph: IndexedGraph, name: str) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 from collections.abc import Iterator
 from typing import IO
 
@@ -10,7 +11,8 @@ from kg_lnn._graph.names import LONGEST_NAME, TYPE_RELATION
 from kg_lnn._tables.facts import Row
 
 _log = logging.getLogger("kg_lnn")
-_QUOTED = r"""'(?:[^'\\\n]|\\.|'')*+'|"(?:[^"\\\n]|\\.|"")*+\""""
+_ESCAPE = r"\\(?:x[0-9a-fA-F]++\\?+|[0-7]++\\?+|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[\s\S])"
+_QUOTED = rf"""'(?:[^'\\\n]|{_ESCAPE}|'')*+'|"(?:[^"\\\n]|{_ESCAPE}|"")*+\""""
 _COMMENT = r"%[^\n]*+|/\*(?s:.*?)\*/"
 _GAP = re.compile(rf"(?:\s++|{_COMMENT})*+")
 # A dot ends a statement unless it is inside a number, a range or an operator.
@@ -19,7 +21,7 @@ _CONSTANT = rf"(?:{_QUOTED}|-?\d++\.\d++|-?(?![A-Z_])\w[\w-]*+)"
 _FACT = re.compile(
     rf"(?:([01](?:\.\d++)?)\s*+::\s*+)?({_CONSTANT})\s*+\(\s*+({_CONSTANT})\s*+(?:,\s*+({_CONSTANT})\s*+)?\)\s*+\."
 )
-_ESCAPES = {"n": "\n", "t": "\t"}
+_ESCAPES = dict(zip("abefnrstv", "\a\b\x1b\f\n\r \t\v", strict=True)) | {"\n": ""}
 
 
 def read_prolog(file: IO[str], name: str) -> Iterator[Row]:
@@ -57,6 +59,13 @@ def _unquoted(constant: str) -> str:
     quote = constant[0]
     if quote not in "'\"":
         return constant
-    return re.sub(
-        rf"\\(.)|{quote}({quote})", lambda found: found[2] or _ESCAPES.get(found[1], found[1]), constant[1:-1]
-    )
+    return re.sub(rf"{_ESCAPE}|{quote}{quote}", _unescaped, constant[1:-1])
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    """A code past Unicode's stays as it was typed."""
+    text = found[0][1:]
+    if text[0] in "01234567" or text[1:]:
+        code = int(text.lstrip("xuU").rstrip("\\"), 8 if text[0].isdecimal() else 16)
+        return chr(code) if code <= sys.maxunicode and not 0xD800 <= code < 0xE000 else found[0]
+    return _ESCAPES.get(text, text)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +22,7 @@ from kg_lnn._inference.results import Fact
 from kg_lnn._review.decisions import is_review, read_review
 from kg_lnn._tables.facts import Row, true_facts
 from kg_lnn._tables.frames import FRAME, is_frame
-from kg_lnn._tables.options import TableOptions
+from kg_lnn._tables.options import Columns, TableOptions
 from ._changes import triple_of
 from ._databases import open_store
 from ._doubts import (
@@ -31,9 +31,10 @@ from ._doubts import (
     warn_of_lookalikes,
     warn_of_nulls,
     warn_of_rdf,
+    warn_of_rdf_terms,
     warn_of_swapped_columns,
 )
-from ._files import format_of, links_in
+from ._files import RESULTS, format_name, format_of, links_in, read_rdf
 from ._rdf.reading import RdfReader
 from ._stores import Keys, Names, StoreOptions, is_store, store_options
 from ._streams import display_name, is_from, is_rdflib, opened
@@ -52,12 +53,13 @@ if TYPE_CHECKING:
     )
 
 _log = logging.getLogger("kg_lnn")
+_FACTS_SHOWN, _FILES_SHOWN = 3, 30
 
 
 def read(
     *sources: Source,
     format: str | None = None,
-    columns: Sequence[str | int] | None = None,
+    columns: Columns | Mapping[PathLike, Columns] | None = None,
     delimiter: str | None = None,
     encoding: str | None = None,
     graphs: Names = (),
@@ -85,7 +87,8 @@ def read(
             paths or of (head, relation, tail) with an optional truth. Or one PyG graph, or one database: a Neo4j URI
             or driver, or the URL of a SPARQL endpoint.
         format: The suffix that the files should be read as, such as "tsv" or "ttl". By default their own.
-        columns: A table's head, relation and tail columns, and any truth column, by name or by number from 1.
+        columns: A table's head, relation and tail columns, and any truth column, by name or by number from 1. One
+            column is the id of a table of nodes. A mapping gives them for each file.
         delimiter: What separates a table's columns. By default it is worked out from the first rows.
         encoding: A table's encoding, by default UTF-8.
         graphs: The RDF graphs to read, as IRIs or "default". By default, all.
@@ -125,8 +128,10 @@ def read(
         timeout=timeout,
         merge=pairs_to_merge(merge),
     )
+    by_file = {os.fspath(path): own for path, own in columns.items()} if isinstance(columns, Mapping) else {}
+    for_all = None if isinstance(columns, Mapping) else columns
     tables = TableOptions(
-        columns, delimiter, encoding, as_relation, skip_rows, quoting, as_names(where), lenient
+        for_all, delimiter, encoding, as_relation, skip_rows, quoting, as_names(where), lenient, by_file
     )
     graph = read_sources(sources, format, tables, options, base)
     if note := credentials_note(graph._indexed.values.credentials):
@@ -176,6 +181,9 @@ class _Reader:
             TableReader(builder, tables, in_blocks=True),
         )
         self._names, self._empty, self._is_rdf = list[str](), list[str](), False
+        self._files: list[
+            tuple[str, str, list[slice]]
+        ] = []  # each with its format and its first rows in the builder
 
     def read(self, source: Any) -> None:
         if is_rdflib(source):
@@ -200,6 +208,15 @@ class _Reader:
 
     def graph(self) -> Graph:
         self._tables.finish()
+        files = [
+            {
+                "name": name,
+                "format": format,
+                "columns": self._tables.roles.get(name, []),
+                "facts": self._builder.statements(rows)[:_FACTS_SHOWN] if i < _FILES_SHOWN else [],
+            }
+            for i, (name, format, rows) in enumerate(self._files)
+        ]
         if self._is_rdf:
             self._rdf.finish()
         elif self._options.graphs:
@@ -215,20 +232,23 @@ class _Reader:
             warn_of_float_ids(graph, name)
             warn_of_nulls(graph, name)
             warn_of_lookalikes(graph, name)
+            warn_of_rdf_terms(graph, name)
         if self._is_rdf:
             warn_of_rdf(graph, name)
-        return Graph(graph)
+        return Graph(graph, files)
 
     def _read_file(self, path: PathLike) -> None:
-        name, before = display_name(path), self._builder.size
+        name, before, first = display_name(path), self._builder.size, self._builder.ends
         self._names.append(name)
         with opened(path) as file:
             syntax = format_of(path, self._format, file.peek())
-            if isinstance(syntax, RdfFormat):
-                self._rdf.read(file, name, syntax)
+            if isinstance(syntax, RdfFormat) or syntax in RESULTS:
+                read_rdf(self._rdf, file, name, syntax, self._table_options)
                 self._is_rdf = True
             else:
                 _add(self._builder, links_in(file, name, syntax, self._tables, self._table_options.encoding))
+        rows = [slice(a, min(b, a + _FACTS_SHOWN)) for a, b in zip(first, self._builder.ends, strict=True)]
+        self._files.append((name, format_name(syntax), rows))
         if self._builder.size == before and name != self._tables.unused_header:
             self._empty.append(name)
 
@@ -244,8 +264,8 @@ def read_facts(
     name, builder = display_name(path), GraphBuilder()
     with opened(path) as file:
         syntax = format_of(path, None, file.peek())
-        if isinstance(syntax, RdfFormat):
-            RdfReader(builder, base=base).read(file, name, syntax)
+        if isinstance(syntax, RdfFormat) or syntax in RESULTS:
+            read_rdf(RdfReader(builder, base=base), file, name, syntax, options)
             facts = without_blank_nodes(builder.statements(), name)
         else:
             rows = links_in(file, name, syntax, TableReader(builder, options), options.encoding)

@@ -5,6 +5,7 @@ import io
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 from xml.parsers import expat
 
@@ -30,7 +31,7 @@ SYNTAXES = {
 }
 _TURTLES = (RdfFormat.TURTLE, RdfFormat.TRIG)
 _SKIPPABLE = (*_TURTLES, RdfFormat.N_TRIPLES, RdfFormat.N_QUADS)
-_ERRORS_SHOWN = 5
+_ERRORS_SHOWN, _LINES_TRIED = 5, 50
 _BLOCK = 1 << 16
 _LONGEST_ENTITY = 1000
 
@@ -74,6 +75,7 @@ class Document:
     def quads(self) -> Iterator[Quad]:
         if self._file.peek().startswith(codecs.BOM_UTF8):
             self._file.read(len(codecs.BOM_UTF8))
+        self._opening = self._file.peek()[:_BLOCK]
         try:
             if self._syntax in _TURTLES:
                 yield from self._by_statements()
@@ -148,13 +150,41 @@ class Document:
                 "network; put the context into the file"
             )
         message = f"{self._name}{f':{line}' if line else ''}: not valid {self._syntax.name}: {cause[:300]}"
+        if not self.bad and (other := _better_suffix(self._opening, self._syntax)):
+            raise KgLnnError(
+                f"{message}. It looks like {SYNTAXES[other].name}; give {option('format', other)}"
+            )
         if not self._lenient:
-            hint = f" ({option('lenient', True)} skips bad statements)" if self._syntax in _SKIPPABLE else ""
-            raise KgLnnError(message + hint)
+            # Skipping helps only if some statement would be left.
+            parts = [self._opening, *self._opening.splitlines()[:_LINES_TRIED]] * (self._syntax in _SKIPPABLE)
+            helps = any(_statements(self._syntax, part) for part in parts)
+            helps |= self._syntax in _TURTLES and b"prefix" in self._opening.lower()
+            raise KgLnnError(message + f" ({option('lenient', True)} skips bad statements)" * helps)
         self.bad += 1
         if self.bad <= _ERRORS_SHOWN:
             spans = last_skipped not in (None, line)
             _log.warning("%s; skipped%s", message, f" up to line {last_skipped}" if spans else "")
+
+
+def _statements(syntax: RdfFormat, text: bytes) -> int:
+    """How many the parser gets before its first error."""
+    count = 0
+    with suppress(SyntaxError):
+        for _ in parse(text, syntax, base_iri=STAND_IN_BASE):
+            count += 1
+    return count
+
+
+def _better_suffix(opening: bytes, syntax: RdfFormat) -> str | None:
+    """That of another syntax, if the file's opening is plainly in it."""
+    if (shown := syntax_of_opening(opening)) in (RdfFormat.RDF_XML, RdfFormat.JSON_LD):
+        return None if shown == syntax else "rdf" if shown == RdfFormat.RDF_XML else "json"
+    counts = {suffix: _statements(SYNTAXES[suffix], opening) for suffix in ("ttl", "nq", "trig")}
+    best, own = (
+        max(counts, key=counts.__getitem__),
+        _statements(syntax, opening) if syntax in _SKIPPABLE else 0,
+    )
+    return best if counts[best] > 2 * own + 1 else None
 
 
 def _cause(error: SyntaxError) -> str:

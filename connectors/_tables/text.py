@@ -90,6 +90,26 @@ def without_comments(
         )
 
 
+def quoted_columns(sample: list[NumberedRow]) -> list[int]:
+    """Those with every cell in apostrophes, or both ends in quotes again, as when a file was quoted twice."""
+    columns = itertools.zip_longest(*(cells for _, cells in sample[1:]), fillvalue="")
+    quotes = {i: {_quote_of(cell) for cell in cells if cell} for i, cells in enumerate(columns)}
+    twice = [i for i in quotes if quotes[i] == {'"'}]
+    return [i for i in quotes if quotes[i] == {"'"}] + twice * (len(twice) > 1)
+
+
+def unquoted(columns: list[int], row: NumberedRow) -> NumberedRow:
+    line, cells = row[0], list(row[1])
+    for i in columns:
+        if i < len(cells) and (quote := _quote_of(cells[i])):
+            cells[i] = cells[i][1:-1].replace(2 * quote, quote)
+    return line, cells
+
+
+def _quote_of(cell: str) -> str:
+    return cell[0] if len(cell) > 1 and cell[0] == cell[-1] and cell[0] in "'\"" else ""
+
+
 def ends_with_dots(sample: list[NumberedRow]) -> bool:
     """Whether each row is closed by a dot, as in AMIE's input, that is no part of a name such as "Acme Inc."."""
     lasts, firsts = [cells[-1] for _, cells in sample], {cells[0] for _, cells in sample}

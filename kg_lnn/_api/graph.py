@@ -26,8 +26,8 @@ class Graph:
     Get one from `kg_lnn.connectors.read` or `Graph.from_hetero_data`. Iterating yields the facts.
     """
 
-    def __init__(self, _indexed: IndexedGraph) -> None:
-        self._indexed = _indexed
+    def __init__(self, _indexed: IndexedGraph, _files: Iterable[dict[str, Any]] = ()) -> None:
+        self._indexed, self._files = _indexed, list(_files)
 
     @classmethod
     def from_hetero_data(cls, data: HeteroData | Data) -> Graph:
@@ -90,6 +90,10 @@ class Graph:
             "values_left_out": dict(graph.values.left_out),
             "credentials": list(graph.values.credentials),
         }
+
+    def files(self) -> list[dict[str, Any]]:
+        """How each file was read: its `name` and `format`, its `columns` with their roles, and three `facts`."""
+        return list(self._files)
 
     def __len__(self) -> int:
         return len(self._indexed.edges)

@@ -124,7 +124,10 @@ def learn(
         None if targets is None else as_names(targets),
     )
     if not source.relations:
-        raise KgLnnError(f"{why_empty(source.left_out)}; {command('resolve')} finds duplicates without links")
+        raise KgLnnError(
+            f"{why_empty(source.left_out)}; {command('stats')} shows how each file was read, "
+            f"and {command('resolve')} finds duplicates without links"
+        )
     # PyG's reversed copies would restate their relations, so they are learned from only if the caller names them.
     named = " ".join([*(targets or ()), *exclude, str(template)])
     source = source.without([name for name in source.reversed_copies if name not in named and rules is None])

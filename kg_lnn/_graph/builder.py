@@ -98,6 +98,20 @@ class GraphBuilder:
             len(self._edges) + len(self._typed) + len(self._valued) + len(self._waiting) + len(self._entities)
         )
 
+    @property
+    def links(self) -> Ints:
+        """A view of the rows of (relation, head, tail). No link can be added while it lives."""
+        return np.frombuffer(self._edges, np.intc).reshape(-1, 3)
+
+    @property
+    def ends(self) -> tuple[int, int, int]:
+        """Where the next link, type and value will go."""
+        return len(self._edges) // 3, len(self._typed) // 2, len(self._valued) // 3
+
+    def entities(self) -> list[Node]:
+        """By their ids in the builder."""
+        return list(self._entities)
+
     def add_entity(self, node: Node) -> int:
         return self._entities[node]
 
@@ -190,15 +204,20 @@ class GraphBuilder:
     def uses_namespace(self, iri: str) -> bool:
         return any(name.startswith(iri) for name in (*self._relations, *self._types, *self._properties))
 
-    def statements(self) -> list[Triple]:
-        """The distinct facts in the order added, then the types as `x rdf:type T`, and then the values."""
+    def statements(self, spans: Iterable[slice] = (slice(None),) * 3) -> list[Triple]:
+        """The distinct facts in the order added, then the types as `x rdf:type T`, and then the values.
+
+        `spans` choose among the rows of each.
+        """
+        rows = zip((self._edges, self._typed, self._valued), (3, 2, 3), spans, strict=True)
+        edges, typed, valued = (np.reshape(flat, (-1, width))[span].tolist() for flat, width, span in rows)
         entities, relations, types = list(self._entities), list(self._relations), list(self._types)
-        edges, typed = np.reshape(self._edges, (-1, 3)).tolist(), np.reshape(self._typed, (-1, 2)).tolist()
         facts = [(entities[head], relations[relation], entities[tail]) for relation, head, tail in edges]
         facts += [(entities[node], TYPE_RELATION, types[kind]) for kind, node in typed]
-        properties, values = list(self._properties), list(self._values)
-        for name, node, value in np.reshape(self._valued, (-1, 3)).tolist():
-            facts.append((entities[node], properties[name], ValueName(values[value])))
+        properties, values = list(self._properties), list(self._values) if valued else []
+        facts += [
+            (entities[node], properties[name], ValueName(values[value])) for name, node, value in valued
+        ]
         return list(dict.fromkeys(facts))
 
     def build(self, origin: str) -> IndexedGraph:

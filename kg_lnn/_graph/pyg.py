@@ -6,6 +6,8 @@ get generated names, and the real names, full type sets, values and labels trave
 
 import itertools
 import json
+import logging
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -24,6 +26,8 @@ from .values import value_of
 
 _UNTYPED = "entity"
 _OWN_ATTRIBUTES = ("display_labels", "display_names", "prefixes", "origin", "value_tags")
+
+_log = logging.getLogger("kg_lnn")
 
 
 def to_hetero_data(graph: IndexedGraph) -> HeteroData:
@@ -150,7 +154,20 @@ def _split_by_edge_type(data: Data) -> HeteroData:
     """Relations are named by their numbers, or "0" if there are none, and a node is ("entity", index)."""
     if data.edge_index is None:
         raise KgLnnError("Data: it has no edge_index")
-    kinds = data.edge_type if "edge_type" in data else data.edge_index.new_zeros(data.edge_index.shape[1])
+    numbered = [key for key in data.edge_attrs() if key != "edge_index" and re.search("type|rel|label", key)]
+    if numbered and not {"edge_type", "edge_reltype"}.intersection(numbered):
+        _log.warning(
+            "Data: all edges were read as one relation; if %s numbers them, name it edge_type", numbered[0]
+        )
+    kinds = next(
+        (
+            data[key].squeeze(-1) if data[key].dim() > 1 else data[key]
+            for key in ("edge_type", "edge_reltype")
+            if key in data
+        ),
+        None,
+    )
+    kinds = data.edge_index.new_zeros(data.edge_index.shape[1]) if kinds is None else kinds
     if kinds.shape != data.edge_index.shape[1:]:
         raise KgLnnError("Data: edge_type needs one number for each edge of edge_index")
     split = HeteroData()

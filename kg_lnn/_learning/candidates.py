@@ -60,7 +60,8 @@ def why_no_rule(
 ) -> str:
     if target.size < LEAST_SUPPORT:
         return "it has only one fact"
-    if not target.too_costly:
+    # A path with more walks than the graph has pairs joins nearly all of them, and would predict nothing.
+    if not target.too_costly or len(target.graph.entities) ** 2 <= target.most_walks:
         return candidates.why_none() or otherwise
     graph = target.graph
     shown = graph.vocabulary.short_names(graph.relations)

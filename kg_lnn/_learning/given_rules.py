@@ -100,6 +100,10 @@ def import_rules(given: GivenRules, graph: IndexedGraph, max_length: int, *, pat
         f"{count:,} {kind} (first in line {first_line[kind]})" for kind, count in skipped.most_common()
     )
     kinds += names.first_unknown and f"; {names.first_unknown}"
+    if re.match(r"unknown entity '[A-Z]\w*'", names.first_unknown):
+        kinds += ". A variable is one capital, with at most one digit"
+    if "unreadable" in skipped:
+        kinds += ". A rule is written as r(X,Y) <- s(X,A), t(A,Y), or as AnyBURL or AMIE print it"
     if not clauses:
         raise KgLnnError(f"{origin} has no usable rule" + (f": skipped {kinds}" if kinds else ""))
     if skipped:

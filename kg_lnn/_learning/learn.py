@@ -26,7 +26,6 @@ from .templates.chains import chain_template
 from .templates.learning import learn_template
 from .theories.comparing import wide_advantage, wide_may_win
 from .theories.learning import Restated, most_clauses, search_clauses, stated_clauses, with_theory
-from .theories.literals import most_walks
 
 
 def learn_target(context: Context, name: str) -> Rules:
@@ -97,7 +96,7 @@ def _with_fact_output(
 
     # A stream of its own, so that the theory is the same whether or not a wide sum is tried.
     for_theory = context.random(target.name).spawn(1)[0]
-    clauses = stated_clauses(context, target.name, most_walks(target))
+    clauses = stated_clauses(context, target.name, target.most_walks)
     if clauses is None:
         found = search_clauses(context, target, candidates, rankings.choices, for_theory)
         if not restated and wide_may_win(context, rankings, found, target):

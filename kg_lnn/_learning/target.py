@@ -18,6 +18,7 @@ from .budget import Budget
 LEAST_SUPPORT = 2
 # With fewer facts than this, one fold is too small to judge by and every fold is held out in turn.
 _ENOUGH_FOR_ONE_FOLD = 150
+_WALKS_FOR_FACT, _WALKS_TO_SPARE = 100, 50_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class Target:
     @property
     def name(self) -> str:
         return self.graph.relations[self.relation]
+
+    @property
+    def most_walks(self) -> int:
+        """That a clause's path may have, so that a database could follow it too."""
+        return _WALKS_FOR_FACT * self.size + _WALKS_TO_SPARE
 
     @property
     def sampled(self) -> int:

@@ -25,11 +25,12 @@ class Blocks:
 
     @property
     def are_possible(self) -> bool:
-        """Labels, the tables that kg-lnn wrote, and those given a relation that is no name are read row by row."""
+        """Labels, classes, directions, kg-lnn's own tables and a given relation that is no name need each row."""
         layout, relation = self._layout, self._facts.options.as_relation or ""
         is_bad = len(relation) > LONGEST_NAME or "\n" in relation or "\r" in relation
         has_labels = any(layout.label_of(column) is not None for column in layout.columns)
-        return not (is_bad or has_labels or is_own_header(layout.header))
+        has_more = layout.end_types or layout.direction is not None
+        return not (is_bad or has_labels or has_more or is_own_header(layout.header))
 
     def take_text(self, text: str, delimiter: str) -> bool:
         """The text is whole lines, in which only the delimiter has a meaning."""

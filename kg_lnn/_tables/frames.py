@@ -28,17 +28,42 @@ def frame_facts(frame: Any) -> Iterator[Row]:
     return TableFacts(layout, sample, TableOptions(), FRAME).of(itertools.chain(sample[1:], rows))
 
 
+def frame_columns(frame: Any) -> dict[str, Any]:
+    """A named index of pandas is a column too."""
+    if any(
+        name is not None and name not in frame.columns
+        for name in getattr(getattr(frame, "index", None), "names", ())
+    ):
+        frame = frame.reset_index()
+    titles = getattr(frame, "column_names", frame.columns)
+    return {str(title): frame[title] for title in titles if not str(title).startswith("__index_level_")}
+
+
+def frame_values(frame: Any) -> Iterator[tuple[int, list[Any]]]:
+    """The rows with each cell as its own type, and None for a blank."""
+    import pyarrow
+
+    def values(column: Any) -> list[Any]:
+        try:
+            is_arrow = isinstance(column, pyarrow.ChunkedArray)
+            return list((column if is_arrow else pyarrow.array(column, from_pandas=True)).to_pylist())
+        except (
+            pyarrow.ArrowException,
+            TypeError,
+            ValueError,
+            OverflowError,
+        ):  # Its cells are of several kinds.
+            return list(column)
+
+    return enumerate(map(list, zip(*map(values, frame_columns(frame).values()), strict=True)), 1)
+
+
 def frame_rows(frame: Any, name: str, take: Callable[[Any], bool] | None = None) -> Iterator[NumberedRow]:
     """Takes a frame of pandas, Polars or Arrow. Its header is row 0. Batches that `take` takes are left out."""
     import pyarrow
 
     try:
-        titles = getattr(frame, "column_names", frame.columns)
-        columns = {
-            str(title): _as_text(frame[title])
-            for title in titles
-            if not str(title).startswith("__index_level_")
-        }
+        columns = {title: _as_text(column) for title, column in frame_columns(frame).items()}
         for column in columns.values():
             column.validate(full=True)  # Nothing else checks that a Parquet file's text is UTF-8.
     except (pyarrow.ArrowException, TypeError, ValueError, KeyError) as error:

@@ -13,8 +13,21 @@ from .options import TableOptions
 
 _log = logging.getLogger("kg_lnn")
 _ROLE_WORDS = (
-    {"head", "subject", "source", "from", "start", "src", "subj", "h", "s", "entity1", "node1"},
-    {"relation", "predicate", "type", "label", "relationship", "property", "rel", "pred", "edge", "r", "p"},
+    {"head", "subject", "source", "from", "start", "src", "sub", "subj", "h", "s", "entity1", "node1"},
+    {
+        "relation",
+        "predicate",
+        "type",
+        "label",
+        "labele",
+        "relationship",
+        "property",
+        "rel",
+        "pred",
+        "edge",
+        "r",
+        "p",
+    },
     {"tail", "object", "target", "to", "end", "dst", "destination", "obj", "t", "o", "entity2", "node2"},
 )
 # Words that may stand for the relation, but give way to a column that surely does.
@@ -22,15 +35,18 @@ _WEAK_RELATION_WORDS = {"type", "label", "property", "edge"}
 _ROLE_SUFFIX = re.compile(
     r"(?:(?<=...)(?:id|label|name|node|entity)|(?<=^to)id|(?:(?<=relation)|(?<=relationship)|(?<=edge)|(?<=rel))type)$"
 )
-_ID_SPACE = re.compile(r".*(?:START|END)[ _]?ID ?\((.+)\)", re.IGNORECASE)
+_ID_SPACE = re.compile(r".*(?:START|END)[ _]?ID ?\((.+?)\).*", re.IGNORECASE)
+# Gephi's column `Type` holds these.
+_DIRECTIONS = {"directed", "undirected", "mutual"}
+_LIKE_A_TITLE = re.compile(r"\w+\.\w+|\w+\(\w+\)|(.*[\W_])?(name|id|node|entity)[ _]?\w?", re.IGNORECASE)
 _PYKEEN = [f"{role}_{part}" for role in ("head", "relation", "tail") for part in ("id", "label")]
 # As neo4j-admin, APOC and Gremlin mark them. Any other column is then a property, whatever its name.
 _MARKED_ROLES = tuple(
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        r".*:START_ID(\(.*\))?|_start(?::\w+)?|~from",
+        r".*:START_ID(\(.*\))?(:\w+)?(\{.*\})?|_start(?::\w+)?|~from",
         r".*:TYPE|_type(?::\w+)?|~label",
-        r".*:END_ID(\(.*\))?|_end(?::\w+)?|~to",
+        r".*:END_ID(\(.*\))?(:\w+)?(\{.*\})?|_end(?::\w+)?|~to",
     )
 )
 
@@ -42,6 +58,32 @@ class Layout:
     start: int = 0  # the position of the first fact among the rows
     header: Sequence[str] = ()
     truth: int | None = None  # the column
+    direction: int | None = None  # the column that says whether a link is undirected
+
+    @property
+    def end_types(self) -> tuple[int, ...]:
+        """The columns of the head's class and of the tail's, as in `head_type`, if there are both."""
+        words = list(map(plain_word, self.header))
+        stems = [
+            _ROLE_SUFFIX.sub("", words[i]) for i in (self.columns[0], self.columns[-1]) if i < len(words)
+        ]
+        found = tuple(words.index(f"{stem}type") for stem in stems if f"{stem}type" in words)
+        return found if len(set(found).difference(self.columns)) == 2 else ()
+
+    def roles(self, width: int) -> list[tuple[str, str]]:
+        """Each column's title or number, and what it is read as."""
+        ends = ("head", "relation", "tail") if len(self.columns) == 3 else ("head", "tail")
+        roles = {
+            self.label_of(column): f"{role}'s name" for role, column in zip(ends, self.columns, strict=True)
+        }
+        roles |= dict(zip(self.end_types, ("head's class", "tail's class"), strict=False))
+        roles |= {
+            self.truth: "truth",
+            self.direction: "direction",
+            **dict(zip(self.columns, ends, strict=True)),
+        }
+        titles = self.header or [str(i + 1) for i in range(width)]
+        return [(title, roles.get(i, "not used")) for i, title in enumerate(titles)]
 
     @property
     def id_spaces(self) -> tuple[str | None, ...]:
@@ -68,7 +110,7 @@ def find_layout(
         layout = find_layout(rows, replace(options, columns=wanted[:roles]), name, has_header=has_header)
         return replace(layout, truth=column_named(wanted[roles], layout.header, name))
     if wanted is not None and not all(str(column).isdecimal() for column in wanted):
-        return _named_layout(rows[: 1 if has_header else None], wanted, name)
+        return _named_layout(rows, wanted, name, has_header)
     numbered = None if wanted is None else tuple(int(column) - 1 for column in wanted)
     if named := _header_layout(rows, numbered, options, name):
         return named
@@ -78,6 +120,8 @@ def find_layout(
     layout = Layout(numbered, None) if numbered else _usual_layout(rows, options, name)
     if has_header:
         return _below(rows, 0, layout.columns)
+    if not start and not numbered and (titled := _query_header(rows, layout)):
+        return titled
     _warn_of_unknown_header(rows, layout, name)
     return replace(layout, start=start)
 
@@ -99,15 +143,56 @@ def plain_word(cell: str) -> str:
 
 
 def names_ends(header: list[str]) -> bool:
+    return bool(end_columns(header))
+
+
+def end_columns(header: Sequence[str]) -> tuple[str, ...]:
+    """The titles of the head and the tail, if some could mean each."""
     heads, _, tails = _roles(header)
-    return bool(heads and tails)
+    return (header[heads[0]], header[tails[0]]) if heads and tails else ()
+
+
+def names_relation(header: Sequence[str]) -> bool:
+    return bool(_roles(header)[1])
+
+
+def marks_ends(header: Sequence[str]) -> bool:
+    return all(any(map(mark.fullmatch, header)) for mark in _MARKED_ROLES[::2])
+
+
+def _query_header(rows: list[NumberedRow], layout: Layout) -> Layout | None:
+    """As in `a.name, type(r), b.name`: a relation that is used once and named like a title, between two others."""
+    first, later = rows[0][1], {cell for _, cells in rows[1:] for cell in cells}
+    relations = _roles(first)[1]
+    ends = [
+        i
+        for i in layout.columns
+        if i < len(first) and i not in relations and _LIKE_A_TITLE.fullmatch(first[i])
+    ]
+    if len(relations) == 1 and len(ends) == 2 and later and later.isdisjoint(first):
+        return _below(rows, 0, (ends[0], relations[0], ends[1]))
+    return None
 
 
 def _header_layout(
     rows: list[NumberedRow], numbered: tuple[int, ...] | None, options: TableOptions, name: str
 ) -> Layout | None:
     for position, (line, cells) in enumerate(rows):
-        heads, relations, tails = roles = _roles(cells)
+        below = [row for _, row in rows[position + 1 :]]
+        direction = _direction(cells, below)
+        heads, relations, tails = roles = _roles(
+            ["" if i == direction else cell for i, cell in enumerate(cells)]
+        )
+        if (
+            len(relations) > 1
+        ):  # KGX has `predicate` beside `relation`, and Gephi a `Label` that may be empty.
+            relations[:] = [i for i in relations if plain_word(cells[i]) == "predicate"] or relations
+        if (
+            options.as_relation
+            and below
+            and not any(row[i:][:1] not in ([], [""]) for row in below for i in relations)
+        ):
+            relations.clear()
         if options.as_relation and not relations:
             roles = [heads, tails]
         if all(roles) and (numbered or all(len(columns) == 1 for columns in roles)):
@@ -164,13 +249,16 @@ def _usual_layout(rows: list[NumberedRow], options: TableOptions, name: str) -> 
     numbered = ", ".join(f"{i}: {cell[:30]!r}" for i, cell in enumerate(first[:12], 1))
     raise KgLnnError(
         f"{place}: {width} columns and no header that says what they are ({numbered}); give {option('columns')} the "
-        f"numbers of the head, {'' if options.as_relation else 'the relation, '}the tail and any truth, in that order"
+        f"numbers of the head, {'' if options.as_relation else 'the relation, '}the tail and any truth, in that order. "
+        f"If the rows are nodes, give it their id's column alone"
     )
 
 
-def _named_layout(rows: list[NumberedRow], wanted: Sequence[str | int], name: str) -> Layout:
+def _named_layout(
+    rows: list[NumberedRow], wanted: Sequence[str | int], name: str, has_header: bool
+) -> Layout:
     texts = [str(column).strip().casefold() for column in wanted]
-    for position, (_, cells) in enumerate(rows):
+    for position, (_, cells) in enumerate(rows[: 1 if has_header else None]):
         names = [cell.casefold() for cell in cells]
         if all(text in names for text in texts):
             return _below(rows, position, tuple(map(names.index, texts)))
@@ -185,10 +273,25 @@ def _below(rows: list[NumberedRow], position: int, columns: tuple[int, ...]) -> 
     truths = (
         i for i, cell in enumerate(header) if re.fullmatch(r"truth([ _]?value)?(:\w+)?", cell.casefold())
     )
-    return Layout(columns, len(header), position + 1, header, next(truths, None))
+    direction = _direction(header, [row for _, row in rows[position + 1 :]])
+    return Layout(
+        columns,
+        len(header),
+        position + 1,
+        header,
+        next(truths, None),
+        None if direction in columns else direction,
+    )
 
 
-def _roles(cells: list[str]) -> list[list[int]]:
+def _direction(header: list[str], rows: list[list[str]]) -> int | None:
+    titled = (i for i, cell in enumerate(header) if rows and plain_word(cell) in ("type", "direction"))
+    return next(
+        (i for i in titled if all("".join(row[i : i + 1]).casefold() in _DIRECTIONS for row in rows)), None
+    )
+
+
+def _roles(cells: Sequence[str]) -> list[list[int]]:
     """For head, relation and tail, the columns whose names could mean it."""
     words = list(map(plain_word, cells))
     stems = [_ROLE_SUFFIX.sub("", word) for word in words]
@@ -212,7 +315,8 @@ def _warn_of_unknown_header(rows: list[NumberedRow], layout: Layout, name: str) 
     """A header in words of the user's own would pass for a fact. What gives it away is that nothing recurs."""
     (line, first), others = rows[0], [cells for _, cells in rows[1:] if len(cells) > max(layout.columns)]
     if len(layout.columns) == 3:
-        stands_out = 10 * len({cells[layout.columns[1]] for cells in others}) <= len(others)
+        stands_out = layout.columns[1] in _roles(first)[1] and len(first[layout.columns[1]]) > 1
+        stands_out |= 10 * len({cells[layout.columns[1]] for cells in others}) <= len(others)
     else:
         has_digits = [any(map(str.isdigit, "".join(cells))) for cells in (first, *others)]
         stands_out = not has_digits[0] and all(has_digits[1:])

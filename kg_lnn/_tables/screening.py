@@ -56,6 +56,10 @@ class Screen:
         self.columns = {*self._flags, *(column for column, _ in self._filters)}
         self.is_needed = bool(self.columns)
 
+    @property
+    def roles(self) -> dict[int, str]:
+        return dict.fromkeys(self.columns, "filter") | dict.fromkeys(self._flags, "may mark false rows")
+
     def keeps(self, cells: list[str]) -> bool:
         return all(
             (cell_at(cells, column).casefold() in values) == is_wanted

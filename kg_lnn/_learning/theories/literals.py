@@ -29,7 +29,6 @@ from .value_tests import cost_of, find_cuts, find_joins, least_gain, threshold_s
 _MOST_PATHS = (1, 40, 60, 12)  # of each length, from none
 _LEAST_COUNTS = (1, 2, 3, 5, 8)
 # A path is too costly for a clause if it has more walks than this many for each fact, and some to spare.
-_WALKS_FOR_FACT, _WALKS_TO_SPARE = 100, 50_000
 _SHARE_OF_QUERY_WORK = 0.08
 _ABSENT_FOR_SEED = 500
 _MOST_GIVEN = 300
@@ -78,7 +77,7 @@ def mined_table(
     join_keys = {
         join: Matcher(graph, [Match((join,))]).pairs(np.arange(len(graph.entities)))
         for join in joins
-        if join_of(graph, join).size <= most_walks(target)
+        if join_of(graph, join).size <= target.most_walks
     }
     seed_keys = [*(_seed_keys(target, seed) for seed in conditions.seeds), *join_keys.values()]
     pairs, counts = _sample(context, target, matcher, work, seed_keys, random)
@@ -184,7 +183,7 @@ def given_table(
     for i, clause in enumerate(grounded):
         if (support := np.count_nonzero(clause.holds(target.facts))) >= LEAST_SUPPORT:
             work = clause.work()
-            promise[i] = support**2 / (1 + work) * (work <= most_walks(target))
+            promise[i] = support**2 / (1 + work) * (work <= target.most_walks)
     best = np.argsort(-promise, kind="stable")[: min(_MOST_GIVEN, np.count_nonzero(promise))].tolist()
     seed_keys = [grounded[i].pairs(np.arange(len(graph.entities))) for i in best]
     pairs, _ = _sample(context, target, Matcher(graph, []), np.zeros(0), seed_keys, random)
@@ -206,18 +205,14 @@ def given_table(
     )
 
 
-def most_walks(target: Target) -> int:
-    return _WALKS_FOR_FACT * target.size + _WALKS_TO_SPARE
-
-
 def _affordable(target: Target, paths: Sequence[Path]) -> tuple[list[Path], Floats]:
     """The first paths of each length, as far as a database could follow them too, and the walks of each."""
     paths = [path for path in paths if not target.is_mirror(path) and path != (step_of(target.relation),)]
     paths = [path for n, most in enumerate(_MOST_PATHS) for path in [p for p in paths if len(p) == n][:most]]
     work = Matcher(target.graph, [path_match(path_steps(target.graph, path)) for path in paths]).work()
     work[[not path for path in paths]] = len(target.graph.entities)
-    target.too_costly.extend(paths[i] for i in np.flatnonzero(work > most_walks(target)))
-    kept = np.flatnonzero(work <= most_walks(target))
+    target.too_costly.extend(paths[i] for i in np.flatnonzero(work > target.most_walks))
+    kept = np.flatnonzero(work <= target.most_walks)
     return [paths[i] for i in kept], work[kept]
 
 
