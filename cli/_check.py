@@ -79,7 +79,7 @@ def check(
     print_line(
         f"{counted(new.total(), 'new finding')}{kinds and f' ({kinds})'}{confirmed}, by {laws}.", err=True
     )
-    if output:
+    if output and new:
         print_line(f"Write confirm or dismiss beside them in {output}, and give it to --review.", err=True)
     if fail_on and new.total() >= fail_on:
         raise click.exceptions.Exit(1)

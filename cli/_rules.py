@@ -128,7 +128,7 @@ def _print_constraints(
             rows += [["", "", "", "", f"  {one.words}"]] * words
         print_table(["cases", "violations", "by chance", "source", "constraint"], rows, text_columns=2)
     else:
-        print_line("# There are no constraints.")
+        print_line("# There are none.")
 
 
 def _lists(rules: list[kg_lnn.Rule]) -> list[list[kg_lnn.Rule]]:

@@ -26,19 +26,25 @@ def warn_of_swapped_columns(graph: IndexedGraph, name: str) -> None:
         len(graph.relations),
         (np.count_nonzero(np.bincount(graph.edges[:, end])) for end in (1, 2)),
     )
-    are_nodes = 2 * len(set(graph.relations).intersection(graph.entities)) > relations
+    shared = set(graph.relations).intersection(graph.entities)
+    are_nodes = 2 * len(shared) > relations
+    # Or only the relations, and none of the tails, occur as heads.
+    is_turned = (
+        bool(shared) and relations >= tails > 1 and not np.isin(graph.edges[:, 2], graph.edges[:, 1]).any()
+    )
     are_many = relations >= _MANY_RELATIONS and (
         relations >= 10 * min(heads, tails) or 2 * relations > len(graph.edges)
     )
-    if (are_nodes or are_many) and relations > min(heads, tails):
+    is_last = is_turned or tails <= heads
+    if is_turned or ((are_nodes or are_many) and relations > min(heads, tails)):
         _log.warning(
             "%s: column 2 was read as the relation, but its %s values look like entities; if the relation is in "
             "column %d, which has %d, give %s",
             name,
             f"{relations:,}",
-            3 if tails <= heads else 1,
-            min(heads, tails),
-            option("columns", [1, 3, 2] if tails <= heads else [2, 1, 3]),
+            3 if is_last else 1,
+            tails if is_last else heads,
+            option("columns", [1, 3, 2] if is_last else [2, 1, 3]),
         )
     elif are_many:
         _log.warning(

@@ -31,7 +31,7 @@ _OPENINGS = {
     "parquet": rb"PAR1\x15",
     "graphml": rb"(?s)\s*(<[?!].{0,2000})?<graphml\b",
     "srt": rb"(\?\w+\t){2,}\?\w+\r?\n[<_]",
-    "srj": rb'\s*\{\s*"head"\s*:\s*\{[^}]*"vars"',
+    "srj": rb'\s*\{\s*("head"\s*:\s*\{[^}]*"vars"|"results"\s*:\s*\{\s*"bindings")',
     "srx": rb"(?s)\s*(<[?!].{0,200})?<sparql\b",
 }
 _UNREAD_OPENINGS = {
@@ -45,7 +45,12 @@ _UNREAD_OPENINGS = {
 _FORMATS = tuple(
     dict.fromkeys(["tsv", "csv", "parquet", "graphml", "sif", *_JSON, *_PROLOG, *SYNTAXES, *RESULTS])
 )
-_SPREADSHEETS = ("xlsx", "xls", "ods")
+_UNREAD_SUFFIXES = {
+    **dict.fromkeys(("xlsx", "xls", "ods", "html", "feather", "arrow"), "save it as CSV"),
+    **dict.fromkeys(("adjlist", "multiline_adjlist", "lgl", "leda"), "save it as GraphML"),
+    **dict.fromkeys(("trix", "hext"), "save it as Turtle or TriG"),
+    "pt": "load it in Python, and give the graph to read()",
+}
 _ARCHIVE = re.compile(rb"PK\x03\x04|(?s:.{257})ustar")
 _PREFIX, _OPENING = re.compile(rb"(?im)^(@prefix|prefix) +\S*: *<"), 4000
 _JSON_LD = re.compile(rb'"@(?:context|graph|id|type)"\s*:')
@@ -56,8 +61,8 @@ def format_of(path: PathLike, given: str | None, opening: bytes) -> str | RdfFor
     name, suffix = display_name(path), format_suffix(path) if given is None else given.lower()
     if given is not None and suffix not in _FORMATS:
         raise KgLnnError(f"format must be one of {', '.join(_FORMATS)}, not {given!r}")
-    if suffix in _SPREADSHEETS:
-        raise KgLnnError(f"{name}: .{suffix} files cannot be read; save it as CSV")
+    if suffix in _UNREAD_SUFFIXES:
+        raise KgLnnError(f"{name}: .{suffix} files cannot be read; {_UNREAD_SUFFIXES[suffix]}")
     if suffix == "zip" or _ARCHIVE.match(opening):
         raise KgLnnError(f"{name} is an archive; unpack it, and give the files in it")
     syntax, text = SYNTAXES.get(suffix), opening[:_OPENING].removeprefix(codecs.BOM_UTF8)

@@ -76,7 +76,7 @@ class _Found:
         else:
             self._link(thing, is_directed)
 
-    def _graph(self, graph: dict[str, Any], is_directed: bool) -> None:
+    def _graph(self, graph: Any, is_directed: bool) -> None:
         first_node, first_link = len(self.nodes), len(self.links[is_directed])
         for key, part in graph.items():
             if key in _NODE_LISTS and _is_nested(part):
@@ -123,8 +123,10 @@ class _Found:
     def _link(self, record: dict[str, Any], is_directed: bool) -> None:
         """An end may be given as its node, and the properties may stand apart."""
         for key in (key for key in self._ends(tuple(record)) if isinstance(record[key], dict)):
-            self._node(record[key].get("id"), record[key])
-            record[key] = record[key].get("id")
+            if "id" not in record[key]:
+                raise self._refusal(record)
+            self._node(record[key]["id"], record[key])
+            record[key] = record[key]["id"]
         if record.get("type") == "relationship" and {"start", "end", "label"} <= record.keys():  # APOC's
             record = {
                 ":START_ID": record["start"],

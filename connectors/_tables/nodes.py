@@ -17,7 +17,9 @@ from kg_lnn._tables.frames import cell_text
 from .cells import DECLARED, LOCAL_FORM, by_look, instant
 
 _log = logging.getLogger("kg_lnn")
-MARKED_ID = re.compile(r"(.*):ID(?:\((.*?)\))?(?::\w+)?(?:\{.*\})?|_id(?::\w+)?|~id", re.IGNORECASE)
+MARKED_ID = re.compile(
+    r"(?!_(?:id|start|end):)(.*):ID(?:\((.*?)\))?(?::\w+)?(?:\{.*\})?|_id(?::\w+)?|~id", re.IGNORECASE
+)
 _LABELS = re.compile(r".*:LABEL|_labels(?::\w+)?|~label|labelV", re.IGNORECASE)
 _PLAIN_LABELS, _MAYBE_LABELS = ("labels", "category"), ("label", "type", "class", "node_type")
 _NEARLY_ALL, _FEW = 0.9, 4

@@ -182,7 +182,7 @@ def _find_delimiter(lines: list[str], name: str, least_cells: int, quoting: bool
     best = [delimiter for delimiter, count in fits.items() if count == max(fits.values())]
     if not fits[best[0]]:
         present = (delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in lines))
-        return next(present, " " if fit(" ") else "\t")
+        return next(present, " " if any(" " in line.strip() for line in lines) else "\t")
     if len(best) > 1 and best[0] != "\t":
         raise KgLnnError(
             f"{name}: both {best[0]!r} and {best[1]!r} could separate the columns; choose with {option('delimiter')}"

@@ -69,8 +69,6 @@ class Shapes:
             return 0, rows[:0]
         if shape.other:
             rows = rows[is_among(rows[:, 1], self.members(shape.other))]
-        elif shape.end != "head":  # In RDF one predicate may have both nodes and values.
-            rows = np.concatenate([self._links(shape.predicate), table.of(shape.predicate)])
         lacking = np.setdiff1d(members, rows[:, 0])
         return len(members), np.column_stack([lacking, np.full_like(lacking, -1)])
 

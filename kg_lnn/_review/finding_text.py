@@ -6,10 +6,13 @@ from urllib.parse import unquote
 
 from kg_lnn._base.files import PathLike
 from kg_lnn._graph.names import TYPE_RELATION, Node, Triple, Vocabulary, node_text
+from kg_lnn._graph.values import ValueName
 from kg_lnn._grounding.likeness.naming import node_names
+from kg_lnn._inference.audit.classes import typings
 from kg_lnn._inference.engine import Engine
 from kg_lnn._inference.results import Breach, Finding, name_shown
 from kg_lnn._rules.model import FROM_OWL, GIVEN, LEARNED
+from kg_lnn._rules.printer import value_text
 from .decisions import Review, write_review
 
 _MOST_LINES = 4
@@ -44,7 +47,8 @@ def describe(engine: Engine, findings: Iterable[Finding]) -> Iterable[Described]
             (node, names[graph.entity_ids[node]] or graph.vocabulary.spellings(node)[0])
             for node in finding.nodes
         )
-        yield _described(finding, labels, Vocabulary(prefixes=graph.vocabulary.prefixes))
+        bare = [node for node in finding.nodes if graph.types and not typings(graph, node)]
+        yield _described(finding, labels, Vocabulary(prefixes=graph.vocabulary.prefixes), bare)
 
 
 def write_findings(engine: Engine, findings: list[Finding], review: Review, path: PathLike) -> None:
@@ -66,11 +70,14 @@ def write_findings(engine: Engine, findings: list[Finding], review: Review, path
     write_review(path, [*rows, *others], ["decision", "finding"])
 
 
-def _described(finding: Finding, labels: Mapping[Node, str], unlabelled: Vocabulary) -> Described:
+def _described(
+    finding: Finding, labels: Mapping[Node, str], unlabelled: Vocabulary, bare: list[Node]
+) -> Described:
     short = unlabelled.short_names(map(node_text, finding.nodes))
 
     def text(fact: Triple) -> str:
         head, name, tail = (name_shown(one, labels) for one in fact)
+        tail = value_text(fact[2].value) if isinstance(fact[2], ValueName) else tail
         return f"{tail}({head})" if fact[1] == TYPE_RELATION else f"{name}({head}, {tail})"
 
     def identified(node: Node) -> str:
@@ -85,7 +92,13 @@ def _described(finding: Finding, labels: Mapping[Node, str], unlabelled: Vocabul
     )
     if finding.kind == "duplicate":
         facts = []  # Its reason has them side by side.
-    elif finding.kind != "missing" and not finding.doubt:
+    elif (
+        finding.kind == "contradiction"
+        and not finding.doubt
+        and (own := set(bare) & {*finding.reasons[0].nodes})
+    ):
+        facts += [f"{labels[node]} has no class." for node in bare if node in own]
+    elif finding.kind != "missing" and not finding.doubt and finding.facts[1:]:
         facts.append("Nothing in the graph tells which of these is wrong.")
     subjects = finding.nodes if finding.kind == "duplicate" else finding.reasons[0].nodes[:1]
     if finding.doubt:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from kg_lnn._graph.names import name_text
-from kg_lnn._graph.values import KINDS, NUMBER
+from kg_lnn._graph.values import KINDS, NUMBER, TEXT
 from .words import with_article
 
 ShapeKind: TypeAlias = Literal["required", "class", "single", "datatype", "range", "pattern"]
@@ -112,10 +112,18 @@ def shape_words(shape: Shape, shown: Mapping[str, str]) -> str:
     says = {
         "single": "has one value",
         "datatype": f"is {with_article(shape.datatype)}",
-        "range": f"lies {span}" if shape.datatype == NUMBER else f"lies, as a number or by its year, {span}",
-        "pattern": f"matches {shape.pattern}",
+        "range": f"lies {span}" if shape.datatype in (NUMBER, TEXT) else f"has a year {span}",
+        "pattern": _pattern_words(shape.pattern),
     }
     return f"For {with_article(node)}, {name} {says[shape.kind]}."
+
+
+def _pattern_words(pattern: str) -> str:
+    if pattern == QUANTITY:
+        return "is a number or a date"
+    if choices := re.fullmatch(r"\^\(([^\\]*)\)\$", pattern):
+        return "is " + " or ".join(f'"{one}"' for one in choices[1].split("|"))
+    return f"matches {pattern}" if pattern[1:] else f'has "{pattern}" in it'
 
 
 def bound_text(bound: float) -> str:

@@ -73,7 +73,7 @@ class TableFacts:
                 )
             if len(joined) > LONGEST_NAME and max(map(len, fact)) > LONGEST_NAME:
                 raise KgLnnError(f"{self._name}:{line}: a name is longer than {LONGEST_NAME:,} characters")
-            classes = [cell_at(cells, column) for column in end_types] if end_types else ()
+            classes = [cell_at(cells, column) for column in end_types] if end_types else []
             if self.spaces_by_class:
                 head_space, tail_space = classes
             if head_space or tail_space:

@@ -76,7 +76,7 @@ class Layout:
         roles = {
             self.label_of(column): f"{role}'s name" for role, column in zip(ends, self.columns, strict=True)
         }
-        roles |= dict(zip(self.end_types, ("head's class", "tail's class"), strict=False))
+        roles.update(zip(self.end_types, ("head's class", "tail's class"), strict=False))
         roles |= {
             self.truth: "truth",
             self.direction: "direction",
@@ -183,10 +183,10 @@ def _header_layout(
         heads, relations, tails = roles = _roles(
             ["" if i == direction else cell for i, cell in enumerate(cells)]
         )
-        if (
-            len(relations) > 1
-        ):  # KGX has `predicate` beside `relation`, and Gephi a `Label` that may be empty.
+        if len(relations) > 1:  # KGX has `predicate` beside `relation`.
             relations[:] = [i for i in relations if plain_word(cells[i]) == "predicate"] or relations
+        if below and all(len({"".join(row[i : i + 1]) for i in relations}) == 1 for row in below):
+            del relations[1:]  # They are copies.
         if (
             options.as_relation
             and below

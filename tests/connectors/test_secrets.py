@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import get_args
 
 import neo4j_graphs
 import pytest
@@ -13,6 +14,7 @@ from support.guides import SAMPLES
 
 import kg_lnn
 from kg_lnn._graph.credentials import is_credential
+from kg_lnn._rules.schema import AxiomKind, ShapeKind
 from kg_lnn._rules.tree import NODE_MEASURES, PATH_MEASURES, VALUE_MEASURES
 from kg_lnn.connectors import enrich, read
 from kg_lnn.connectors._neo4j.reading import graph_query
@@ -248,4 +250,5 @@ def test_the_contents_have_every_text_of_a_model_file(path):
         r"[A-Z]\d?|_\d*|[<>=]+|paths|template|rdf|class|property|text|number|date|clause|(and|or)( \d+)?|"
     )
     listed |= {"~", "one", "many", *VALUE_MEASURES, *NODE_MEASURES, *PATH_MEASURES}
+    listed |= {*get_args(ShapeKind), *get_args(AxiomKind), "learned", "head", "tail"}
     assert not [text for text in texts(document) - listed if not re.fullmatch(of_format, text)]

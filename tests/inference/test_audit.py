@@ -158,3 +158,47 @@ def test_a_pattern_of_choices_matches_just_those(texts):
     if patterns[0].startswith("^(") and len(patterns) > 1 and "[0-9]{1,15}" not in patterns[0]:
         assert all(re.search(patterns[0], text) for text in texts)
         assert not re.search(patterns[0], "".join(texts) + "longer than any")
+
+
+def staff(without=()):
+    rows = [(f"boss{i}", "heads", f"team{i}") for i in range(12)]
+    for i in range(240):
+        own = {"works_in": f"team{i % 12}", "reports_to": f"boss{i % 12}", "badge": f"b{i}"}
+        rows += [(f"p{i}", relation, tail) for relation, tail in own.items()]
+    return read([row for row in rows if row[:2] not in without])
+
+
+@pytest.mark.parametrize("relation", ["works_in", "reports_to", "badge"])
+def test_a_missing_link_gets_no_true_fact_doubted_in_a_graph_without_classes(relation):
+    (finding,) = kg_lnn.learn(staff(), effort="quick").check(staff([("p7", relation)]))
+    assert (finding.kind, finding.doubt, "p7" in finding.nodes) == ("missing", None, True)
+
+
+def test_second_home_pages_are_ordinary_if_many_have_one():
+    pages = [(f"p{i}", "homepage", f"page{i}") for i in range(1500)]
+    graph = read(
+        [
+            *pages,
+            *((f"p{i}", "homepage", f"blog{i}") for i in range(26)),
+            *((f"p{i}", "in", "club") for i in range(1500)),
+        ]
+    )
+    model = kg_lnn.learn(graph, effort="quick")
+    assert "false <- homepage(X,Y), homepage(X,A)" in map(str, model.constraints())
+    assert model.check(graph) == []
+    assert "homepage(X,Y), homepage(X,A)" not in model.export("shapes")
+
+
+def test_links_without_their_nodes_do_not_pass(ports_model):
+    with pytest.raises(KgLnnError, match="none of the classes"):
+        ports_model.check(read(list(graph_with())))
+
+
+def test_a_scale_of_marks_and_a_single_year_have_bounds():
+    lines = [
+        f':p{i} :stars {1 + i % 5} ; :seen "2024-03-01T10:{i % 60:02}:00Z"^^xsd:dateTime'
+        for i in range(2, 120)
+    ]
+    graph = graph_with(add=[*lines, ":p0 :stars 9", ':p1 :seen "1066-10-14T09:00:00Z"^^xsd:dateTime'])
+    doubted = {short(one.doubt) for one in kg_lnn.learn(graph, targets="ferry").check(graph)}
+    assert doubted == {"p0 stars 9", "p1 seen 1066-10-14T09:00:00Z"}

@@ -51,11 +51,14 @@ class ClassFit:
     def against(self, node: Node, name: str) -> tuple[float, set[str]]:
         """By how many nats a group without the class fits the node better than any with it, and that group's classes.
 
-        Only a group that the node is typical of speaks for or against a class.
+        Only a group that the node is typical of speaks against a class.
         """
         fits = self._fits(np.array([self._graph.entity_ids[node]]))[0]
         is_with = np.array([name in own for own in self._classes], np.bool_)
-        if not (is_typical := fits >= self._typical).any():
+        is_typical = (fits >= self._typical) | (
+            is_with & (fits == fits.max(initial=-np.inf)) & np.isfinite(fits)
+        )
+        if not is_typical.any():
             return 0.0, set()
         best = int(np.argmax(np.where(is_typical, fits, -np.inf)))
         rival = fits[is_with != is_with[best]].max(initial=fits[best] - _CLEAR_MARGIN)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kg_lnn._base.arrays import first_of_runs
+from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.adjacency import neighbours
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import TYPE_RELATION, Node, Triple
@@ -67,6 +68,12 @@ def _wrong_end(graph: IndexedGraph, law: Law, focus: Node, end: Node, links: lis
 
 
 def shape_violations(engine: Engine) -> Iterator[Violation]:
+    """Refuses a graph without any of the classes, which would pass whatever it holds."""
+    classes = sorted({one.scope for one in engine.learned.shapes if one.scope_kind == "class"})
+    if classes and not any(len(engine.graph.derived(Shapes).members(name)) for name in classes):
+        raise KgLnnError(
+            f"the graph has none of the classes to check, such as {classes[0]!r}; are its nodes among the sources?"
+        )
     for shape, evidence in engine.learned.shapes.items():
         yield from _of_shape(engine, shape, evidence)
 
@@ -108,10 +115,9 @@ def _of_shape(engine: Engine, shape: Shape, evidence: Evidence) -> Iterator[Viol
 
 
 def _distance(graph: IndexedGraph, shape: Shape, value: int) -> float:
-    """From 1 at a range's bounds to 10 far beyond them."""
+    """From 1 at a range's bounds to 10 far beyond them. What is no number is first of all of the wrong datatype."""
     if shape.kind != "range":
         return 1.0
     number = graph.derived(Shapes).quantities(np.array([value]), shape.datatype)[0]
-    return float(
-        np.fmin(10, 1 + 20 * max(number - shape.high, shape.low - number) / (shape.high - shape.low))
-    )
+    beyond = max(number - shape.high, shape.low - number) / (shape.high - shape.low)
+    return 0.5 if np.isnan(beyond) else float(min(10, 1 + 20 * beyond))

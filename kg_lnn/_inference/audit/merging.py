@@ -7,6 +7,7 @@ a node, for all that it lacks. The culprit that explains most is taken first, wi
 import hashlib
 import heapq
 import json
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from statistics import fmean
@@ -21,7 +22,7 @@ from .violations import Law, Violation
 # A lack is less often an error than a contradiction is.
 _LACK = 0.5
 _LEAST_GUESS = 0.5  # in odds
-_CLEAR_LEAD, _FEW, _MOST_ODDNESS, _TRACE = 1.5, 20, 50.0, 1e-9
+_CLEAR_LEAD, _FEW, _MOST_ODDNESS, _TRACE = 1.25, 20, 50.0, 1e-9
 
 
 def mark_of(violation: Violation) -> str:
@@ -107,7 +108,7 @@ def _odds(violations: Sequence[Violation], weights: list[dict[Triple, float]]) -
 
 
 def _by_culprit(violation: Violation, weights: dict[Triple, float], odds: float) -> dict[Hashable, float]:
-    """The violation's odds, shared out."""
+    """Its odds, shared out. The root favours a culprit that has a part in many violations."""
     shares = defaultdict[Hashable, float](float)
     if violation.lacks or not violation.facts:
         shares[(violation.node,) if violation.lacks else _culprit(violation.expected[0])] = 1.0 + bool(
@@ -116,13 +117,16 @@ def _by_culprit(violation: Violation, weights: dict[Triple, float], odds: float)
     for fact, weight in weights.items():
         shares[_culprit(fact)] = max(shares[_culprit(fact)], weight)
     total = sum(shares.values())
-    return {culprit: odds * share / total for culprit, share in shares.items()}
+    return {culprit: odds * math.sqrt(share / total) for culprit, share in shares.items()}
 
 
 def _explain_absences(violations: Sequence[Violation], blames: list[dict[Hashable, float]]) -> None:
     """Whatever explains that a rule's expected fact is absent explains the lack of it, or of its mirror, too."""
     expecting = defaultdict[Hashable, list[int]](list)
     for i, one in enumerate(violations):
+        for fact in one.facts if one.law.kind == "contradiction" else ():  # It may be the wrong way round.
+            for end in fact[::2]:
+                expecting[end, fact[1]].append(i)
         for fact in one.expected:
             for key in ((fact[0], fact[1]), (fact[2], fact[1]), *[_culprit(fact)] * bool(one.facts)):
                 expecting[key].append(i)
@@ -151,8 +155,13 @@ def _finding(
         for one in (*stored, *premises)
         if one[1] == TYPE_RELATION and factors[one] > 1 and accused and one[:2] == accused[0][:2]
     }
+    # What is absent takes support from the facts around it, so those are doubted only on far stronger evidence.
+    is_absence = not stored and not any(one[1] == TYPE_RELATION for one in accused)
+    lead_needed = (
+        _CLEAR_LEAD if not is_absence else math.inf if any(one.lacks for one in violations) else _FEW
+    )
     is_clear = all(
-        blame[culprit] > _CLEAR_LEAD * blame[other] for other in blame.keys() - {culprit, *fellows}
+        blame[culprit] > lead_needed * blame[other] for other in blame.keys() - {culprit, *fellows}
     )
     doubt = max(accused, key=factors.__getitem__) if accused and is_clear else None
     expected, lead = [fact for one in violations for fact in one.expected], violations[0]
@@ -174,9 +183,9 @@ def _finding(
     ]
     facts = tuple(dict.fromkeys([*filter(None, [doubt]), *stored, *shown]))
     expected = [fact for fact in dict.fromkeys(expected) if fact not in stored and fact not in premises]
-    by_law: dict[Law, list[Violation]] = {}
+    by_law: dict[str, list[Violation]] = {}
     for one in violations:
-        by_law.setdefault(one.law, []).append(one)
+        by_law.setdefault(one.law.text, []).append(one)
     ends = (node for fact in (*facts, *expected) for node in fact[: 1 if _culprit(fact) == fact else 3 : 2])
     return Finding(
         kind,
@@ -186,7 +195,7 @@ def _finding(
         doubt,
         tuple(dict.fromkeys([*ends, *(one.node for one in violations)])),
         tuple(expected),
-        tuple(_breach(law, own) for law, own in by_law.items()),
+        tuple(_breach(own[0].law, own) for own in by_law.values()),
         " ".join(dict.fromkeys(map(mark_of, violations))),
     )
 

@@ -28,8 +28,7 @@ from .violations import Law, Violation
 _NEAR_EXACT, _LEAST_SUPPORT, _MOST_RULES = 0.95, 10, 10
 # With more, the rule does not hold in this graph, or the facts are missing ones for `infer` to add.
 _MOST_VIOLATIONS = 2000
-# A premise may be wrong, but the fact that goes against the rule is the first to doubt.
-_PREMISE_SHARE = 0.5
+_PREMISE_SHARE = 0.8
 
 
 def rule_violations(engine: Engine, groups: Ints, target: str) -> list[Violation]:
@@ -92,7 +91,10 @@ class _Rule:
                 best = own[np.argmax(self._engine.predictor(self._target).log_odds(*own[:_LEAST_SUPPORT].T))]
                 evidence = Evidence(LEARNED, int(cases[like[i]]), int(failed[like[i]]))
                 yield self._violation(
-                    evidence, " Facts like this one follow from it.", [self._fact(known[i])], best
+                    evidence,
+                    " Like facts follow from it, and this one does not.",
+                    [self._fact(known[i])],
+                    best,
                 )
 
     def _rivals(self, pair: Ints) -> list[Triple]:
@@ -112,6 +114,7 @@ class _Rule:
             evidence,
         )
         premises = self._clause.premises(pairs_in_view(*pair[:, None]))[0]
+        # A premise may be wrong too. Of many, one is likely to look odd by chance.
         shares = dict.fromkeys(premises, _PREMISE_SHARE / max(1, len(premises)) ** 0.5)
         return Violation(law, expected[0], tuple(facts), shares, (expected,), is_guess=True)
 

@@ -50,10 +50,15 @@ class Suspicion:
                 factors[listed[i]] *= factor
         return {fact: min(max(factor, LEAST), MOST) for fact, factor in factors.items()}
 
-    def vouched(self, violations: Sequence[Sequence[Triple]]) -> list[bool]:
-        """Whether the rules support all the facts of each. A link that is stored both ways does not support itself."""
+    def vouched(self, violations: Sequence[Sequence[Triple]], *, without_rules: bool = True) -> list[bool]:
+        """Whether the rules support all the facts of each. A link that is stored both ways does not support itself.
+
+        `without_rules` is the answer for a fact that no rule can judge.
+        """
         facts, engine, supported = [fact for own in violations for fact in own], self._engine, set[Triple]()
+        supported.update(facts * without_rules)
         for head, (positions, pairs) in self._by_target(facts).items():
+            supported.difference_update(facts[i] for i in positions)
             is_supported = self._confidences(head, pairs) >= DEFAULT_MIN_CONFIDENCE
             if isinstance(head, RelationHead) and head.name not in engine.learned.undirected:
                 reverse = [step_of(engine.graph.relation_ids[head.name], True)]

@@ -13,6 +13,7 @@ from kg_lnn._inference.audit.suspicion import Suspicion
 from kg_lnn._inference.engine import Engine
 from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, LEARNED, Learned
 from kg_lnn._rules.tree import LIMITS, UNDIRECTED
+from .chance import are_ordinary
 
 _LEAST_NODES = 10
 
@@ -35,7 +36,8 @@ def without_refuted(learned: Learned, source: IndexedGraph, graph: IndexedGraph)
     )
     for one, evidence in kept.items():
         if evidence.source == LEARNED and evidence.violations and one.kind != UNDIRECTED:
-            vouched = suspicion.vouched(Claims(graph, one).violations())
+            is_common = one.kind in LIMITS and are_ordinary(evidence.cases, evidence.violations)
+            vouched = suspicion.vouched(Claims(graph, one).violations(), without_rules=is_common)
             kept[one] = replace(evidence, has_true_exceptions=2 * sum(vouched) >= len(vouched))
     return replace(learned, constraints=kept)
 

@@ -17,9 +17,11 @@ def patterns_for(texts: Sequence[str]) -> Iterator[str]:
     """The narrowest first: a few choices, a code's layout, a number or date, and then a sign such as an address's @."""
     counts = Counter(texts)
     choices = sorted(text for text, holders in counts.items() if holders >= _LEAST_HOLDERS)
-    if 0 < len(choices) <= _MOST_CHOICES and not re.search(QUANTITY, choices[0]):
+    if 0 < len(choices) <= _MOST_CHOICES and not re.match(r"-?\d", choices[0]):
         yield f"^({'|'.join(map(_escaped, choices))})$"
-    if layout := _layout(list(counts)):
+    if (layout := _layout(list(counts))) and not re.fullmatch(
+        r"-?\d+\.\d+|\d\d?", counts.most_common(1)[0][0]
+    ):
         yield layout
     yield QUANTITY
     signs = Counter(sign for text in texts for sign in sorted(set(re.findall(r"[@:/]", text))))

@@ -12,7 +12,7 @@ from kg_lnn._rules.schema import LARGEST_BOUND
 _SCALES = 6
 _FEWEST_COMPARED, _MOST_COMPARED = 10, 50
 # So many negative numbers among positive ones are slips, however near they are.
-_STRAYS = 2
+_STRAYS, _HIGHEST_MARK = 2, 10
 
 
 def bounds_of(numbers: Floats, most_outside: int) -> tuple[float, float] | None:
@@ -27,7 +27,13 @@ def bounds_of(numbers: Floats, most_outside: int) -> tuple[float, float] | None:
     is_negative = (lowest <= distinct) & (distinct < 0)
     if is_negative.sum() <= _STRAYS and counts[distinct < 0].sum() <= most_outside:
         low = max(low, 0)
-    if len(distinct) == len(numbers) and not (distinct % 1).any():  # Serial numbers keep growing.
+    if (
+        highest <= _HIGHEST_MARK
+        and counts[distinct == highest] > len(numbers) / _HIGHEST_MARK
+        and not (distinct % 1).any()
+    ):
+        high = highest  # A scale of marks ends at one that many have.
+    elif len(distinct) == len(numbers) and not (distinct % 1).any():  # Serial numbers keep growing.
         high = max(high, 2 * highest - lowest)
     if not (max(high, -low) < LARGEST_BOUND / 2 and highest - lowest > 1 / LARGEST_BOUND):
         return None

@@ -9,9 +9,10 @@ import numpy as np
 from kg_lnn._base.arrays import Ints, is_among
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import is_backward, relation_of
-from kg_lnn._graph.values import BOOLEAN, TEXT
+from kg_lnn._graph.values import BOOLEAN, NUMBER, TEXT
 from kg_lnn._grounding.claims import TOLERANCE
 from kg_lnn._grounding.shapes import Shapes
+from kg_lnn._learning.constraints.chance import are_ordinary
 from kg_lnn._rules.model import LEARNED, Evidence
 from kg_lnn._rules.schema import Shape
 from kg_lnn._rules.tree import DOMAIN, RANGE, Constraint
@@ -21,6 +22,7 @@ from .ranges import bounds_of
 _LEAST_CASES, _MOST_SCOPES, _MOST_CLASSES, _TEXTS_READ = 20, 200, 4, 2000
 # A class at the other end of fewer links than this is one of several, and may be required by itself.
 _NEARLY_ALL = 0.9
+_AS_MANY_AGAIN, _YEARS_AROUND = 5, 10
 
 
 def most_exceptions(cases: int) -> int:
@@ -47,7 +49,13 @@ def find_shapes(
                     continue
                 cases, rows = shapes.broken(shape)
                 broken = len(np.unique(rows[:, 0]) if shape.kind == "single" else rows)
-                if cases >= _LEAST_CASES and broken <= most_exceptions(cases):
+                # A few members of a wider class look more alike than they are, and so do a few that share a predicate.
+                is_narrow = (
+                    bool(wider) if shape.kind in ("pattern", "range") else shape.scope_kind == "relation"
+                )
+                least = _LEAST_CASES * (_AS_MANY_AGAIN if is_narrow else 1)
+                is_ordinary = shape.kind == "single" and are_ordinary(cases, broken)
+                if cases >= least and broken <= most_exceptions(cases) and not is_ordinary:
                     own.add(unscoped := replace(shape, scope="", scope_kind="class"))
                     if unscoped not in said:
                         found[shape] = Evidence(LEARNED, cases, broken)
@@ -57,10 +65,13 @@ def find_shapes(
 
 
 def _scopes(graph: IndexedGraph) -> Iterator[Shape]:
-    """The classes, the largest first. Then each predicate that mostly the nodes left over have."""
-    shapes, is_left = graph.derived(Shapes), np.ones(len(graph.entities), np.bool_)
+    """The classes, the largest first. Then each predicate that mostly the nodes left over have.
+
+    Such a node is in two scopes, so that it is missed if it lacks the predicate of one.
+    """
+    shapes, room = graph.derived(Shapes), np.full(len(graph.entities), 2)
     sizes = Counter({name: len(shapes.members(name)) for name in graph.types})
-    is_left[graph.members] = False
+    room[graph.members] = 0
     yield from (
         Shape("required", name, "") for name, size in sizes.most_common(_MOST_SCOPES) if size >= _LEAST_CASES
     )
@@ -68,8 +79,8 @@ def _scopes(graph: IndexedGraph) -> Iterator[Shape]:
     scopes += [Shape("required", name, "", "property") for name in graph.values.properties]
     holders = {one: shapes.members(one.scope, one.scope_kind) for one in scopes}
     for scope in sorted(scopes, key=lambda one: -len(holders[one]))[:_MOST_SCOPES]:
-        if is_left[holders[scope]].sum() >= max(_LEAST_CASES, len(holders[scope]) / 2):
-            is_left[holders[scope]] = False
+        if np.sum(room[holders[scope]] > 0) >= max(_LEAST_CASES, len(holders[scope]) / 2):
+            room[holders[scope]] -= 1
             yield scope
 
 
@@ -83,7 +94,13 @@ def _proposals(
         if trait >= steps:
             shape = replace(scope, predicate=graph.values.properties[trait - steps])
             yield [shape] * int(is_common and shape.predicate != scope.scope)
-            yield from _on_values(graph, shape) if shape.predicate not in graph.relation_ids else ()
+            # In RDF a predicate may have both values and links.
+            links = (
+                len(graph.pairs(graph.relation_ids[shape.predicate]))
+                if shape.predicate in graph.relation_ids
+                else 0
+            )
+            yield from _on_values(graph, shape) if links <= most_exceptions(holders[trait]) else ()
         elif not (is_backward(trait) and graph.relations[relation_of(trait)] in undirected):
             shape = replace(
                 scope,
@@ -130,5 +147,8 @@ def _on_values(graph: IndexedGraph, shape: Shape) -> Iterator[Iterator[Shape] | 
         yield (replace(shape, kind="pattern", pattern=one) for one in patterns_for(texts))
     quantities = shapes.quantities(values, kind)
     numbers = quantities[np.isfinite(quantities)]
-    if kind != BOOLEAN and len(values) - len(numbers) <= most and (bounds := bounds_of(numbers, most)):
-        yield [replace(shape, kind="range", datatype=kind, low=bounds[0], high=bounds[1])]
+    if kind != BOOLEAN and len(values) - len(numbers) <= most:
+        bounds = bounds_of(numbers, most)
+        if not bounds and kind not in (NUMBER, TEXT):  # All are of one year.
+            bounds = float(np.median(numbers)) - _YEARS_AROUND, float(np.median(numbers)) + _YEARS_AROUND
+        yield [replace(shape, kind="range", datatype=kind, low=bounds[0], high=bounds[1])] if bounds else []

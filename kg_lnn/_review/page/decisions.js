@@ -16,12 +16,15 @@ function decisionText() {
     const [head, relation, tail] = JSON.parse(key);
     return { decision: onFacts.get(key), head, relation, tail, sample };
   };
+  const decided = data.findings.filter((one) => one.id.split(" ").every((mark) => onFindings.has(mark)));
+  const listed = new Set(decided.flatMap((one) => one.id.split(" ")));
   const drawn = new Set(data.sample ? data.facts.map(keyOf) : []);
   return reviewText([
     ...[...drawn].map((key) => factRow(key, data.sample.mark)),
     ...[...onFacts.keys()].filter((key) => !drawn.has(key)).map((key) => factRow(key)),
     ...[...onRules].map(([rule, decision]) => ({ decision, rule })),
-    ...[...onFindings].map(([finding, decision]) => ({ decision, finding })),
+    ...decided.map((one) => ({ decision: onFindings.get(one.id.split(" ")[0]), finding: one.id, title: one.title })),
+    ...[...onFindings].filter(([mark]) => !listed.has(mark)).map(([finding, decision]) => ({ decision, finding })),
     ...[...marks].map((sample) => ({ sample }))]);
 }
 const decisionsAtFirst = decisionText();

@@ -2,7 +2,7 @@
 const SEARCH_DELAY = 200; // milliseconds after the last key
 const PLACE = `${STORED} place`;
 const searches = {}; // by view
-let view = "facts", selected = null, searchTimer = null, matching = [];
+let view = data.facts.length || !data.findings.length ? "facts" : "check", selected = null, searchTimer = null, matching = [];
 
 const folded = (text) => text.normalize("NFKD").toLowerCase().replace(/\p{M}/gu, "");
 const isChosen = (relation) => ["", String(relation)].includes(byId("relation").value);

@@ -1,5 +1,5 @@
 // Writes and reads review files. A row is {decision, head, relation, tail, rule, sample, finding}.
-const COLUMNS = ["decision", "head", "relation", "tail", "rule", "sample", "finding"];
+const COLUMNS = ["decision", "head", "relation", "tail", "rule", "sample", "finding", "title"];
 const DECISIONS = new Map(Object.entries({
   accept: "accept", accepted: "accept", yes: "accept", y: "accept", true: "accept",
   reject: "reject", rejected: "reject", no: "reject", n: "reject", false: "reject",
