@@ -7,8 +7,11 @@ from zoneinfo import ZoneInfo
 
 from kg_lnn._graph.values import NUMBER, TEXT, typed_value
 
-# A number or a date as only some countries write it.
-LOCAL_FORM = re.compile(r"-?\d[\d.]*,\d[\d,.]*|\d\d?[./]\d\d?[./]\d{4}")
+# A number or a date as only some countries or spreadsheets write it.
+LOCAL_FORM = re.compile(
+    r"-?\d[\d.]*,\d[\d,.]*|[$€£¥] ?\d[\d,.]*|\d[\d,.]* ?[$€£%]|[\uff10-\uff19][\uff0e\uff10-\uff19]*"
+    r"|\d\d?[./]\d\d?[./]\d{4}|\d{4}/\d\d?/\d\d?|(\d\d?[ -][A-Z][a-z]+[ -]|[A-Z][a-z]+ \d\d?, )\d{4}"
+)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 

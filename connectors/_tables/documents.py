@@ -111,7 +111,7 @@ class _Found:
         return has_ends or self._tables.names_columns(self._name, keys)
 
     def _node(self, key: object, fields: dict[str, Any]) -> None:
-        own = {
+        own: dict[str, Any] = {
             title: with_dates(thing)
             for title, thing in fields.items()
             if title != "id" and (title, thing) != ("type", "node")

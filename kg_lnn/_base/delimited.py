@@ -95,7 +95,8 @@ class DelimitedText:
                 [line],
                 line.startswith("#") and (line.startswith("# ") or delimiter not in line),
             )
-            if is_hashed and (not rows or delimiter not in line or delimiter == " "):
+            is_fence = line.startswith("```") and delimiter not in line  # as Markdown puts around a table
+            if is_fence or (is_hashed and (not rows or delimiter not in line or delimiter == " ")):
                 continue
             if is_hashed:
                 self.maybe_comments.add(number)

@@ -40,7 +40,9 @@ class TableFacts:
         self._has_whole_rows = any(all(cell_at(cells, i) for i in layout.columns) for cells in rows)
         # Numbers that begin anew for each class name a node only together with it.
         ends = (cell_at(cells, i) for cells in rows for i in (layout.columns[0], layout.columns[-1]))
-        self.spaces_by_class = bool(layout.end_types) and all(map(str.isdecimal, filter(None, ends)))
+        self.spaces_by_class = bool(layout.end_types) and all(
+            end.removesuffix(".0").isdecimal() for end in ends if end
+        )
 
     def of(self, rows: Iterable[NumberedRow]) -> Iterator[Row]:
         layout, screen, header = self.layout, self.screen, list(self.layout.header)

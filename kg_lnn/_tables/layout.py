@@ -73,15 +73,12 @@ class Layout:
     def roles(self, width: int) -> list[tuple[str, str]]:
         """Each column's title or number, and what it is read as."""
         ends = ("head", "relation", "tail") if len(self.columns) == 3 else ("head", "tail")
-        roles = {
-            self.label_of(column): f"{role}'s name" for role, column in zip(ends, self.columns, strict=True)
-        }
+        roles: dict[int | None, str] = {self.truth: "truth", self.direction: "direction"}
+        roles.update(
+            (self.label_of(column), f"{end}'s name") for end, column in zip(ends, self.columns, strict=True)
+        )
         roles.update(zip(self.end_types, ("head's class", "tail's class"), strict=False))
-        roles |= {
-            self.truth: "truth",
-            self.direction: "direction",
-            **dict(zip(self.columns, ends, strict=True)),
-        }
+        roles.update(zip(self.columns, ends, strict=True))
         titles = self.header or [str(i + 1) for i in range(width)]
         return [(title, roles.get(i, "not used")) for i, title in enumerate(titles)]
 

@@ -42,6 +42,7 @@ FORMS = {
     "title": table("{h};{r};{t}", "People, May 2026\n\nhead;relation;tail\n"),
     "padded title": table("{h},{r},{t}", "People,,\n,,\nhead,relation,tail\n"),
     "excel separator line": table("{h};{r};{t}", "sep=;\nhead;relation;tail\n"),
+    "fenced": table("{h},{r},{t}", "```csv\n") + "```\n",
     "joined files": 2 * table("{h},{r},{t}", "head,relation,tail\n"),
 }
 
