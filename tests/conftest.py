@@ -25,6 +25,18 @@ SERVERS = {
     "firefox": "browsers",
 }
 
+# The server behind each value of the parameter `store`.
+ENDPOINTS = {
+    "neo4j": "neo4j_server",
+    "sparql": "fuseki",
+    "sparql with a union": "fuseki",
+    "endpoint": "fuseki",
+    "union_endpoint": "fuseki",
+    "virtuoso": "virtuoso_server",
+    "rdf4j": "rdf4j_server",
+    "reasoner": "rdf4j_server",
+}
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -41,13 +53,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "data" in item.fixturenames and not hasattr(item.function, "hypothesis"):
             item.add_marker(pytest.mark.slow)
-        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        needs = [
-            *item.fixturenames,
-            *("fuseki" for value in values if value in ("endpoint", "union_endpoint")),
-        ]
-        if "store" in item.fixturenames:
-            needs += [f"{value}_server" for value in values if f"{value}_server" in SERVERS] or ["fuseki"]
+        chosen = item.callspec.params.get("store") if hasattr(item, "callspec") else None
+        needs = [*item.fixturenames, ENDPOINTS.get(chosen)]
         if server := next((SERVERS[name] for name in SERVERS if name in needs), None):
             item.add_marker(pytest.mark.server)
             item.add_marker(pytest.mark.xdist_group(server))

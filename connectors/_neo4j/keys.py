@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
+from uuid import UUID
 
 from neo4j.exceptions import Neo4jError
 
@@ -14,6 +15,7 @@ from kg_lnn._graph.origin import Key
 from .connection import Connection, is_forbidden
 
 MISSING, DUPLICATE = "missing_key", "duplicate_key"
+_KEY_TYPES = (str, int, UUID)
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,10 @@ class Identities(NamedTuple):
     key_of: dict[Node, Key]
     flaws: dict[Node, str]  # MISSING or DUPLICATE
     concealed: dict[Node, str | int]  # the key's value, for a node that goes by a digest
+    uuids: dict[Node, UUID]  # a name has the text of one, which the server takes for another value
 
-    def value_of(self, node: Node) -> str | int:
-        return self.concealed[node] if isinstance(node, str) else node[1]
+    def value_of(self, node: Node) -> str | int | UUID:
+        return self.uuids.get(node) or (self.concealed[node] if isinstance(node, str) else node[1])
 
 
 def key_properties(keys: Iterable[Key]) -> list[str]:
@@ -108,16 +111,21 @@ def identify(rows: Sequence[NodeRow], keys: Sequence[Key], hides: Callable[[str]
             by_label[label].append(i)
     nodes: list[Node | None] = [None] * len(rows)
     key_of: dict[Node, Key] = {}
-    with_a_value: set[int] = set()
+    with_a_value, uuids = set[int](), dict[int, UUID]()
     for key in keys:
         label, column = key[0], columns.index(key[1])
-        values = {i: rows[i][1][column] for i in by_label[label] if type(rows[i][1][column]) in (str, int)}
+        held = {i: rows[i][1][column] for i in by_label[label]}
+        values = {
+            i: one if type(one) is int else str(one) for i, one in held.items() if type(one) in _KEY_TYPES
+        }
         holders = Counter(values.values())
         with_a_value.update(values)
         for i, value in values.items():
             # Two properties of one label can hold the same value, and then the earlier key has it.
             if nodes[i] is None and holders[value] == 1 and (node := (label, value)) not in key_of:
                 nodes[i], key_of[node] = node, key
+                if type(held[i]) is UUID:
+                    uuids[i] = held[i]
     hidden, concealed = {label for label, key in keys if hides(key)}, dict[Node, str | int]()
     for i, named in enumerate(nodes if hidden else ()):
         if named and named[0] in hidden:
@@ -127,7 +135,8 @@ def identify(rows: Sequence[NodeRow], keys: Sequence[Key], hides: Callable[[str]
     for i in [i for i, named in enumerate(nodes) if named is None]:
         nodes[i] = name = f"_:n{len(flaws)}"
         flaws[name] = DUPLICATE if i in with_a_value else MISSING
-    return Identities([named for named in nodes if named], key_of, flaws, concealed)
+    names = [named for named in nodes if named]
+    return Identities(names, key_of, flaws, concealed, {names[i]: one for i, one in uuids.items()})
 
 
 def names_of(

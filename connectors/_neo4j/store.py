@@ -54,7 +54,7 @@ class _Marked(NamedTuple):
 class Neo4jStore:
     def __init__(self, connection: Connection) -> None:
         self._connection, self.name, self._options = connection, connection.name, StoreOptions()
-        self._identities = Identities([], {}, {}, {})
+        self._identities = Identities([], {}, {}, {}, {})
         # The slots and relationships of the user, and the slots of other jobs.
         self._taken: set[tuple[Node, ...]] = set()
 

@@ -27,8 +27,10 @@ _BUSY = (429, 502, 503, 504)
 _CHUNK = 1 << 16
 _REPOSITORY = "(/repositories/[^/]+)/?$"
 _ERROR_FIELDS = ("code", "exception", "detailedMessage", "message", "error")
-_TIMED_OUT = re.compile(r"timed? ?out|time limit", re.IGNORECASE)
-_CONFLICT = re.compile(r"ConcurrentModificationException|ThrottlingException|deadlock", re.IGNORECASE)
+_RESULTS = "application/sparql-results+json"
+# A gateway's "connection timeout" is not the query's fault.
+_TIMED_OUT = re.compile(r"(query|operation).*(timed? ?out|time limit|too long)", re.IGNORECASE)
+_PASSING = re.compile(r"(ConcurrentModification|InternalFailure|Throttling)Exception|deadlock", re.IGNORECASE)
 _TOO_LARGE = re.compile(
     r"\b(SP030|SP031|SR353|SR319|SQ199)\b|too (large|long|big|many)|exceed|StackOverflow", re.IGNORECASE
 )
@@ -39,6 +41,7 @@ class RefusedError(KgLnnError):
 
     def __init__(self, message: str, status: int = 0, cause: str = "") -> None:
         super().__init__(message)
+        self.status = status
         self.is_too_large = status in (413, 414) or bool(_TOO_LARGE.search(cause))
 
 
@@ -95,10 +98,7 @@ class Client:
 
     def select(self, query: str) -> list[Row]:
         """The server may have capped the rows, so compare them with a count."""
-        form = {"query": query}
-        rows: list[Row] = self._persistently(
-            self._queries, form, {"Accept": "application/sparql-results+json"}
-        )
+        rows: list[Row] = self._persistently(self._queries, {"query": query}, {"Accept": _RESULTS})
         return rows
 
     def update(self, text: str) -> None:
@@ -168,9 +168,11 @@ class Client:
     def _check_status(self, address: _Address, response: requests.Response, answer: bytearray) -> None:
         status = f"HTTP {response.status_code}"
         cause = self._cause(address, answer) if response.status_code >= 300 else ""
-        if response.status_code == 429 and _TIMED_OUT.search(cause):
-            raise KgLnnError(f"{address.name} ran out of time ({status}): {cause}")
-        if response.status_code in _BUSY or _CONFLICT.search(cause):
+        # RDF4J may give no cause, and only keep the type of the answer that it had begun.
+        had_begun = not answer and _RESULTS in response.headers.get("Content-Type", "")
+        if response.status_code in (429, 503) and (had_begun or _TIMED_OUT.search(cause)):
+            raise KgLnnError(f"{address.name} ran out of time ({status}){cause and ': '}{cause}")
+        if response.status_code in _BUSY or _PASSING.search(cause):
             raise _PassingError(
                 f"is busy ({status}{cause and ': '}{cause})", _pause(response.headers.get("Retry-After"))
             )

@@ -1,10 +1,14 @@
 """Where in an endpoint the user's own triples are."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._export.sparql import text as sparql
 from kg_lnn._graph.origin import DEFAULT_GRAPH
+from kg_lnn._graph.values import XSD
 from kg_lnn.connectors._rdf.parsing import checked_iri
 from .client import Client, RefusedError
 
@@ -22,8 +26,10 @@ class Dataset:
         self._client, self.graphs = client, graphs
         try:
             self._is_virtuoso, self.has_graphs = self._holds(f"GRAPH <{_VIRTUOSO}> {{ ?s ?p ?o }}"), True
-        except RefusedError:
-            # Blazegraph's stores of triples refuse the very word GRAPH.
+        except RefusedError as refusal:
+            # Blazegraph's stores of triples take the very word GRAPH for a bad request.
+            if refusal.status != 400:
+                raise
             self._holds("?s ?p ?o")
             self._is_virtuoso = self.has_graphs = False
 
@@ -38,6 +44,17 @@ class Dataset:
                 f'{{ {sparql.in_named_graphs(triple)} FILTER(!REGEX(STR(?graph), "{_VIRTUOSOS_GRAPHS}")) }}'
             )
         return "\n".join(sparql.stated(triple, graphs))
+
+    def as_loaded(self, text: str, datatype: str) -> str:
+        """A literal's text before the server respelled it, or none if that is lost.
+
+        Virtuoso widens a float to a double. Of a duration it keeps one number, which may be months or seconds.
+        """
+        if self._is_virtuoso and datatype == f"{XSD}float" and text[-1:].isdigit():
+            with suppress(ValueError):
+                return str(np.float32(text))
+        is_duration = datatype.startswith(XSD) and datatype.lower().endswith("duration")
+        return "" if self._is_virtuoso and is_duration and "P" not in text else text
 
     def graphs_read(self) -> list[str]:
         """The chosen graphs, or else any one that is named. A server answers a mistyped graph with no rows."""

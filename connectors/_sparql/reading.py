@@ -10,12 +10,13 @@ from kg_lnn._export.sparql import text as sparql
 from kg_lnn._graph.builder import GraphBuilder
 from kg_lnn._graph.values import LONG_TEXTS, LONGEST_TEXT
 from kg_lnn.connectors._rdf.reading import RdfLiteral, RdfReader
-from .client import Client
+from .client import Client, Row
 from .dataset import Dataset
 from .paging import all_rows, distinct, totals
 
 _log = logging.getLogger("kg_lnn")
-_LINK = "isIRI(?s) && isIRI(?o)"
+_NAMED = "isIRI(?s) && !isBlank(?s)"  # Virtuoso may take any subject for an IRI
+_LINK = f"{_NAMED} && isIRI(?o)"
 _BLANK_LINK = "(isBlank(?s) && isIRI(?o)) || isBlank(?o)"
 _SHORT = f"isLiteral(?o) && STRLEN(STR(?o)) <= {LONGEST_TEXT}"
 _LONG = f"isLiteral(?o) && STRLEN(STR(?o)) > {LONGEST_TEXT}"
@@ -36,7 +37,7 @@ def read_endpoint(client: Client, builder: GraphBuilder, dataset: Dataset, *, le
                 if sparql.is_iri(predicate)
                 else f"{everything} FILTER(STR(?p) = {sparql.string(predicate)})"
             )
-            counts.update(own := _read_predicate(client, reader, predicate, triples))
+            counts.update(own := _read_predicate(client, dataset, reader, predicate, triples))
             builder.leave_out_values(predicate, LONG_TEXTS, own["long"] * builder.reads_values)
             advance(1)
     builder.left_out.update(
@@ -49,15 +50,15 @@ def read_endpoint(client: Client, builder: GraphBuilder, dataset: Dataset, *, le
         and counts["blankValues"]
         and _read_blanks(
             client,
+            dataset,
             reader,
-            everything,
             f"{_BLANK_LINK} || ({_BLANK_VALUE})",
             counts["blank"] + counts["blankValues"],
         )
     )
     if not is_read and builder.reads_values and counts["blankValues"]:
         _log.warning("%s will not send the values of its blank nodes in one answer; skipped", client.name)
-    if not is_read and not _read_blanks(client, reader, everything, _BLANK_LINK, counts["blank"]):
+    if not is_read and not _read_blanks(client, dataset, reader, _BLANK_LINK, counts["blank"]):
         problem = (
             f"{client.name} will not send its {counts['blank']:,} triples with blank nodes in one answer, "
             "and blank nodes cannot be matched across pages"
@@ -69,7 +70,9 @@ def read_endpoint(client: Client, builder: GraphBuilder, dataset: Dataset, *, le
     reader.finish()
 
 
-def _read_predicate(client: Client, reader: RdfReader, predicate: str, triples: str) -> dict[str, int]:
+def _read_predicate(
+    client: Client, dataset: Dataset, reader: RdfReader, predicate: str, triples: str
+) -> dict[str, int]:
     counts = totals(
         client,
         distinct(["s", "o"], triples),
@@ -83,27 +86,30 @@ def _read_predicate(client: Client, reader: RdfReader, predicate: str, triples: 
         reader.add_link(subject, predicate, value)
     if counts["literals"] and reader.wants(predicate):
         is_label = predicate in sparql.LABEL_RANKS
-        literals = f"""{triples} FILTER(isIRI(?s) && {"isLiteral(?o)" if is_label else _SHORT})
+        literals = f"""{triples} FILTER({_NAMED} && {"isLiteral(?o)" if is_label else _SHORT})
             BIND(STR(?o) AS ?text) BIND(COALESCE(STR(DATATYPE(?o)), "") AS ?type) BIND(LANG(?o) AS ?tag)"""
         for subject, text, datatype, language in all_rows(client, ["s", "text", "type", "tag"], literals):
-            reader.add_literal(subject, predicate, text, datatype, language)
+            reader.add_literal(subject, predicate, dataset.as_loaded(text, datatype), datatype, language)
         counts["long"] *= not is_label
     return counts
 
 
-def _read_blanks(client: Client, reader: RdfReader, everything: str, test: str, expected: int) -> bool:
+def _read_blanks(client: Client, dataset: Dataset, reader: RdfReader, test: str, expected: int) -> bool:
     """A blank node's name holds within one answer only. Returns whether that had all triples that pass the test."""
 
     def name(term: dict[str, str]) -> str:
         return "_:" * (term["type"] == "bnode") + term["value"]
 
-    def value(term: dict[str, str]) -> str | RdfLiteral:
+    def value(row: Row) -> str | RdfLiteral:
+        term, datatype = row["o"], row["o"].get("datatype", "")
         if term["type"] in ("uri", "bnode"):
             return name(term)
-        return RdfLiteral(term["value"], term.get("datatype", ""), term.get("xml:lang"))
+        return RdfLiteral(dataset.as_loaded(row["text"]["value"], datatype), datatype, term.get("xml:lang"))
 
-    rows = client.select(f"SELECT DISTINCT ?s ?p ?o WHERE {{ {everything} FILTER({test}) }}")
+    # Virtuoso's JSON has six digits of a number, and STR has sixteen.
+    triples = distinct(["s", "p", "o"], f"{dataset.stated('?s ?p ?o')} FILTER({test})")
+    rows = client.select(f'SELECT ?s ?p ?o (IF(isLiteral(?o), STR(?o), "") AS ?text) WHERE {{ {triples} }}')
     if len(rows) < expected:
         return False
-    reader.add_unordered([(name(row["s"]), name(row["p"]), value(row["o"])) for row in rows])
+    reader.add_unordered([(name(row["s"]), name(row["p"]), value(row)) for row in rows])
     return True

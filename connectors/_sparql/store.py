@@ -178,7 +178,10 @@ class SparqlStore:
             found = all_rows(
                 self._client, ["s", "p", "text", "type", "tag", *more], f"{where} {_PARTS_OF_OBJECT}"
             )
-            return {_triple(*row[:5]): row[5:] for row in found}
+            return {
+                _triple(s, p, self._whole.as_loaded(text, datatype) or text, datatype, tag): tuple(rest)
+                for s, p, text, datatype, tag, *rest in found
+            }
 
         marked, written = rows(described, "confidence", "score", "probability", "rule", "run"), []
         held = rows(f"GRAPH {facts} {{ ?s ?p ?o }} FILTER(isIRI(?s) && !isBlank(?o))")

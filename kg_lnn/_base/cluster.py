@@ -100,7 +100,7 @@ def _check_reachable(address: str) -> None:
     if address == "auto":
         return
     if not host or not port.isdecimal() or int(port) > 65535:
-        raise KgLnnError(f"a Ray address is HOST:PORT or 'auto', not {address!r}")
+        raise KgLnnError(f"a Ray address is HOST:PORT, ray://HOST:PORT or 'auto', not {address!r}")
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
     except OSError as error:

@@ -1,6 +1,7 @@
 import json
 import re
 import socket
+from uuid import UUID
 
 import neo4j_graphs
 import pytest
@@ -12,10 +13,22 @@ from support.strategies import fact_lists, type_sets
 import kg_lnn
 from kg_lnn import KgLnnError
 from kg_lnn.connectors import read
+from kg_lnn.connectors._neo4j.keys import DUPLICATE, identify
 
 
 def names(graph):
     return {(head[1], relation, tail[1]) for head, relation, tail in graph}
+
+
+@pytest.mark.parametrize("is_hidden", [False, True])
+def test_a_uuid_names_a_node_by_its_text_and_finds_it_as_a_uuid(is_hidden):
+    """The rows are made up, since the Community Edition stores no UUID."""
+    keys = [UUID(int=0), UUID(int=1), str(UUID(int=2)), 3]
+    rows = [(("P",), (key,)) for key in [*keys, UUID(int=4), UUID(int=4)]]
+    found = identify(rows, [("P", "id")], lambda _: is_hidden)
+    assert list(map(found.value_of, found.nodes[:4])) == keys
+    assert (found.nodes[1] == ("P", "00000000-0000-0000-0000-000000000001")) != is_hidden
+    assert list(found.flaws.values()) == [DUPLICATE] * 2
 
 
 def test_what_is_read_is_what_was_loaded(driver):

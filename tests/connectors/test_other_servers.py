@@ -1,16 +1,17 @@
-"""Virtuoso itself, and the ways of Blazegraph, QLever, Neptune and GraphDB in front of Fuseki."""
+"""Virtuoso and RDF4J themselves, and imitations of Blazegraph, QLever, Neptune and GraphDB."""
 
 import json
 from urllib.parse import unquote_plus
 
 import pytest
 from faulty_proxy import Answer, capping, proxy
-from sparql_tools import EX, nquads, with_iris
+from sparql_tools import EX, LikeQlever, nquads, with_iris
 from store_tools import Sparql, copying_model, pairs
 from store_tools import enrich_confident as enrich
 
 import kg_lnn
 from kg_lnn import KgLnnError
+from kg_lnn._graph.values import XSD
 from kg_lnn.connectors import read, undo
 from kg_lnn.connectors._sparql import client, paging
 
@@ -38,6 +39,26 @@ def test_virtuoso_gives_the_graph_that_a_file_does_past_its_caps(virtuoso, tmp_p
     virtuoso.add(text)
     (tmp_path / "same.nq").write_text(text, "utf-8")
     assert described(read(virtuoso.url)) == described(read(tmp_path / "same.nq"))
+
+
+@pytest.mark.parametrize("store", ["sparql", "virtuoso", "rdf4j", "reasoner"], indirect=True)
+@pytest.mark.parametrize("node", [f"<{EX}a>", "_:a"])
+def test_values_are_those_of_a_file(store, node, tmp_path):
+    texts = {"double": "1234567.89", "float": "0.1", "decimal": "1234567.891", "boolean": "true"}
+    things = [f'"{text}"^^<{XSD}{kind}>' for kind, text in texts.items()]
+    things += [f'"INF"^^<{XSD}float>', '"Köln"@de', f"<{EX}b>", "_:b"]
+    text = "".join(f"{node} <{EX}p{i}> {thing} <{EX}data> .\n" for i, thing in enumerate(things))
+    store.endpoint.add(text)
+    (tmp_path / "same.nq").write_text(text, "utf-8")
+    assert described(read(store.address))[1:3] == described(read(tmp_path / "same.nq"))[1:3]
+
+
+@pytest.mark.parametrize("node", [f"<{EX}a>", "_:a"])
+def test_durations_that_virtuoso_turned_into_numbers_are_left_out(virtuoso, node):
+    things = [f'"P1Y2M"^^<{XSD}duration>', f'"P1DT2H"^^<{XSD}dayTimeDuration>', f"<{EX}b>"]
+    virtuoso.add("".join(f"{node} <{EX}p> {thing} <{EX}data> .\n" for thing in things))
+    stats = read(virtuoso.url).stats()
+    assert (stats["values"], stats["values_left_out"]) == (0, {"others": 2})
 
 
 def test_virtuoso_takes_many_facts_and_decisions_with_any_letters(virtuoso, tmp_path):
@@ -101,10 +122,53 @@ def test_a_store_without_named_graphs_is_read_and_not_written(endpoint):
             enrich(url, MODEL)
 
 
+@pytest.mark.parametrize("code", ["InternalFailureException", "MemoryLimitExceededException"])
+def test_one_failed_query_does_not_hide_the_named_graphs(endpoint, code):
+    def failing_once(call):
+        return Answer(500, json.dumps({"code": code}).encode()) if call.number == 1 else call.passed_on()
+
+    endpoint.add(nquads(["aqb"]) + nquads(pairs(2), graph="data"))
+    with proxy(endpoint.url, failing_once) as (url, _):
+        if code != "InternalFailureException":
+            with pytest.raises(KgLnnError, match=code):
+                read(url)
+        assert len(read(url)) == 3
+
+
+def test_a_job_keeps_the_default_graph_apart_where_each_exists_runs_alone():
+    engine = LikeQlever().emptied()
+
+    def answering(call):
+        if call.body.startswith(b"query="):
+            return Answer(200, engine.results(unquote_plus(call.body.decode().removeprefix("query="))))
+        engine.update(call.body.decode())
+        return Answer()
+
+    engine.add(nquads([*pairs(3), "xpy"]))
+    with proxy("", answering) as (url, _):
+        before = described(read(url))
+        assert [enrich(url, MODEL, write=True)["unchanged"] for _ in range(2)] == [0, 3]
+        assert described(read(url)) == before
+
+
+@pytest.mark.parametrize("store", ["sparql", "rdf4j"], indirect=True)
+def test_a_query_that_the_server_stops_is_not_sent_again(store, monkeypatch):
+    monkeypatch.setattr(client, "sleep", pytest.fail)
+    store.add(pairs(200))
+    patterns = " ".join(f"?s{i} ?p{i} ?o{i} ." for i in range(6))
+    with (
+        client.Client(f"{store.address}?timeout=1", None, 120) as opened,
+        pytest.raises(KgLnnError, match=r"ran out of time \(HTTP 503\)"),
+    ):
+        opened.select(f"SELECT (COUNT(*) AS ?endless) {{ {patterns} }}")
+
+
 @pytest.mark.parametrize(
     ("status", "fields", "message", "is_retried"),
     [
         (429, {"exception": "Operation timed out. Last operation: Sort"}, "ran out of time.*Sort", False),
+        (503, {"message": "Query evaluation took too long"}, "ran out of time.*too long", False),
+        (503, {"message": "upstream connect error: connection timeout"}, "is busy.*5 times", True),
         (
             400,
             {"query": "SELECT", "exception": "Invalid SPARQL\nquery"},

@@ -9,7 +9,7 @@ import rdflib
 from comparing import assert_same_scores
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sparql_tools import EX, Oxigraph, Rdflib, nquads, with_iris
+from sparql_tools import EX, LikeQlever, Oxigraph, Rdflib, nquads, with_iris
 from support.constraints import constrained, exportable_texts, some_types, sparse_facts
 from support.effort import examples
 from support.strategies import changed, models
@@ -68,11 +68,11 @@ def test_a_cypher_update_writes_the_winners(driver):
     ) == [("a", "c")]
 
 
-@pytest.fixture(params=["fuseki", "pyoxigraph", "rdflib"])
+@pytest.fixture(params=["fuseki", "pyoxigraph", "rdflib", "like QLever"])
 def engine(request):
     if request.param == "fuseki":
         return request.getfixturevalue("endpoint")
-    return Rdflib() if request.param == "rdflib" else Oxigraph()
+    return {"pyoxigraph": Oxigraph, "rdflib": Rdflib, "like QLever": LikeQlever}[request.param]()
 
 
 def test_sparql_withholds_what_the_engine_does(engine, tmp_path):

@@ -7,9 +7,9 @@ import pyshacl
 import pytest
 import rdflib
 from comparing import assert_same_scores
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from sparql_tools import EX, Oxigraph, Rdflib, nquads, turtle_as_nquads, with_iris
+from sparql_tools import EX, LikeQlever, Oxigraph, Rdflib, nquads, turtle_as_nquads, with_iris
 from support import slow, theories
 from support.effort import examples
 from support.strategies import fact_lists, model_of, models, nodes, relations, type_sets
@@ -65,11 +65,12 @@ def loaded(engine, text):
     return engine
 
 
-@pytest.fixture(params=["fuseki", "pyoxigraph", "pyoxigraph with a union", "rdflib"])
+@pytest.fixture(params=["fuseki", "pyoxigraph", "pyoxigraph with a union", "rdflib", "like QLever"])
 def engine(request):
     if request.param == "fuseki":
         return request.getfixturevalue("endpoint")
-    return Rdflib() if request.param == "rdflib" else Oxigraph(union="union" in request.param)
+    others = {"rdflib": Rdflib(), "like QLever": LikeQlever()}
+    return others.get(request.param) or Oxigraph(union="union" in request.param)
 
 
 @pytest.mark.parametrize(
@@ -123,14 +124,28 @@ def test_a_theory_gives_the_engines_scores_on_random_graphs(engine, has_named_gr
 
 @settings(max_examples=examples(40))
 @given(theories.clause_texts(), theories.facts_with_constants, type_sets)
+@example("p(X,Y) <- q(X,Y), at least 2 r(Y,_)", ["aqb", "aqc", "brd", "bre", "crd"], set())
 def test_a_shacl_rule_adds_what_its_clause_holds_for(text, facts, types):
     model, triples = with_iris(theories.theory_model([text])), nquads(facts, types)
     data = rdflib.Graph().parse(data=triples, format="nt")
     before, shapes = set(data), rdflib.Graph().parse(data=model.export("shacl"), format="turtle")
+    # pySHACL does not hold a rule to this demand of SHACL's.
+    assert all("$this" in part for part in re.findall("SELECT (.*) WHERE", model.export("shacl")))
     pyshacl.validate(data, shacl_graph=shapes, advanced=True, inplace=True)
     assert {tuple(map(str, triple)) for triple in set(data) - before} == {
         (fact.head, fact.relation, fact.tail) for fact in model.infer(graph_of(triples), min_confidence=0)
     }
+
+
+def test_a_jobs_triple_between_two_constants_is_no_evidence(engine):
+    model, job = (
+        with_iris(theories.theory_model(["p(a,Y) <- r(a,Y), q(a,b)"])),
+        "<urn:kg-lnn:job:other:facts>",
+    )
+    text = nquads(["arc"]) + nquads(["aqb"]).replace(" .", f" {job} .")
+    text += f"{job} <{RDF_TYPE}> <{INFERRED_GRAPH}> <urn:kg-lnn:job:other:marks> .\n"
+    assert scored(loaded(engine, text), model, min_confidence=0) == []
+    assert len(scored(loaded(engine, nquads(["arc", "aqb"])), model, min_confidence=0)) == 1
 
 
 @pytest.fixture(scope="module")

@@ -3,11 +3,13 @@
 import os
 import signal
 import socket
+import subprocess
 import sys
 import threading
 import time
 from pathlib import Path
 
+import java
 import pytest
 
 import kg_lnn
@@ -41,6 +43,23 @@ def test_a_cluster_learns_the_same_bytes_and_infers_the_same_facts(address, fami
     assert Path("spread.json").read_bytes() == Path("rules.json").read_bytes()
     inferring = "infer", "rules.json", "family.tsv", "--explain"
     assert cli(*inferring, "--ray", address).stdout == cli(*inferring).stdout
+
+
+def test_a_client_address_gives_the_same_model(address, family_graph, family_model):
+    pytest.importorskip("grpc", reason="needs Ray's client: install the extra ray")
+    port = java.free_port()
+    options = ["--mode=legacy", "--host=127.0.0.1", f"--port={port}", f"--address={address}"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "ray.util.client.server", *options], stderr=subprocess.DEVNULL
+    ) as server:
+        try:
+            with socket.socket() as probe:
+                while server.poll() is None and probe.connect_ex(("127.0.0.1", port)):
+                    time.sleep(0.25)
+            model = kg_lnn.learn(family_graph, ray=f"ray://127.0.0.1:{port}")
+        finally:
+            server.kill()
+    assert model._learned == family_model._learned
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the worker in /proc")

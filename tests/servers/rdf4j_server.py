@@ -1,4 +1,4 @@
-"""Eclipse RDF4J's server on loopback, with repositories in memory that reason by RDFS."""
+"""Eclipse RDF4J's server on loopback, with two repositories in memory. One of them reasons by RDFS."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -13,20 +13,21 @@ _SERVER, _JETTY = (
 )
 _CONFIGURATION = """
 @prefix config: <tag:rdf4j.org,2023:config/> .
-[] a config:Repository ; config:rep.id "reasoning" ; config:rep.impl [
-  config:rep.type "openrdf:SailRepository" ;
-  config:sail.impl [
-    config:sail.type "rdf4j:SchemaCachingRDFSInferencer" ; config:delegate [ config:sail.type "openrdf:MemoryStore" ]
-  ]
-] .
+[] a config:Repository ; config:rep.id "{}" ;
+  config:rep.impl [ config:rep.type "openrdf:SailRepository" ; config:sail.impl {} ] .
 """
+_MEMORY = '[ config:sail.type "openrdf:MemoryStore" ]'
+_SAILS = {
+    "plain": _MEMORY,
+    "reasoning": f'[ config:sail.type "rdf4j:SchemaCachingRDFSInferencer" ; config:delegate {_MEMORY} ]',
+}
 
 
 class Rdf4jServer:
     def __init__(self, home: Path) -> None:
         self.home, self.port = home, java.free_port()
         self._root = f"http://127.0.0.1:{self.port}"
-        self.url = f"{self._root}/repositories/reasoning"
+        self.url = f"{self._root}/repositories"
 
     def __enter__(self) -> "Rdf4jServer":
         arguments = [
@@ -42,9 +43,9 @@ class Rdf4jServer:
             ),
         ]
         self._process = java.launch(arguments, self.home, self._answers)
-        requests.put(
-            self.url, _CONFIGURATION, headers={"Content-Type": "text/turtle"}, timeout=60
-        ).raise_for_status()
+        for name, sail in _SAILS.items():
+            text, headers = _CONFIGURATION.format(name, sail), {"Content-Type": "text/turtle"}
+            requests.put(f"{self.url}/{name}", text, headers=headers, timeout=60).raise_for_status()
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -84,20 +84,25 @@ def rdf4j_server(tmp_path_factory):
 
 
 @pytest.fixture
+def rdf4j(rdf4j_server):
+    """An empty store, whose default graph is the union of all."""
+    return Rdf4jEndpoint(f"{rdf4j_server.url}/plain").emptied()
+
+
+@pytest.fixture
 def reasoner(rdf4j_server):
     """An empty store that reasons by RDFS, and whose default graph is the union of all."""
-    return Rdf4jEndpoint(rdf4j_server.url).emptied()
+    return Rdf4jEndpoint(f"{rdf4j_server.url}/reasoning").emptied()
 
 
-@pytest.fixture(params=["neo4j", "sparql", "sparql with a union", "virtuoso", "rdf4j"])
+@pytest.fixture(params=["neo4j", "sparql", "sparql with a union", "virtuoso", "rdf4j", "reasoner"])
 def store(request):
     fixture = request.getfixturevalue
     if request.param == "neo4j":
         return Neo4j(fixture("driver"), fixture("neo4j_server").uri)
     if request.param == "sparql":
         return Sparql(fixture("endpoint"))
-    endpoints = {"sparql with a union": "union_endpoint", "virtuoso": "virtuoso", "rdf4j": "reasoner"}
-    return Sparql(fixture(endpoints[request.param]), "data")
+    return Sparql(fixture("union_endpoint" if "union" in request.param else request.param), "data")
 
 
 @pytest.fixture

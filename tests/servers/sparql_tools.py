@@ -1,6 +1,7 @@
-"""Three SPARQL engines behind one interface, and models and graphs with IRIs for names."""
+"""SPARQL engines behind one interface, and models and graphs with IRIs for names."""
 
 import json
+import re
 from dataclasses import replace
 
 import pyoxigraph as ox
@@ -117,6 +118,33 @@ class Oxigraph:
 
     def _query(self, query: str):
         return self._store.query(query, use_default_graph_as_union=self._union)
+
+
+class LikeQlever(Oxigraph):
+    """Imitates three of QLever's ways, as its source has them.
+
+    The default graph is the union of all, there is no sameTerm, and each EXISTS is a query of its own that is joined
+    on the variables which it binds.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(union=True)
+
+    def _query(self, query: str):
+        assert "sameTerm" not in query
+        closings = []
+
+        def apart(token: re.Match) -> str:
+            if token[0] == "}":
+                return closings.pop()
+            if token[0] in ("{", "EXISTS {"):
+                closings.append("}" if token[0] == "{" else "} }")
+            return "EXISTS { SELECT * {" if token[0] == "EXISTS {" else token[0]
+
+        return super()._query(re.sub(r'"(?:\\.|[^"\\])*"|<\S*>|#.*|EXISTS \{|[{}]', apart, query))
+
+    def results(self, query: str) -> bytes:
+        return self._query(query).serialize(format=ox.QueryResultsFormat.JSON)
 
 
 class Rdflib:

@@ -50,7 +50,7 @@ def stored(graph: SparqlGraph, triple: str) -> list[str]:
         return graph.stated(triple)
     return [
         triple,
-        f"MINUS {{ {_in_a_job(graph, [triple])}",
+        f"MINUS {{ {_in_a_job(graph, triple)}",
         f"  FILTER NOT EXISTS {{ {sparql.in_named_graphs(triple)} }} }}",
     ]
 
@@ -94,10 +94,10 @@ class ClausePattern:
         lines += [line for match in held if match.least > 1 for line in self._counted(match)]
         # A join with `s(X,_)` would repeat each row for every such edge, so that is only tested.
         patterns = [one for one in held if one.least == 1 and (one is leading or not _has_wildcard(one))]
-        lines += self._match(patterns, tests, "MINUS") if patterns else _filter(tests)
+        lines += self._match(patterns, tests) if patterns else _filter(tests)
         for literal in self._literals:
             if (match := match_of(literal)).least == 1 and statements_of(match) and literal not in patterns:
-                first, *rest = self._match([match], [], "FILTER NOT EXISTS")
+                first, *rest = self._match([match], [], is_test=True)
                 lines += [
                     f"FILTER {'NOT ' * isinstance(literal, Not)}EXISTS {{ {first}",
                     *(f"  {line}" for line in rest),
@@ -108,19 +108,21 @@ class ClausePattern:
         ]
 
     def _counted(self, match: Match) -> list[str]:
-        variables = [name for name in dict.fromkeys(self._nodes(match).values()) if name[0] in "?$"]
+        # SHACL asks every subquery to return $this.
+        nodes = [*["$this"] * (not self._graph), *self._nodes(match).values()]
+        variables = [name for name in dict.fromkeys(nodes) if name[0] in "?$"]
         ends = " ".join(name for name in variables if name in self._ends.values())
         heads = self._graph.heads() if self._graph and self._head in variables else []
         ways = block(
             f"{{ SELECT DISTINCT {' '.join(variables) or '*'} WHERE {{",
-            [*heads, *self._match([match], [], "MINUS")],
+            [*heads, *self._match([match], [])],
             "} }",
         )
         opening = f"{{ SELECT {ends} (COUNT(*) AS ?ways{next(self._numbers)}) WHERE {{"
         return block(opening, ways, f"}}{ends and ' GROUP BY '}{ends} HAVING(COUNT(*) >= {match.least}) }}")
 
-    def _match(self, matches: list[Match], tests: list[str], without: str) -> list[str]:
-        """`without` is the keyword that leaves out what jobs inferred, which shows where all graphs are merged."""
+    def _match(self, matches: list[Match], tests: list[str], *, is_test: bool = False) -> list[str]:
+        """Leaves out what jobs inferred. MINUS needs a variable in each triple, and in a test all may be filled in."""
         node, graph = {v: name for match in matches for v, name in self._nodes(match).items()}, self._graph
         triples = [
             (
@@ -150,7 +152,13 @@ class ClausePattern:
         if graph and not _is_plain(graph):
             stated = (block("{", graph.stated(text, f"?graph{next(self._numbers)}")) for text in texts)
             return [*itertools.chain(*stated), *_filter(tests), *compared, *bindings]
-        own = [f"{without} {{ {_in_a_job(graph, texts, is_test=without != 'MINUS')} }}"] if graph else []
+        either, own = (
+            " UNION ".join(f"{{ {text} }}" for text in texts) if texts[1:] else texts[0],
+            list[str](),
+        )
+        if graph:
+            is_test |= any(s[0] != "?" and o[0] != "?" for s, _, o in triples)
+            own = sparql.unless_inferred(either) if is_test else [f"MINUS {{ {_in_a_job(graph, either)} }}"]
         return [" ".join(f"{text} ." for text in texts), *_filter(tests), *compared, *own, *bindings]
 
     def _nodes(self, match: Match) -> dict[str, str]:
@@ -169,11 +177,8 @@ def _is_plain(graph: SparqlGraph) -> bool:
     return not graph.origin.graphs and not graph.origin.has_named_graphs
 
 
-def _in_a_job(graph: SparqlGraph, triples: list[str], *, is_test: bool = False) -> str:
-    """rdflib refuses GRAPH in a plain graph, so it must not get there unless a job's marker matches."""
-    any_triple = " UNION ".join(f"{{ {triple} }}" for triple in triples) if triples[1:] else triples[0]
-    inside = f"GRAPH ?job {{ {any_triple} }}"
-    return f"?job a {graph.term(INFERRED_GRAPH)} " + (f"FILTER EXISTS {{ {inside} }}" if is_test else inside)
+def _in_a_job(graph: SparqlGraph, pattern: str) -> str:
+    return f"?job a {graph.term(INFERRED_GRAPH)} GRAPH ?job {{ {pattern} }}"
 
 
 def _filter(tests: list[str]) -> list[str]:

@@ -54,9 +54,7 @@ def _branch(graph: SparqlGraph, branch: Branch, weight: float, self_loops: bool)
     writer = _Writer(graph, Names(dict(zip(variables, ("?head", "?tail"), strict=False)), "?"))
     lines, score = writer.table(branch.formula, _ONE_ROW)
     truth = f"({score} - {sparql.number(floor(branch.formula))})" if branch.is_whole else _clamped(score)
-    ends = (
-        ["FILTER(!sameTerm(?head, ?tail))"] * (not self_loops) if variables[1:] else ["BIND(?head AS ?tail)"]
-    )
+    ends = ["FILTER(?head != ?tail)"] * (not self_loops) if variables[1:] else ["BIND(?head AS ?tail)"]
     return select(f"?head ?tail ({sparql.number(weight)} * {truth} AS ?weight)", [*lines, *ends])
 
 

@@ -25,7 +25,7 @@ class _Rivals(NamedTuple):
 
 def allowed_by_stored(graph: SparqlGraph, relation: str, asked: Restrictions) -> list[str]:
     """Lines to follow a pattern that binds ?head and ?tail."""
-    lines = ["FILTER(!sameTerm(?head, ?tail))"] * asked.irreflexive
+    lines = ["FILTER(?head != ?tail)"] * asked.irreflexive
     for end in asked.single:
         subject, value = ("?head", "?other") if end == HEAD else ("?other", "?tail")
         lines += block(
@@ -53,7 +53,7 @@ def without_rivals(
     """The rows of `own` that those of `everyone` do not beat. All bind ?head, ?tail and ?score."""
     turned, rivals = {"?head": "?to", "?tail": "?from"}, list[_Rivals]()
     if asked.asymmetric:
-        rivals.append(_Rivals(everyone, turned, f"!sameTerm(?from, ?to) && {_AS_GOOD}"))
+        rivals.append(_Rivals(everyone, turned, f"?from != ?to && {_AS_GOOD}"))
     if asked.undirected:
         is_first = "COALESCE(STR(?to) < STR(?from), false)"
         rivals.append(
@@ -74,7 +74,7 @@ def without_rivals(
 def _at_end(rows: list[str], end: str, is_turned: bool = False) -> _Rivals:
     shared, other = ("?from", "?to")[:: 1 if end == HEAD else -1]
     its_shared, its_other = ("?head", "?tail")[:: -1 if (end == TAIL) != is_turned else 1]
-    return _Rivals(rows, {its_shared: shared}, f"!sameTerm({its_other}OfRival, {other}) && {_AS_GOOD}")
+    return _Rivals(rows, {its_shared: shared}, f"{its_other}OfRival != {other} && {_AS_GOOD}")
 
 
 def _under_limit(graph: SparqlGraph, relation: str, limit: Limit, proposed: list[str]) -> _Rivals:
@@ -101,9 +101,7 @@ def _unbeaten(own: list[str], rivals: list[_Rivals]) -> list[str]:
     for rows, ends, test, room in rivals:
         joining = " ".join(f"({its} AS {end})" for its, end in ends.items())
         rival = select(f"{joining} (?head AS ?headOfRival) (?tail AS ?tailOfRival) (?score AS ?rival)", rows)
-        beats = " && ".join(
-            ["BOUND(?rival)", *(f"sameTerm({its}OfRival, {end})" for its, end in ends.items()), test]
-        )
+        beats = " && ".join(["BOUND(?rival)", *(f"{its}OfRival = {end}" for its, end in ends.items()), test])
         lines = block(
             "{ SELECT ?from ?to ?own WHERE {",
             [*lines, *block("OPTIONAL {", deferred(rival)), f"BIND(IF({beats}, 1, 0) AS ?lost)"],

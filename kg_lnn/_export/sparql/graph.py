@@ -2,7 +2,7 @@
 
 Their shape is what lets each engine use a hash join. Oxigraph takes a variable for a join key only if it
 is sure to be bound, so none comes from an IF. Jena runs a subquery again for each row unless it has
-an OFFSET, and keeps the first side of a join in memory.
+an OFFSET, and keeps the first side of a join in memory. QLever has no sameTerm, so nodes are compared by `=`.
 """
 
 from collections.abc import Collection, Iterable, Mapping

@@ -30,7 +30,7 @@ def score_paths(graph: SparqlGraph, tables: PathTables) -> list[str]:
             "# What each numbered path adds with ?n walks, and whether the pairs that it joins are candidates.",
             *values(f"?path ?supports {_weight_columns(tables, '?w')}", weights),
             *select("?head ?path ?tail ?n", union(lengths)),
-            *["FILTER(!sameTerm(?head, ?tail))"] * (not tables.self_loops),
+            *["FILTER(?head != ?tail)"] * (not tables.self_loops),
         ],
         "?head ?tail",
     )

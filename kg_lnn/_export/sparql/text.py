@@ -81,20 +81,29 @@ def in_named_graphs(triple: str, variable: str = "?graph") -> str:
     return f"GRAPH {variable} {{ {triple} }} FILTER(!STRSTARTS(STR({variable}), {string(JOB_IRI)}))"
 
 
+def unless_inferred(triple: str, condition: str = "") -> list[str]:
+    """A filter against the triples that a job holds, and that meet the condition.
+
+    A job's marker shows in the default graph only where that is the union of all graphs, and only there need the job's
+    triples be taken out of it. rdflib refuses GRAPH in a plain graph, so it must not get there without a marker.
+    QLever runs each EXISTS as a query of its own, so its own patterns must bind every variable that it tests.
+    """
+    marker = f"?job a {iri(INFERRED_GRAPH)}"
+    return [
+        f"FILTER(IF(EXISTS {{ {marker} }},",
+        f"  NOT EXISTS {{ {marker} GRAPH ?job {{ {triple} }}{condition} }}, true))",
+    ]
+
+
 def stated(
     triple: str, graphs: Iterable[str], *, named_too: bool = True, variable: str = "?graph"
 ) -> list[str]:
     """Lines that match a triple pattern in the given graphs, or else in all but those that kg-lnn keeps.
 
     A triple may match more than once, and binds `variable` to its graph.
-    A job's marker shows in the default graph only where that is the
-    union of all graphs, and only there need the job's triples be taken out of it.
     """
-    default = [
-        f"{{ {triple}",
-        f"  FILTER NOT EXISTS {{ ?job a {iri(INFERRED_GRAPH)} FILTER EXISTS {{ GRAPH ?job {{ {triple} }}",
-        f"    FILTER NOT EXISTS {{ {in_named_graphs(triple)} }} }} }} }}",
-    ]
+    first, last = unless_inferred(triple, f" FILTER NOT EXISTS {{ {in_named_graphs(triple)} }}")
+    default = [f"{{ {triple}", f"  {first}", f"  {last} }}"]
     branches = [
         default if graph == DEFAULT_GRAPH else [f"{{ GRAPH {iri(graph)} {{ {triple} }} }}"]
         for graph in graphs
