@@ -11,14 +11,14 @@ from kg_lnn._rules.schema import LARGEST_BOUND
 # In an exponential tail, the gap before the next value is this many times its scale about once in 400.
 _SCALES = 6
 _FEWEST_COMPARED, _MOST_COMPARED = 10, 50
-# So many negative numbers among positive ones are slips, however near they are.
+# So many negative numbers among positive ones, or marks past a scale's end, are slips, however near they are.
 _STRAYS, _HIGHEST_MARK = 2, 10
 
 
 def bounds_of(numbers: Floats, most_outside: int) -> tuple[float, float] | None:
     """Up to `most_outside` of the finite numbers may lie beyond each bound."""
     distinct, counts = np.unique(numbers, return_counts=True)
-    if len(distinct) < 2:
+    if len(numbers) - counts.max(initial=0) <= most_outside:
         return None
     low, lowest = (-one for one in _upper_bound(-distinct, counts, most_outside))
     high, highest = _upper_bound(distinct[::-1], counts[::-1], most_outside)
@@ -27,12 +27,9 @@ def bounds_of(numbers: Floats, most_outside: int) -> tuple[float, float] | None:
     is_negative = (lowest <= distinct) & (distinct < 0)
     if is_negative.sum() <= _STRAYS and counts[distinct < 0].sum() <= most_outside:
         low = max(low, 0)
-    if (
-        highest <= _HIGHEST_MARK
-        and counts[distinct == highest] > len(numbers) / _HIGHEST_MARK
-        and not (distinct % 1).any()
-    ):
-        high = highest  # A scale of marks ends at one that many have.
+    mark = distinct[counts > len(numbers) / _HIGHEST_MARK].max(initial=-np.inf)
+    if 0 < mark <= _HIGHEST_MARK and counts[distinct > mark].sum() <= _STRAYS and not (distinct % 1).any():
+        high = mark  # A scale of marks ends at one that many have.
     elif len(distinct) == len(numbers) and not (distinct % 1).any():  # Serial numbers keep growing.
         high = max(high, 2 * highest - lowest)
     if not (max(high, -low) < LARGEST_BOUND / 2 and highest - lowest > 1 / LARGEST_BOUND):
