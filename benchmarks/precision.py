@@ -11,6 +11,7 @@ import numpy as np
 from measuring import print_table, split
 
 import kg_lnn
+from kg_lnn._review.binomial import lowest_cutoff
 from kg_lnn.connectors import read
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
@@ -31,6 +32,22 @@ def measure(name: str) -> Iterator[list[object]]:
         yield [name, precision, f"{kept:.1%}", f"{np.mean(written > 0):.1%}", right.mean() / len(missing)]
 
 
+def risk_of_stopping(share_true: float, precision: float, samples: int = 2000) -> float:
+    """How often equally confident facts pass, if the reviewer stops as soon as they do."""
+    random, same = np.random.default_rng(0), np.zeros(SIZE)
+    judgements = random.random((samples, SIZE)) < share_true
+    return np.mean(
+        [
+            any(lowest_cutoff(same[:1], same[:n], own[:n], precision) is not None for n in range(1, SIZE + 1))
+            for own in judgements
+        ]
+    )
+
+
 if __name__ == "__main__":
     rows = (row for name in sys.argv[1:] or ["umls", "kinship"] for row in measure(name))
     print_table(["graph", "precision", "promise kept", "anything written", "mean recall"], rows)
+    print_table(
+        ["true share", "passes 0.9 with early stopping"],
+        ([share, f"{risk_of_stopping(share, 0.9):.1%}"] for share in (0.899, 0.88, 0.85)),
+    )

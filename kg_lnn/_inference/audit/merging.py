@@ -155,15 +155,12 @@ def _finding(
         for one in (*stored, *premises)
         if one[1] == TYPE_RELATION and factors[one] > 1 and accused and one[:2] == accused[0][:2]
     }
-    # What is absent takes support from the facts around it, so those are doubted only on far stronger evidence.
+    # What is absent takes support from the facts around it, such as its mirror, so none of those is doubted for it.
     is_absence = not stored and not any(one[1] == TYPE_RELATION for one in accused)
-    lead_needed = (
-        _CLEAR_LEAD if not is_absence else math.inf if any(one.lacks for one in violations) else _FEW
-    )
     is_clear = all(
-        blame[culprit] > lead_needed * blame[other] for other in blame.keys() - {culprit, *fellows}
+        blame[culprit] > _CLEAR_LEAD * blame[other] for other in blame.keys() - {culprit, *fellows}
     )
-    doubt = max(accused, key=factors.__getitem__) if accused and is_clear else None
+    doubt = max(accused, key=factors.__getitem__) if accused and is_clear and not is_absence else None
     expected, lead = [fact for one in violations for fact in one.expected], violations[0]
     kind = "unexpected" if lead.law.kind == "missing" and (stored or doubt) else lead.law.kind
     if doubt and doubt[1] == TYPE_RELATION:
