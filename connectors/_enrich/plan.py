@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
 from kg_lnn._graph.names import TYPE_RELATION, Node, node_order
-from kg_lnn._graph.values import ValueName
+from kg_lnn._graph.values import TEXT, ValueName
 from kg_lnn._inference.results import Fact
 from kg_lnn._rules.tree import RelationHead, head_of
 from kg_lnn.connectors._changes import DIGITS, Plan, Written, triple_of
@@ -43,28 +44,37 @@ def make_plan(
     plan = Plan(unchanged=[old for old in kept if not old.edited], edited=[old for old in kept if old.edited])
     missing = {triple_of(fact): fact for fact in wanted}
     for old in sorted(written, key=lambda old: old.run):
-        if old.misplaced or (new := missing.pop(triple_of(old.fact), None)) is None:
+        new = missing.get(triple_of(old.fact))
+        if old.misplaced or new is None or _spelling(new.tail) != _spelling(old.fact.tail):
             plan.retracted.append(old)
-        elif _values(new) == _values(old.fact) and not old.outdated:
+            continue
+        del missing[triple_of(new)]
+        if _values(new) == _values(old.fact) and not old.outdated:
             plan.unchanged.append(old)
         else:
-            plan.updated.append(Written(new, old.run, handle=old.handle))
+            plan.updated.append(Written(replace(new, tail=old.fact.tail), old.run, handle=old.handle))
     plan.added = list(missing.values())
     if plan.retracted:
         types = (
             (graph.entities[node], TYPE_RELATION, graph.types[kind]) for kind, node in graph.typed.tolist()
         )
         gone = {triple_of(old.fact) for old in plan.retracted}
+        unread = cache(lambda name: set(graph.unread_holders(name).tolist()))
         answered = (
             fact
             for fact in gone
             if isinstance(fact[2], ValueName)
-            and fact[0] in graph.entity_ids
-            and graph.values.at(fact[1], graph.entity_ids[fact[0]])
+            and (node := graph.entity_ids.get(fact[0])) is not None
+            and (graph.values.at(fact[1], node) or node in unread(fact[1]))
         )
         barred = (triple_of(old.fact) for old in plan.retracted if is_barred(old.fact))
         plan.intended = len(gone.intersection(itertools.chain(graph.triples(), types, answered, barred)))
     return plan
+
+
+def _spelling(tail: Node) -> tuple[str, str] | None:
+    """A text with another tag is replaced. A number keeps its datatype: Virtuoso would not take the new one."""
+    return (tail.value.kind, tail.tag * (tail.value.kind == TEXT)) if isinstance(tail, ValueName) else None
 
 
 def _values(fact: Fact) -> tuple[float, float, str, float | None]:

@@ -71,7 +71,7 @@ def add_properties(builder: GraphBuilder, rows: Iterable[tuple[Node, Sequence[st
                     reason = (
                         LONG_TEXTS if column[i] == _LONG_TEXT else LISTS if column[i] == _LIST else OTHERS
                     )
-                    builder.leave_out_values(name, reason)
+                    builder.leave_out_values(name, reason, nodes=[nodes[i]])
 
 
 def _distinct_values(column: Sequence[Any]) -> tuple[list[Value | None], Ints]:

@@ -85,7 +85,6 @@ class Neo4jStore:
             return nodes.get(snapshot.numbers.get(element, -1), "_:unread")
 
         self._taken = {(node(row["id"]), row["slot"]) for row in marked.slots if row[OWNER] != owner}
-        self._properties = {nodes[i]: names for i, (names, _) in snapshot.properties.items() if owner}
         if alike := {i: kind for kind, i in snapshot.types.items() if kind.startswith(TYPE_PREFIX)}:
             stated = zip(snapshot.heads, snapshot.edge_types, snapshot.tails, strict=True)
             self._taken |= {(nodes[h], alike[i], nodes.get(t, "")) for h, i, t in stated if i in alike}
@@ -153,9 +152,6 @@ class Neo4jStore:
         return None
 
     def obstacle(self, fact: Fact) -> str | None:
-        # A list or a long text is not read, but the node has its value all the same.
-        if isinstance(fact.tail, ValueName) and fact.relation in self._properties.get(fact.head, ()):
-            return "taken"
         if self._taken:
             slot = slots.slot_of(fact)
             if (

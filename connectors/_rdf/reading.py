@@ -18,14 +18,14 @@ from kg_lnn._graph.display import is_foreign
 from kg_lnn._graph.marks import JOB_IRI, OWN_IRI
 from kg_lnn._graph.names import Directory, Vocabulary
 from kg_lnn._graph.origin import DEFAULT_GRAPH
-from kg_lnn._graph.values import LONG_TEXTS, LONGEST_TEXT, OTHERS, XSD, Value, literal_value
+from kg_lnn._graph.values import LONG_TEXTS, LONGEST_TEXT, OTHERS, XSD, ValueName, literal_value
 from .parsing import Document
 
 
 class RdfLiteral(NamedTuple):
     text: str
     datatype: str
-    language: str | None
+    language: str | None  # with its direction, if it has one
 
 
 _Statement = tuple[str, str, str | RdfLiteral]
@@ -53,7 +53,7 @@ class RdfReader:
         self._best_labels: dict[str, tuple[bool, int, str]] = {}
         self._graphs_met: dict[str, bool] = {}  # whether each is read
         # What kg-lnn's own provenance says: by statement and property, each object as often as it was said.
-        self._described = defaultdict[tuple[str, str], list[str | Value | None]](list)
+        self._described = defaultdict[tuple[str, str], list[str | None]](list)
 
     def read(self, file: io.BufferedReader, name: str, syntax: RdfFormat) -> None:
         """Blank nodes are numbered by first appearance: the parser's own ids are random, or clash between files."""
@@ -124,7 +124,7 @@ class RdfReader:
     def add_literal(self, node: str, predicate: str, text: str, datatype: str, language: str | None) -> None:
         builder, value = self._builder, literal_value(text, datatype)
         if node.startswith(OWN_IRI):
-            self._describe(node, predicate, value)
+            self._describe(node, predicate, value and ValueName(value, tag_of(datatype, language)))
             return
         if predicate in LABEL_RANKS:
             self.offer_label(node, predicate, text, language)
@@ -133,7 +133,9 @@ class RdfReader:
         if not builder.reads_values:
             return
         if value is None:
-            builder.leave_out_values(predicate, LONG_TEXTS if len(text) > LONGEST_TEXT else OTHERS)
+            builder.leave_out_values(
+                predicate, LONG_TEXTS if len(text) > LONGEST_TEXT else OTHERS, nodes=[node]
+            )
             return
         tag = tag_of(datatype, language)
         # Properties and classes have labels too.
@@ -170,11 +172,11 @@ class RdfReader:
             if iri not in builder.prefixes.values() and builder.uses_namespace(iri):
                 builder.prefixes.setdefault(prefix, iri)
 
-    def _describe(self, statement: str, predicate: str, term: str | Value | None) -> None:
+    def _describe(self, statement: str, predicate: str, term: str | None) -> None:
         if predicate in _ROLES:
             self._described[statement, predicate].append(term)
 
-    def _inferred(self) -> Iterator[tuple[str, str, str | Value]]:
+    def _inferred(self) -> Iterator[tuple[str, str, str]]:
         """The facts that the provenance is about, once for each time that it was read."""
         for statement in {statement for statement, _ in self._described}:
             for head, name, tail in zip(
@@ -207,7 +209,13 @@ class RdfReader:
             if kind is Literal:
                 literals += 1
                 if wants(relation):
-                    subject, parts = quad.subject, (value.value, value.datatype.value, value.language)
+                    if (language := value.language) and value.direction:
+                        language += f"--{value.direction}"
+                    # A text with a language has no other datatype to look at.
+                    subject, parts = (
+                        quad.subject,
+                        (value.value, "" if language else value.datatype.value, language),
+                    )
                     if type(subject) is NamedNode:
                         self.add_literal(subject.value, relation, *parts)
                     else:

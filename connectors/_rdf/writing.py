@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
-from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Triple, serialize
+from pyoxigraph import BaseDirection, DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Triple, serialize
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.wording import option
 from kg_lnn._export.sparql.text import RDF_TYPE, STAND_IN_BASE, WELL_KNOWN_PREFIXES
 from kg_lnn._graph.marks import OWN_IRI, VOCABULARY
 from kg_lnn._graph.names import TYPE_RELATION, node_text
-from kg_lnn._graph.values import BOOLEAN, DATE, NUMBER, TEXT, ValueName
+from kg_lnn._graph.values import ValueName
 from kg_lnn._inference.results import Fact
 from kg_lnn.connectors._changes import DIGITS
 from .parsing import checked_iri
@@ -51,12 +51,12 @@ def as_rdf(fact: Fact) -> Triple:
 
 
 def _literal(name: ValueName) -> Literal:
-    kind, datum = name.value
     if name.tag.startswith("@"):
-        return Literal(name.value.text, language=name.tag[1:])
-    number = "integer" if isinstance(datum, int) else "double" if "e" in name or "INF" in name else "decimal"
-    datatype = {TEXT: "string", NUMBER: number, BOOLEAN: "boolean", DATE: "date"}.get(kind, "dateTime")
-    return Literal(name.value.text, datatype=NamedNode(name.tag or _XSD + datatype))
+        language, _, direction = name.tag[1:].partition("--")
+        return Literal(
+            str(name), language=language, direction=BaseDirection(direction) if direction else None
+        )
+    return Literal(name.lexical_form, datatype=NamedNode(name.tag or f"{_XSD}string"))
 
 
 def describe_fact(triple: Triple, fact: Fact, graph: str, run: str) -> Iterator[Triple]:

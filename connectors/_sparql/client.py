@@ -103,7 +103,9 @@ class Client:
 
     def update(self, text: str) -> None:
         """It may be sent more than once."""
-        self._persistently(self._updates, text.encode(), {"Content-Type": "application/sparql-update"})
+        self._persistently(
+            self._updates, text.encode(), {"Content-Type": "application/sparql-update; charset=utf-8"}
+        )
 
     def drop(self, graphs: list[str]) -> None:
         if graphs:

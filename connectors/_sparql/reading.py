@@ -38,7 +38,9 @@ def read_endpoint(client: Client, builder: GraphBuilder, dataset: Dataset, *, le
                 else f"{everything} FILTER(STR(?p) = {sparql.string(predicate)})"
             )
             counts.update(own := _read_predicate(client, dataset, reader, predicate, triples))
-            builder.leave_out_values(predicate, LONG_TEXTS, own["long"] * builder.reads_values)
+            if own["long"] and builder.reads_values:
+                holders = all_rows(client, ["s"], f"{triples} FILTER(isIRI(?s) && {_LONG})")
+                builder.leave_out_values(predicate, LONG_TEXTS, own["long"], [node for (node,) in holders])
             advance(1)
     builder.left_out.update(
         literals=counts["literals"],

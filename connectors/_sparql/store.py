@@ -31,7 +31,7 @@ from kg_lnn._graph.marks import (
 from kg_lnn._graph.names import TYPE_RELATION
 from kg_lnn._graph.values import TEXT, Value, ValueName, literal_value
 from kg_lnn._inference.results import Fact
-from kg_lnn.connectors._changes import JobRecord, Missed, Plan, Written, triple_of
+from kg_lnn.connectors._changes import JobRecord, Missed, Plan, Written
 from kg_lnn.connectors._rdf.reading import tag_of
 from kg_lnn.connectors._rdf.writing import (
     PROVENANCE_PREFIXES,
@@ -347,8 +347,8 @@ def _changes(plan: Plan, graph: str, run: str) -> Iterator[str]:
     """The draft's triples for each change. It only describes facts, so that no reader sees them too early."""
     for new in [*(Written(fact, run) for fact in plan.added), *plan.updated]:
         yield "".join(map(_line, describe_fact(as_rdf(new.fact), new.fact, graph, new.run or run)))
-    added = set(map(triple_of, plan.added))
-    for old in (one for one in plan.retracted if triple_of(one.fact) not in added):
+    added = set(map(as_rdf, plan.added))
+    for old in (one for one in plan.retracted if as_rdf(one.fact) not in added):
         kind, *ends = islice(describe_fact(as_rdf(old.fact), old.fact, graph, run), 4)
         retraction = Triple(kind.subject, kind.predicate, NamedNode(f"{VOCABULARY}Retraction"))
         yield "".join(map(_line, [retraction, *ends]))

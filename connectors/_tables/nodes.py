@@ -191,7 +191,7 @@ def add_node(
             builder.add_value(node, name, value)
         elif builder.reads_values:
             reason = LONG_TEXTS if isinstance(thing, str) else LISTS if isinstance(thing, list) else OTHERS
-            builder.leave_out_values(name, reason)
+            builder.leave_out_values(name, reason, nodes=[node])
     return builder.add_entity(node)
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from kg_lnn._graph.names import Node, identifiers, node_text
-from kg_lnn._graph.values import NUMBER, ValueName
+from kg_lnn._graph.values import NUMBER, Value, ValueName
 from kg_lnn._rules.clauses import (
     ENDS,
     LOOP,
@@ -79,9 +79,12 @@ def export_datalog(
     for one in plain_rules(learned, relations, rule):
         if rule is not None or one.counts.confidence >= min_confidence:
             parts = one.body if isinstance(one.body, tuple) else [one.body]
-            if not all(_can_compare(test) for part in parts for test in comparisons_in(part)):
+            named = head_constants(one.body).values() if isinstance(one.body, tuple) else ()
+            if not all(_can_compare(test) for part in parts for test in comparisons_in(part)) or any(
+                isinstance(end.node, ValueName) and _wraps(end.node.value) for end in named
+            ):
                 _log.warning(
-                    "left out a rule of %r: Datalog has no fractions, prefixes or letter case",
+                    "left out a rule of %r: Datalog has no fractions, prefixes, letter case or integers past 32 bits",
                     one.head.predicate,
                 )
                 continue
@@ -212,8 +215,13 @@ def _conjuncts(formula: Formula) -> list[Formula]:
 
 def _can_compare(test: Compare) -> bool:
     return test.operator in (EQUALS, *ORDERS) and not (
-        test.constant and isinstance(test.constant.datum, float)
+        test.constant and (isinstance(test.constant.datum, float) or _wraps(test.constant))
     )
+
+
+def _wraps(value: Value) -> bool:
+    """clingo would silently take it for another number."""
+    return isinstance(value.datum, int) and not -(2**31) <= value.datum < 2**31
 
 
 def _constant(node: Node) -> str:

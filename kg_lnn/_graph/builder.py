@@ -22,7 +22,7 @@ from .merging import merged
 from .names import TYPE_RELATION, TYPE_RELATIONS, Node, Triple, Vocabulary, node_order
 from .origin import Origin
 from .value_table import ValueTable
-from .values import TEXT, Value, ValueName
+from .values import Value, ValueName
 
 _log = logging.getLogger("kg_lnn")
 _MOST_RELATIONS = 65_536
@@ -73,7 +73,7 @@ class GraphBuilder:
             tuple(display),
             DisplayNames(display, needs_display),
         )
-        self._values_left_out, self._partly_read = Counter[str](), set[str]()
+        self._values_left_out, self._unread = Counter[str](), defaultdict[str, list[Node]](list)
         self.labels: dict[Node, str] = {}
         self.prefixes: dict[str, str] = {}
         self.origin = Origin()
@@ -85,8 +85,8 @@ class GraphBuilder:
         self._typed = array("i")
         self._properties: dict[str, int] = numbering()
         self._values: dict[Value, int] = numbering()
-        self._valued = array("i")
-        self._tags: Counter[tuple[str, str]] = Counter()
+        self._tags: dict[str, int] = numbering()
+        self._valued = array("i")  # rows of (property, entity, value, tag)
         self._waiting: list[tuple[Node, str, Value, str]] = []
         # The rows of _edges that are not simply true, and their truths.
         self._uncertain, self._truths = array("q"), array("d")
@@ -106,7 +106,7 @@ class GraphBuilder:
     @property
     def ends(self) -> tuple[int, int, int]:
         """Where the next link, type and value will go."""
-        return len(self._edges) // 3, len(self._typed) // 2, len(self._valued) // 3
+        return len(self._edges) // 3, len(self._typed) // 2, len(self._valued) // 4
 
     def entities(self) -> list[Node]:
         """By their ids in the builder."""
@@ -155,35 +155,39 @@ class GraphBuilder:
         return is_credential
 
     def add_value(self, node: Node, name: str, value: Value, tag: str = "") -> None:
-        if self.withholds(name):
+        if name not in self._properties and self.withholds(name):
             self.add_entity(node)
             return
-        self._valued.fromlist([self._properties[name], self._entities[node], self._values[value]])
-        if value.kind == TEXT:
-            self._tags[name, tag] += 1
+        self._valued.fromlist(
+            [self._properties[name], self._entities[node], self._values[value], self._tags[tag]]
+        )
 
     def add_values(self, name: str, entities: Ints, values: Sequence[Value | None], chosen: Ints) -> None:
         """Each result of `add_entity` gets the value at its `chosen` place, unless that is None."""
         ids = np.array([-1 if value is None else self._values[value] for value in values])[chosen]
         if (ids >= 0).any():
-            rows = np.column_stack([np.full(len(ids), self._properties[name]), entities, ids])
+            rows = np.column_stack(np.broadcast_arrays(self._properties[name], entities, ids, self._tags[""]))
             self._valued.frombytes(rows[ids >= 0].astype(np.intc).tobytes())
 
-    def leave_out_values(self, name: str, reason: str, count: int = 1) -> None:
-        self._values_left_out[reason] += count
-        self._partly_read.update([name] * bool(count))
+    def leave_out_values(self, name: str, reason: str, count: int = 1, nodes: Iterable[Node] = ()) -> None:
+        """The `nodes` that have them get no inferred value of the property. They do not become entities by this."""
+        if count:
+            self._values_left_out[reason] += count
+            self._unread[name].extend(nodes)
 
     def add_value_if_entity(self, node: Node, name: str, value: Value, tag: str = "") -> None:
         """For a statement that does not by itself make its subject an entity."""
         self._waiting.append((node, name, value, tag))
 
-    def withdraw(self, facts: Iterable[tuple[Node, str, Node | Value]]) -> None:
+    def withdraw(self, facts: Iterable[Triple]) -> None:
         """Takes back one statement of each fact, if it was added. A fact that was stated more often stays."""
         links, types, values = (Counter[tuple[int | None, ...]]() for _ in range(3))
         for head, name, tail in facts:
             node = self._entities.get(head)
-            if isinstance(tail, Value):
-                values[self._properties.get(name), node, self._values.get(tail)] += 1
+            if isinstance(tail, ValueName):
+                values[
+                    self._properties.get(name), node, self._values.get(tail.value), self._tags.get(tail.tag)
+                ] += 1
             elif name in TYPE_RELATIONS:
                 types[self._types.get(str(tail)), node] += 1
             else:
@@ -191,7 +195,7 @@ class GraphBuilder:
         gone = _remove(self._edges, 3, links, self._uncertain)
         self._uncertain = array("q", np.array(self._uncertain) - np.searchsorted(gone, self._uncertain))
         self.left_out["inferred"] += len(gone) + len(_remove(self._typed, 2, types))
-        _remove(self._valued, 3, values)
+        _remove(self._valued, 4, values)
 
     def drop_needless_id_spaces(self) -> None:
         """Names each (space, id) by its id alone, if that tells all nodes apart."""
@@ -200,6 +204,8 @@ class GraphBuilder:
             renamed = dict(zip(self._entities, map(str, ids), strict=True))
             self._entities = {renamed[node]: number for node, number in self._entities.items()}
             self.display_names.rename(renamed)
+            for nodes in self._unread.values():
+                nodes[:] = (renamed.get(node, node) for node in nodes)
 
     def uses_namespace(self, iri: str) -> bool:
         return any(name.startswith(iri) for name in (*self._relations, *self._types, *self._properties))
@@ -209,14 +215,14 @@ class GraphBuilder:
 
         `spans` choose among the rows of each.
         """
-        rows = zip((self._edges, self._typed, self._valued), (3, 2, 3), spans, strict=True)
+        rows = zip((self._edges, self._typed, self._valued), (3, 2, 4), spans, strict=True)
         edges, typed, valued = (np.reshape(flat, (-1, width))[span].tolist() for flat, width, span in rows)
         entities, relations, types = list(self._entities), list(self._relations), list(self._types)
         facts = [(entities[head], relations[relation], entities[tail]) for relation, head, tail in edges]
         facts += [(entities[node], TYPE_RELATION, types[kind]) for kind, node in typed]
         properties, values = list(self._properties), list(self._values) if valued else []
         facts += [
-            (entities[node], properties[name], ValueName(values[value])) for name, node, value in valued
+            (entities[node], properties[name], ValueName(values[value])) for name, node, value, _ in valued
         ]
         return list(dict.fromkeys(facts))
 
@@ -277,18 +283,20 @@ class GraphBuilder:
                 self.add_value(*waiting)
         properties, property_id = _sorted(self._properties, str)
         values, value_id = _sorted(self._values, tuple)
-        # The commonest spelling of each property comes last.
-        tags = {name: tag for (name, tag), _ in sorted(self._tags.items(), key=lambda item: item[::-1])}
+        tags, tag_id = _sorted(self._tags, str)
         return ValueTable(
             properties,
             values,
-            unique_rows(_renumbered(self._valued, property_id, entity_id, value_id)),
-            {name: tag for name, tag in sorted(tags.items()) if tag},
-            dict(sorted((+self._values_left_out).items())),
-            tuple(sorted(self._credentials)),
-            tuple(sorted(self.display_names.properties)),
-            tuple(sorted(self._partly_read)),
-        )
+            tags=tags,
+            left_out=dict(sorted(self._values_left_out.items())),
+            credentials=tuple(sorted(self._credentials)),
+            naming=tuple(sorted(self.display_names.properties)),
+            partly_read=tuple(sorted(self._unread)),
+            unread={
+                name: entity_id[[self._entities[node] for node in nodes if node in self._entities]]
+                for name, nodes in self._unread.items()
+            },
+        ).with_rows(_renumbered(self._valued, property_id, entity_id, value_id, tag_id))
 
     def _strongest(self, rows: Ints) -> tuple[Ints, Floats]:
         """The distinct rows, sorted, and the highest truth of each."""

@@ -94,6 +94,12 @@ class IndexedGraph:
             return self.entities[i]
         return self.values.name(of, self.values.distinct[i - len(self.entities)])
 
+    def unread_holders(self, name: str) -> Ints:
+        """The entities that have a value of the property which was not read. Any may, if none was read."""
+        if self.origin.no_values or name in self.values.credentials:
+            return np.arange(len(self.entities))
+        return self.values.unread.get(name, np.arange(0))
+
     def members_of(self, type_name: str) -> Ints:
         i = self.type_ids.get(type_name)
         return self.members[slice(0) if i is None else slice(self.type_start[i], self.type_start[i + 1])]

@@ -62,7 +62,10 @@ def merged(graph: IndexedGraph, pairs: Sequence[Triple]) -> IndexedGraph:
     # A link within a cluster would become a loop that nobody stated.
     kept = (ends[:, 0] != ends[:, 1]) | (rows[:, 1] == rows[:, 2])
     rows, truths = np.column_stack([relation_id[rows[:, 0]], ends])[kept], truths[kept]
-    valued = graph.values.rows.copy()
+    valued, unread = (
+        graph.values.tagged_rows,
+        {name: node_id[own] for name, own in graph.values.unread.items()},
+    )
     valued[:, 1] = node_id[valued[:, 1]]
     gone = {
         graph.entities[i]: graph.entities[node[i]]
@@ -84,7 +87,7 @@ def merged(graph: IndexedGraph, pairs: Sequence[Triple]) -> IndexedGraph:
         entities=entities,
         relations=relations,
         typed=unique_rows(np.column_stack([graph.typed[:, 0], node_id[graph.typed[:, 1]]])),
-        values=replace(graph.values, rows=unique_rows(valued)),
+        values=replace(graph.values, unread=unread).with_rows(valued),
         vocabulary=replace(
             graph.vocabulary, display_names={**names, **graph.vocabulary.display_names}, merged=texts
         ),

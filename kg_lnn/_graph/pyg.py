@@ -22,7 +22,7 @@ from .builder import GraphBuilder
 from .indexed import IndexedGraph
 from .names import Node, identifiers
 from .origin import Origin
-from .values import value_of
+from .values import OTHERS, value_of
 
 _UNTYPED = "entity"
 _OWN_ATTRIBUTES = ("display_labels", "display_names", "prefixes", "origin", "value_tags")
@@ -39,11 +39,16 @@ def to_hetero_data(graph: IndexedGraph) -> HeteroData:
     stores = _identifiers([_UNTYPED, *graph.vocabulary.short_names(graph.types).values()])
     edge_names = _identifiers(graph.vocabulary.short_names(graph.relations).values())
 
+    table = graph.values
     values_of: list[dict[str, list[object]]] = [{} for _ in graph.entities]
-    for name, entity, value in graph.values.rows.tolist():
-        values_of[entity].setdefault(graph.values.properties[name], []).append(
-            graph.values.distinct[value].native()
-        )
+    tags_of: list[dict[str, list[str]]] = [{} for _ in graph.entities]
+    for name, entity, value, tag in table.tagged_rows.tolist():
+        values_of[entity].setdefault(table.properties[name], []).append(table.distinct[value].native())
+        if any(table.tags):
+            tags_of[entity].setdefault(table.properties[name], []).append(table.tags[tag])
+    for name, entities in table.unread.items():
+        for entity in entities.tolist():
+            values_of[entity].setdefault(name, [])
 
     data = HeteroData()
     position = np.empty(len(graph.entities), dtype=np.int64)
@@ -54,8 +59,10 @@ def to_hetero_data(graph: IndexedGraph) -> HeteroData:
         nodes.num_nodes = len(members)
         nodes.name = [graph.entities[i] for i in members]
         nodes.types = [tuple(types_of[i]) for i in members]
-        if graph.values.properties:
+        if table.properties:
             nodes.properties = [values_of[i] for i in members]
+        if any(table.tags):
+            nodes.tags = [tags_of[i] for i in members]
     rows, truths = graph.graded_edges()
     relation, head, tail = rows.T
     order = np.lexsort((store_of[tail], store_of[head], relation))
@@ -73,7 +80,6 @@ def to_hetero_data(graph: IndexedGraph) -> HeteroData:
     data.display_labels = dict(graph.vocabulary.labels)
     data.prefixes = dict(graph.vocabulary.prefixes)
     data.display_names = dict(graph.vocabulary.display_names)
-    data.value_tags = dict(graph.values.tags)
     return data
 
 
@@ -179,8 +185,9 @@ def _split_by_edge_type(data: Data) -> HeteroData:
 
 def _add_nodes(builder: GraphBuilder, data: HeteroData, store: str, names: list[Node]) -> None:
     nodes = dict(data.node_items()).get(store, {})
-    for name, properties in zip(names, nodes.get("properties", ()) if _is_ours(nodes) else (), strict=False):
-        _add_values(builder, name, properties, getattr(data, "value_tags", {}))
+    valued = nodes.get("properties", ()) if _is_ours(nodes) else ()
+    for name, properties, tags in zip(names, valued, nodes.get("tags", itertools.repeat({})), strict=False):
+        _add_values(builder, name, properties, tags, getattr(data, "value_tags", {}))
     for name, types in zip(
         names, nodes["types"] if _is_ours(nodes) else [(store,)] * len(names), strict=True
     ):
@@ -190,11 +197,18 @@ def _add_nodes(builder: GraphBuilder, data: HeteroData, store: str, names: list[
 
 
 def _add_values(
-    builder: GraphBuilder, node: Node, properties: Mapping[str, list[object]], tags: Mapping[str, str]
+    builder: GraphBuilder,
+    node: Node,
+    properties: Mapping[str, list[object]],
+    tags: Mapping[str, list[str]],
+    of_texts: Mapping[str, str],
 ) -> None:
+    """An empty list stands for a value that was not read. Earlier releases stored one tag `of_texts` for a property."""
     for name, things in properties.items():
-        for value in filter(None, map(value_of, things)):
-            builder.add_value(node, name, value, tags.get(name, ""))
+        builder.leave_out_values(name, OTHERS, not things, [node])
+        for thing, tag in itertools.zip_longest(things, tags.get(name, ())):
+            if value := value_of(thing):
+                builder.add_value(node, name, value, tag or of_texts.get(name, "") * isinstance(thing, str))
 
 
 def _identifiers(names: Iterable[str]) -> list[str]:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kg_lnn._base.arrays import Floats, Ints, offsets
-from .values import NUMBER, TEXT, Value, ValueName
+from kg_lnn._base.arrays import Floats, Ints, first_of_runs, offsets, unique_rows
+from .values import NUMBER, TEXT, Value, ValueName, literal_value
 
 _LEAST_HOLDERS = 3
 
@@ -33,11 +36,15 @@ class ValueTable:
     distinct: tuple[Value, ...] = ()
     # Sorted, distinct rows of (property, entity, value).
     rows: Ints = field(default_factory=lambda: np.empty((0, 3), np.int32))
-    tags: Mapping[str, str] = field(default_factory=dict)  # by property, as in `ValueName`
+    tags: tuple[str, ...] = ()  # as in `ValueName`
+    tag_ids: Ints = field(default_factory=lambda: np.empty(0, np.int32))  # [row]
     left_out: Mapping[str, int] = field(default_factory=dict)  # by reason
     credentials: tuple[str, ...] = ()  # the properties that were not read
     naming: tuple[str, ...] = ()  # those that gave labels or display names, read or not
     partly_read: tuple[str, ...] = ()  # those with some value that was left out
+    unread: Mapping[str, Ints] = field(
+        default_factory=dict
+    )  # by property: the entities known to have such a one
 
     @cached_property
     def longest_prefix(self) -> Ints:
@@ -79,6 +86,11 @@ class ValueTable:
         return np.array([datum if kind == NUMBER else np.nan for kind, datum in self.distinct], float)
 
     @cached_property
+    def decimals(self) -> NDArray[np.object_]:
+        """[value]: a number as it is written, in which 4.1 - 3.1 is 1."""
+        return np.array([Decimal(str(datum)) if kind == NUMBER else None for kind, datum in self.distinct])
+
+    @cached_property
     def shared(self) -> SharedValues:
         keys, group, sizes = np.unique(
             self.rows[:, 0].astype(np.int64) * len(self.distinct) + self.rows[:, 2],
@@ -102,19 +114,66 @@ class ValueTable:
         own = self.of(name)
         return [self.distinct[i] for i in own[slice(*np.searchsorted(own[:, 0], [node, node + 1])), 1]]
 
+    def kind_range(self, kind: str) -> tuple[int, int]:
+        """The first id of the values of a kind, and the one after the last."""
+        return bisect_left(self.distinct, (kind,)), bisect_left(self.distinct, (f"{kind}~",))
+
     def name(self, of: str, value: Value) -> ValueName:
-        return ValueName(value, self.tags.get(of, ""))
+        """As the property mostly spells this value, or else its other values of that kind."""
+        i = self.ids.get(value)
+        tag = None if i is None else self._commonest_tag(of, i, i + 1)
+        if tag is None and literal_value(value.text, tag := self.tag_of(of, value.kind)) != value:
+            tag = ""
+        return ValueName(value, tag or "")
+
+    def tag_of(self, name: str, kind: str = TEXT) -> str:
+        return self._commonest_tag(name, *self.kind_range(kind)) or ""
+
+    def _commonest_tag(self, name: str, first: int, last: int) -> str | None:
+        if not any(self.tags):
+            return ""
+        (keys, tag_ids), start = self._by_value, self.property_ids.get(name, -1) * len(self.distinct)
+        own = tag_ids[slice(*np.searchsorted(keys, [start + first, start + last]))]
+        return self.tags[np.bincount(own).argmax()] if len(own) else None
+
+    @cached_property
+    def _by_value(self) -> tuple[Ints, Ints]:
+        keys = self.rows[:, 0].astype(np.int64) * len(self.distinct) + self.rows[:, 2]
+        order = np.argsort(keys)
+        return keys[order], self.tag_ids[order]
+
+    @property
+    def tagged_rows(self) -> Ints:
+        """A copy of the rows, with the id of each one's tag."""
+        return np.column_stack([self.rows, self.tag_ids])
+
+    def with_rows(self, tagged_rows: Ints) -> ValueTable:
+        """Of a node's spellings of one value, the first stays."""
+        rows = unique_rows(tagged_rows).astype(np.int32, copy=False)
+        is_first = first_of_runs(*rows.T[:3])
+        return replace(self, rows=rows[is_first, :3], tag_ids=rows[is_first, 3])
+
+    def adding(self, name: str, entities: Ints, values: Iterable[ValueName]) -> ValueTable:
+        """The table must have ids for the values."""
+        properties, tags = (
+            tuple(dict.fromkeys([*self.properties, name])),
+            {t: i for i, t in enumerate(self.tags)},
+        )
+        new = [(self.ids[one.value], tags.setdefault(one.tag, len(tags))) for one in values]
+        rows = np.column_stack([np.full(len(new), properties.index(name)), entities, new])
+        return replace(self, properties=properties, tags=tuple(tags)).with_rows(
+            np.vstack([self.tagged_rows, rows])
+        )
 
     def without(self, names: Collection[str]) -> ValueTable:
         """Values keep their ids."""
         kept = np.array([name not in names for name in self.properties], np.bool_)
         if kept.all():
             return self
-        rows = self.rows[kept[self.rows[:, 0]]]
+        own = kept[self.rows[:, 0]]
+        rows, properties = self.rows[own], tuple(name for name in self.properties if name not in names)
         rows[:, 0] = (np.cumsum(kept) - 1)[rows[:, 0]]
-        return replace(
-            self, properties=tuple(name for name in self.properties if name not in names), rows=rows
-        )
+        return replace(self, properties=properties, rows=rows, tag_ids=self.tag_ids[own])
 
     def including(self, values: Iterable[Value]) -> ValueTable:
         """The same rows, with ids also for these values. Other ids may change."""

@@ -1,16 +1,15 @@
 """Where a test on values holds in one graph. A *row* is a position among the rows of the graph's `ValueTable`."""
 
-import operator
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from decimal import MAX_PREC, Context, Decimal, localcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kg_lnn._base.arrays import Bools, Floats, Ints, sorted_set, spans, unique_rows
+from kg_lnn._base.arrays import Ints, sorted_set, spans, unique_rows
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.names import Triple
-from kg_lnn._graph.values import BOOLEAN, KINDS, LONGEST_TEXT, TEXT
+from kg_lnn._graph.values import BOOLEAN, KINDS, LONGEST_TEXT, TEXT, ValueName
 from kg_lnn._rules.tree import EQUALS, EQUALS_IN_ANY_CASE, ORDERS, STARTS_WITH, Compare
 
 _FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -39,7 +38,7 @@ def passing_rows(graph: IndexedGraph, test: Compare) -> Ints:
     (rows, _, ids), distinct, (kind, datum) = _side(graph, test, 0), graph.values.distinct, test.constant
     if test.operator == EQUALS_IN_ANY_CASE:
         return rows[[distinct[i].kind == TEXT and distinct[i].datum.lower() == datum.lower() for i in ids]]
-    first, last = kind_range(graph, kind)
+    first, last = graph.values.kind_range(kind)
     low, high = bisect_left(distinct, test.constant), bisect_right(distinct, test.constant)
     if test.operator == STARTS_WITH:
         high = bisect_left(distinct, (TEXT, datum + _PAST_ANY_TEXT))
@@ -89,11 +88,8 @@ def witness_rows(graph: IndexedGraph, test: Compare, nodes: list[Ints]) -> Ints:
 def value_fact(graph: IndexedGraph, row: int) -> Triple:
     table = graph.values
     name, node, value = table.rows[row].tolist()
-    return (
-        graph.entities[node],
-        table.properties[name],
-        table.name(table.properties[name], table.distinct[value]),
-    )
+    tail = ValueName(table.distinct[value], table.tags[table.tag_ids[row]])
+    return graph.entities[node], table.properties[name], tail
 
 
 def _entries(sorted_nodes: Ints, wanted: Ints) -> tuple[Ints, Ints]:
@@ -112,7 +108,7 @@ def _side(graph: IndexedGraph, test: Compare, side: int) -> tuple[Ints, Ints, In
     kept = np.ones(len(ids), np.bool_)
     if test.constant or test.operator != EQUALS:
         kind = test.constant.kind if test.constant else BOOLEAN if test.operator in ORDERS else TEXT
-        first, last = kind_range(graph, kind)
+        first, last = graph.values.kind_range(kind)
         kept = ((first <= ids) & (ids < last)) != (kind == BOOLEAN and not test.constant)
     return rows[kept], nodes[kept], ids[kept]
 
@@ -125,13 +121,10 @@ def _ranges(graph: IndexedGraph, test: Compare, side: int, ids: Ints, keys: Ints
         ends = [bisect_left(distinct, (TEXT, distinct[i].datum + _PAST_ANY_TEXT)) for i in ids.tolist()]
         high = np.searchsorted(keys, np.array(ends, np.int64))
     if test.constant:
-        own, others, margin = graph.values.numbers[ids], graph.values.numbers[keys], test.constant.datum
-        # Seen from the second side, the difference rises along the keys. From the first, its negative does.
-        low, high = (
-            _first_place(own, others, margin if side else -margin, passes)
-            for passes in (operator.ge, operator.gt)
-        )
-    bounds = np.array(sorted({0, len(distinct), *(end for kind in KINDS for end in kind_range(graph, kind))}))
+        low, high = _at_distance(graph, test, side, ids, keys)
+    bounds = np.array(
+        sorted({0, len(distinct), *(end for kind in KINDS for end in graph.values.kind_range(kind))})
+    )
     kind = np.searchsorted(bounds, ids, "right").clip(max=len(bounds) - 1)
     first, last = np.searchsorted(keys, bounds[kind - 1]), np.searchsorted(keys, bounds[kind])
     ranges: tuple[Ints, Ints] = _between(
@@ -147,20 +140,17 @@ def _between(name: str, first: Any, low: Any, high: Any, last: Any) -> tuple[Any
     )
 
 
-def _first_place(
-    own: Floats, others: Floats, margin: float, passes: Callable[[Floats, float], Bools]
-) -> Ints:
-    """Bisects on the difference itself, so that it rounds as a database's does."""
-    low, high = np.zeros(len(own), np.int64), np.full(len(own), len(others))
-    while len(open_ := np.flatnonzero(low < high)):
-        middle = (low[open_] + high[open_]) // 2
-        with np.errstate(invalid="ignore", over="ignore"):
-            is_past = passes(others[middle] - own[open_], margin)
-        low[open_], high[open_] = (
-            np.where(is_past, low[open_], middle + 1),
-            np.where(is_past, middle, high[open_]),
-        )
-    return low
+def _at_distance(graph: IndexedGraph, test: Compare, side: int, ids: Ints, keys: Ints) -> tuple[Ints, Ints]:
+    """For each of `ids`, the part of the sorted `keys` whose difference from it is exactly the test's constant."""
+    assert test.constant
+    table, (own, place) = graph.values, np.unique(ids, return_inverse=True)
+    with localcontext(Context(prec=MAX_PREC, traps=[])):
+        # Seen from the second side, the difference rises along the keys. From the first, its negative does.
+        limits = table.decimals[own] + Decimal(test.constant.text) * (1 if side else -1)
+        low, high = (np.searchsorted(table.decimals[keys], limits, end)[place] for end in ("left", "right"))
+    # Two equal infinities have no difference. With its ends swapped, their part passes no test.
+    is_void = np.isinf(table.numbers[ids]) & ("=" in test.operator)
+    return np.where(is_void, high, low), np.where(is_void, low, high)
 
 
 def _prefixes(graph: IndexedGraph, texts: Ints, others: Ints) -> tuple[Ints, Ints]:
@@ -175,8 +165,3 @@ def _prefixes(graph: IndexedGraph, texts: Ints, others: Ints) -> tuple[Ints, Int
         rows = rows[rows[:, 1] >= 0]
     owner, prefix = np.concatenate(found).T
     return owner, prefix
-
-
-def kind_range(graph: IndexedGraph, kind: str) -> tuple[int, int]:
-    """The first id of the values of a kind, and the one after the last."""
-    return bisect_left(graph.values.distinct, (kind,)), bisect_left(graph.values.distinct, (f"{kind}~",))

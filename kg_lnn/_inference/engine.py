@@ -6,7 +6,7 @@ import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,20 @@ from kg_lnn._graph.values import ValueName
 from kg_lnn._grounding.bodies import known_pairs
 from kg_lnn._grounding.claims import Claims
 from kg_lnn._grounding.programs import node_id
+from kg_lnn._rules.formulas import comparisons_in
 from kg_lnn._rules.model import Learned, constants_in, predicates_in
 from kg_lnn._rules.printer import rule_text
-from kg_lnn._rules.tree import UNDIRECTED, ClassHead, Head, RelationHead, Step, ValueHead, chain_of, head_of
+from kg_lnn._rules.tree import (
+    UNDIRECTED,
+    ClassHead,
+    Clause,
+    Head,
+    RelationHead,
+    Step,
+    ValueHead,
+    chain_of,
+    head_of,
+)
 from .given import match_facts
 from .predictor import Predictor
 from .results import Fact
@@ -138,9 +149,8 @@ class Engine:
             if isinstance(t, ValueName)
         }
         if hidden:
-            graph = graph.with_values(
-                replace(table, rows=table.rows[[tuple(row) not in hidden for row in table.rows.tolist()]])
-            )
+            kept = [tuple(row) not in hidden for row in table.rows.tolist()]
+            graph = graph.with_values(table.with_rows(table.tagged_rows[kept]))
         return Engine(self.learned, self.source, graph)
 
     def check_fit(self) -> None:
@@ -179,6 +189,25 @@ class Engine:
     def confidences(self, relation: str, scores: Floats) -> Floats:
         return self.predictor(relation).confidences(scores)
 
+    def tails(self, target: str, heads: Ints, tails: Ints) -> list[Node]:
+        """Their names. A value that a clause copies is spelled as the node has it that it comes from."""
+        names = list(map(cache(lambda tail: self.graph.node(tail, target)), tails.tolist()))
+        if target in self.properties and names and any(self.graph.values.tags):
+            tests = (
+                test
+                for one in self.learned.relations[target].weights(Clause)
+                for literal in one.literals
+                for test in comparisons_in(literal)
+            )
+            sources = {test.properties[0] for test in tests if test.gives_value}
+            for i, facts in enumerate(self.predictor(target).premises(heads, tails) if sources else ()):
+                value = self.graph.values.distinct[tails[i] - len(self.graph.entities)]
+                copied = (
+                    t for _, r, t in facts if r in sources and isinstance(t, ValueName) and t.value == value
+                )
+                names[i] = next(copied, names[i])
+        return names
+
     def facts(
         self,
         relation: str,
@@ -204,11 +233,11 @@ class Engine:
         if explain and probabilities is not None and self.learned.relations[relation].matches:
             # Two nodes for which no rule holds may be in one cluster by way of others.
             unexplained = rule_text(relation, chain_of([Step(relation, False)] * 2), self.learned.shown), ()
-        columns = (column.tolist() for column in (heads, tails, confidences, scores))
+        columns = heads.tolist(), self.tails(relation, heads, tails), confidences.tolist(), scores.tolist()
         measured = [None] * len(heads) if probabilities is None else probabilities.tolist()
         explained = (reason or unexplained for reason in reasons)
         return [
-            Fact(*as_fact(node(head), node(tail, relation)), confidence, score, rule, path, probability)
+            Fact(*as_fact(node(head), tail), confidence, score, rule, path, probability)
             for (rule, path), probability, head, tail, confidence, score in zip(
                 explained, measured, *columns, strict=True
             )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -92,11 +93,12 @@ class Feed:
             if isinstance(head, RelationHead):
                 links[name] = pairs
             elif isinstance(head, ClassHead):
-                types, typed = _with_rows(graph.types, graph.typed, name, pairs[:, :1])
-                graph = replace(graph, types=types, typed=typed)
+                types = tuple(dict.fromkeys([*graph.types, name]))
+                new = np.insert(pairs[:, :1], 0, types.index(name), axis=1).astype(graph.typed.dtype)
+                graph = replace(graph, types=types, typed=unique_rows(np.concatenate([graph.typed, new])))
             else:
-                names, rows = _with_rows(table.properties, table.rows, name, pairs - [0, len(graph.entities)])
-                graph = graph.with_values(replace(table, properties=names, rows=rows))
+                values: Any = before.tails(name, *pairs.T)
+                graph = graph.with_values(table.adding(name, pairs[:, 0], values))
         return _with_links(graph, links)
 
 
@@ -108,11 +110,3 @@ def _new(relation: str) -> str:
 def _with_links(graph: IndexedGraph, links: Mapping[str, Ints]) -> IndexedGraph:
     rows = (np.insert(pairs, 0, graph.relation_ids[name], axis=1) for name, pairs in links.items())
     return graph.with_facts(np.concatenate([graph.edges[:0], *rows]))
-
-
-def _with_rows(names: tuple[str, ...], rows: Ints, name: str, new: Ints) -> tuple[tuple[str, ...], Ints]:
-    """`rows` begin with a position among the `names`, and the `new` ones lack it."""
-    names = names if name in names else (*names, name)
-    return names, unique_rows(
-        np.concatenate([rows, np.insert(new, 0, names.index(name), axis=1).astype(rows.dtype)])
-    )

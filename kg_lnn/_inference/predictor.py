@@ -108,8 +108,8 @@ class Predictor:
     def new_pairs(self, cutoff: float, threads: int) -> Iterator[Scored]:
         """Batches of the absent pairs that score at least `cutoff`, by head and then by falling score."""
         starts, size = self.terms.starts(cutoff - self._bias - TIE), self.terms.starts_at_once
-        if self._rules.kind is not RelationHead:
-            starts = np.setdiff1d(starts, self._known[:, 0])
+        if len(self.settled):
+            starts = np.setdiff1d(starts, self.settled)
 
         def search(first: int) -> Scored:
             heads, tails, scores = self.reached(starts[first : first + size], cutoff)
@@ -182,6 +182,13 @@ class Predictor:
         return hiding(
             self._graph.adjacency, heads, tails, [step_of(self._graph.relation_ids[self._target]), *mirrors]
         )
+
+    @cached_property
+    def settled(self) -> Ints:
+        """The nodes that have the class already, or some value of the property, whether it was read or not."""
+        if self._rules.kind is ValueHead:
+            return np.append(self._known[:, 0], self._graph.unread_holders(self._target))
+        return self._known[:, 0] if self._rules.kind is ClassHead else np.arange(0)
 
     @cached_property
     def _known(self) -> Ints:

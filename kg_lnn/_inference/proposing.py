@@ -57,6 +57,7 @@ class Proposer:
                 wanted = np.setdiff1d(wanted, proposed.keys(width)) if len(wanted) else wanted
                 yield proposed
             if len(wanted):
+                wanted = wanted[~np.isin(wanted // width, self.engine.predictor(target).settled)]
                 heads, tails = np.divmod(
                     np.setdiff1d(wanted, self.engine.known_pairs(target) @ np.array([width, 1])), width
                 )

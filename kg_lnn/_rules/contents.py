@@ -52,7 +52,7 @@ def list_contents(learned: Learned) -> dict[str, list[str]]:
             ),
             origin.truth_property,
             *learned.vocabulary.prefixes.values(),
-            *(one.tag for one in relations),
+            *(tag for one in relations for tag in (one.tag, *one.tags.values())),
             *(one.tag for one in learned.shapes),
         ],
         "remarks": [one.no_rule or "" for one in relations],

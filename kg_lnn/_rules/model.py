@@ -162,7 +162,9 @@ class Rules:
     ranking_odds: Odds | None = None
     comparison: Comparison | None = None  # if that is why there is no theory
     baseline: Baseline | None = None
-    tag: str = ""  # how RDF spells a property's texts, as in `ValueName`
+    # How RDF spells the values that clauses name, as in `ValueName`. Formats up to 5 had one `tag` for all texts.
+    tags: Mapping[str, str] = field(default_factory=dict)
+    tag: str = ""
     # Whether only pairs or nodes that are taken to be false counted against its clauses.
     is_labelled: bool = False
     alpha: float = 0.95  # at which its ANDs and ORs are classical

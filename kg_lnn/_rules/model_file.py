@@ -94,6 +94,7 @@ class _Target(Struct):
     ranking_odds: Odds | None = None
     comparison: Comparison | None = None
     baseline: Baseline | None = None
+    tags: dict[str, str] = {}
     tag: str = ""
     alpha: Share = Rules.alpha
     max_weight: Weight | None = None

@@ -6,14 +6,17 @@ from pathlib import Path
 
 import company
 import neo4j_graphs
+import pyoxigraph as ox
 import pytest
 import rdflib
 from hypothesis import given
 from neo4j_graphs import add_edges, add_nodes, run
-from sparql_tools import EX, literals, nquads, with_iris
+from sparql_tools import EX, Oxigraph, literals, nquads, with_iris
 from support import theories, values
 
 import kg_lnn
+from kg_lnn._graph.values import ValueName, literal_value, value_of
+from kg_lnn._inference.engine import Engine
 from kg_lnn.connectors import enrich, read, undo, write
 from kg_lnn.connectors._neo4j.reading import graph_query
 
@@ -234,13 +237,196 @@ def test_the_marks_of_a_released_version_are_read_and_undone(driver):
     ]
 
 
-def test_an_inferred_value_is_a_literal_in_the_propertys_own_language(tmp_path):
-    (tmp_path / "in.ttl").write_text(
-        company.PREFIXES + ':a :q :b . :b :v "x" . :c :u "y"@en ; :q :d . :e :q :d . :d :v 7 ; a :S .'
+SPELLINGS = [
+    '"Köln"@de', '"Gift"@de', '"Gift"@en', '"Gift"', '"Cork"@en', '"سلام"@ar--rtl', '"1990"^^xsd:gYear', '"unknown"',
+    '"1.5"^^xsd:double', '"1.5"^^xsd:decimal', '"2"^^xsd:decimal', '"2"^^xsd:nonNegativeInteger', '"0.1"^^xsd:float',
+    '"1e19"^^xsd:double', "10000000000000000001",
+    '"0.0000001"^^xsd:decimal', '"2020-01-01T09:00:00Z"^^xsd:dateTimeStamp', '"2020-02-30"^^xsd:date',
+]  # fmt: skip
+COPYING = with_iris(theories.theory_model(["u(X) = Y <- q(X,A), v(A) = Y"]))
+
+
+def saved(folder, text):
+    (folder / "in.ttl").write_text(company.PREFIXES + text, "utf-8")
+    return folder / "in.ttl"
+
+
+def triples(text, syntax=ox.RdfFormat.TURTLE):
+    return {quad.triple for quad in ox.parse(company.PREFIXES + text, syntax)}
+
+
+def written(facts, folder):
+    write(list(facts), folder / "out.ttl")
+    return triples((folder / "out.ttl").read_text("utf-8"))
+
+
+def sources(spellings):
+    return ':c :u "y"@en . ' + "".join(
+        f":a{i} :q :b{i} . :b{i} :v {one} .\n" for i, one in enumerate(spellings)
     )
-    graph, out = read(tmp_path / "in.ttl"), rdflib.Graph()
-    facts = list(with_iris(node_model()).infer(graph, targets=f"{EX}u", min_confidence=0.1))
-    write(facts, tmp_path / "out.ttl", provenance=True)
-    write(facts, out)
-    assert set(out.objects()) == {rdflib.Literal("x", lang="en"), rdflib.Literal(7)}
-    assert set(out) < set(rdflib.Graph().parse(tmp_path / "out.ttl"))
+
+
+def copies(spellings, name="u"):
+    return triples("".join(f":a{i} :{name} {one} .\n" for i, one in enumerate(spellings)))
+
+
+def as_nquads(text):
+    return "".join(f"{triple} .\n" for triple in triples(text))
+
+
+def test_a_copied_literal_keeps_its_own_language_and_datatype(tmp_path):
+    graph = read(saved(tmp_path, sources(SPELLINGS)))
+    for own in (graph, kg_lnn.Graph.from_hetero_data(graph.to_hetero_data())):
+        assert written(COPYING.infer(own, min_confidence=0.1), tmp_path) == copies(SPELLINGS)
+    write(list(COPYING.infer(graph, min_confidence=0.1)), out := rdflib.Graph())
+    assert {rdflib.Literal("Köln", lang="de"), rdflib.Literal(1.5)} < set(out.objects())
+
+
+def test_a_copy_of_a_copy_keeps_them_too(tmp_path):
+    again = with_iris(theories.theory_model(["w(X) = Y <- u(X) = Y"]))._learned.relations
+    model = kg_lnn.Model(replace(COPYING._learned, relations=COPYING._learned.relations | again))
+    facts = model.infer(read(saved(tmp_path, sources(SPELLINGS))), min_confidence=0.1, passes=2)
+    assert written(facts, tmp_path) == copies(SPELLINGS) | copies(SPELLINGS, "w") | triples(':c :w "y"@en .')
+
+
+def test_copies_that_were_written_with_provenance_are_not_read_back(tmp_path):
+    graph = read(source := saved(tmp_path, sources(SPELLINGS)))
+    write(list(COPYING.infer(graph, min_confidence=0.1)), tmp_path / "out.ttl", provenance=True)
+    assert values_in(read([source, tmp_path / "out.ttl"])) == values_in(graph)
+
+
+def constructed(endpoint, model):
+    query = model.export("sparql", form="construct", min_confidence=0.1)
+    return triples(endpoint._post({"query": query}, {"Accept": "application/n-triples"}).content.decode())
+
+
+def test_an_export_copies_the_literal_itself(endpoint):
+    endpoint.add(as_nquads(sources(SPELLINGS)))
+    assert constructed(endpoint, COPYING) == copies(SPELLINGS)
+
+
+def test_a_named_value_is_spelled_as_the_property_has_it(endpoint, tmp_path):
+    spellings = {"S": '"1990"^^xsd:gYear', "T": '"unknown"', "U": '"2"^^xsd:double'}
+    text = "".join(
+        f":{kind}{i} a :{kind} ; :q :z {f'; :u {one}' * bool(i)} .\n"
+        for size, (kind, one) in zip((30, 20, 20), spellings.items(), strict=True)
+        for i in range(size)
+    )
+    graph, expected = (
+        read(saved(tmp_path, text)),
+        triples("".join(f":{k}0 :u {one} ." for k, one in spellings.items())),
+    )
+    kg_lnn.learn(graph, targets="u").save(tmp_path / "model.json")
+    model = kg_lnn.load(tmp_path / "model.json")
+    assert written(model.infer(graph, min_confidence=0.1), tmp_path) == expected
+    endpoint.add(as_nquads(text))
+    assert constructed(endpoint, model) == expected
+
+
+@pytest.mark.parametrize("server", ["endpoint", "union_endpoint", "virtuoso", "reasoner"])
+def test_a_job_neither_doubles_nor_loses_a_literal_that_it_spelled_otherwise(server, request, monkeypatch):
+    endpoint, data, facts = request.getfixturevalue(server), f"{EX}data", "urn:kg-lnn:job:default:facts"
+    texts = ['"Bonn"@de', '"1990"^^xsd:gYear', '"Cork"@en']
+    others = [
+        '"1.5"^^xsd:double',
+        '"2.0"^^xsd:decimal',
+        '"7"^^xsd:nonNegativeInteger',
+        '"0.5"^^xsd:float',
+        "true",
+    ]
+    endpoint.add(as_nquads(sources(texts + others)).replace(" .\n", f" <{data}> .\n"))
+    before = endpoint.contents()
+    rescored = with_iris(
+        theories.theory_model(["u(X) = Y <- r(X,A), v(A) = Y", "u(X) = Y <- q(X,A), v(A) = Y"])
+    )
+
+    def job(model, **options):
+        return changes(enrich(endpoint.url, model, write=True, **{"min_confidence": 0.1, **options}))
+
+    def terms(graph):
+        found = f"GRAPH <{graph}> {{ ?s ?p ?o }} FILTER(isLiteral(?o) && ?s != <{EX}c>)"
+        rows = endpoint.select(
+            f"SELECT (STR(?o) AS ?text) (DATATYPE(?o) AS ?type) (LANG(?o) AS ?tag) {{ {found} }}"
+        )
+        return sorted((row["text"].removesuffix(".0"), row.get("type"), row["tag"]) for row in rows)
+
+    def with_the_propertys_tag(engine, target, heads, tails):
+        found = (engine.graph.node(i).value for i in tails)
+        return [ValueName(value, "@en" * (value.kind == "text")) for value in found]
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Engine, "tails", with_the_propertys_tag)
+        assert job(COPYING) == [8, 0, 0, 0]
+    assert job(rescored) == [2, 6, 2, 0]
+    assert job(rescored) == [0, 0, 0, 8]
+    assert len(terms(facts)) == 8
+    assert {(text, tag) for text, _, tag in terms(facts)} >= {("Bonn", "de"), ("1990", ""), ("Cork", "en")}
+    undo(endpoint.url, write=True)
+
+    assert job(COPYING) == [8, 0, 0, 0]
+    assert terms(facts) == terms(data)
+    assert job(rescored) == [0, 8, 0, 0]
+    assert job(rescored, min_confidence=1, allow_mass_retraction=True) == [0, 0, 8, 0]
+    assert [line for line in endpoint.contents() if ":decisions" not in str(line)] == before
+
+
+@pytest.mark.parametrize(
+    "unread", ['"-0044-03-15"^^xsd:date', '"NaN"^^xsd:double', '""', f'"{values.LONG}"'], ids=range(4)
+)
+def test_a_node_whose_literal_is_not_read_gets_no_second_one(unread, tmp_path):
+    text = sources(["1", "2"]) + f":a0 :u {unread} . :twin :q :b0, :z, :y ."
+    graph = read(path := saved(tmp_path, text))
+    store = Oxigraph().emptied()
+    store.add(as_nquads(text))
+    for own in (graph, kg_lnn.Graph.from_hetero_data(graph.to_hetero_data())):
+        assert {fact.head for fact in COPYING.infer(own, min_confidence=0.1)} == {f"{EX}a1", f"{EX}twin"}
+    assert {row["head"] for row in store.select(COPYING.export("sparql", min_confidence=0.1))} == {
+        f"{EX}a1",
+        f"{EX}twin",
+    }
+    merged = read(path, merge=[(f"{EX}a0", "same_as", f"{EX}twin")])
+    assert [fact.head for fact in COPYING.infer(merged, min_confidence=0.1)] == [f"{EX}a1"]
+
+
+def test_no_value_is_inferred_where_none_was_read(tmp_path):
+    model, path = (
+        with_iris(theories.theory_model(['u(X) = "x" <- q(X,_)'])),
+        saved(tmp_path, ":a :q :b ; :u 1 . :b :q :a ."),
+    )
+    assert [fact.head for fact in model.infer(read(path), min_confidence=0.1)] == [f"{EX}b"]
+    assert not list(model.infer(read(path, values=False), min_confidence=0.1))
+
+
+def test_an_accepted_value_is_not_written_beside_a_stated_one(store, tmp_path):
+    (review := tmp_path / "review.csv").write_text(
+        "decision,head,relation,tail\naccept,e,u,it's\naccept,d,u,it's\n"
+    )
+    enrich(store.address, store.model(node_model()), min_confidence=0.1, write=True, review=review)
+    assert {node for node, _ in store.inferred()} == {"a", "c", "d"}
+
+
+def test_a_job_retracts_its_value_when_the_node_gets_one_that_is_not_read(driver):
+    store = InNeo4j(driver)
+    store.state("b", "v", 1)
+    enrich(driver, node_model(), min_confidence=0.1, write=True)
+    store.state("a", "u", [1, 2])
+    store.state("e", "u", float("nan"))
+    assert changes(enrich(driver, node_model(), min_confidence=0.1, write=True)) == [0, 0, 2, 1]
+    assert not list(node_model().infer(read(driver), targets="u", min_confidence=0.1))
+
+
+@pytest.mark.parametrize(
+    ("text", "datatype", "expected"),
+    [
+        ("2019-12-31T24:00:00", "dateTime", datetime(2020, 1, 1)),
+        ("2020-01-01T10:00:00+01:00", "dateTimeStamp", datetime(2020, 1, 1, 9, tzinfo=UTC)),
+        ("9007199254740993.0", "decimal", 2**53 + 1),
+        ("-0044-03-15", "date", None),
+        ("12020-01-01T00:00:00", "dateTime", None),
+        ("2019-12-31T24:30:00", "dateTime", "2019-12-31T24:30:00"),
+        ("0000-00-00", "date", "0000-00-00"),
+        ("1.5", "integer", "1.5"),
+    ],
+)
+def test_a_valid_literal_is_read_or_left_out_and_an_ill_formed_one_is_its_text(text, datatype, expected):
+    assert literal_value(text, values.XSD + datatype) == value_of(expected)

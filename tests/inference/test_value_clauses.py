@@ -25,6 +25,8 @@ def graph_of(facts, types, rows):
     for node, name, thing in rows:
         if values.is_read(thing):
             builder.add_value(node, name, value_of(thing))
+        else:
+            builder.leave_out_values(name, "others", nodes=[node])
     return Graph(builder.build("test"))
 
 
@@ -44,8 +46,8 @@ def slow_facts(model, graph, facts, types, rows):
             if (h, name, t) not in stated
         }
     else:
-        scores, offered = {}, {value_of(thing) for thing in values.THINGS if values.is_read(thing)}
-        for node in set(graph.entities) - {h for h, key, _ in stated if key == name}:
+        scores, offered = {}, {value_of(thing) for thing in values.ALL_THINGS if values.is_read(thing)}
+        for node in set(graph.entities) - {h for h, key, _ in rows if key == name}:
             (best, value), (second, _), *_ = sorted(
                 ((score(node, one), one) for one in offered), reverse=True
             )
@@ -104,6 +106,13 @@ def test_a_template_keeps_the_tuples_that_pass(test, facts, rows):
         (h, t) for h, r, t in graph if r == "q" and all(theories.literal_truths(stated, (), literals, h, t))
     }
     assert Template(f"new(X,Y) <- q(X,Y), {test}").ground(graph)["new(X,Y)"] == expected
+
+
+def test_numbers_are_subtracted_as_they_are_written():
+    rows = [("a", "u", 4.1), ("b", "u", 3.1), ("c", "u", 2**53 + 1), ("d", "u", 2**53)]
+    model = theories.theory_model(["p(X,Y) <- u(X) - u(Y) = 1"])
+    inferred = model.infer(graph_of(["aqb"], (), rows), min_confidence=0)
+    assert {(fact.head, fact.tail) for fact in inferred} == {("a", "b"), ("c", "d")}
 
 
 def test_clauses_read_as_they_were_typed_and_in_words():

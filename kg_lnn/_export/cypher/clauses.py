@@ -34,7 +34,7 @@ from kg_lnn._rules.tree import (
 )
 from . import text as cypher
 from .graph import CypherGraph
-from .values import conditions, property_of
+from .values import as_read, conditions, property_of
 
 _LONGEST_TESTS = 100
 
@@ -59,9 +59,8 @@ class ClausePattern:
         tests += [test for end in ends for test in cypher.node_conditions(end, self._graph.origin)]
         leading = leading_match(self._literals)
         for test in comparisons_of(leading):
-            tail = (
-                property_of(self._name(test.variables[0]), test.properties[0]) if test.gives_value else tail
-            )
+            if test.gives_value:
+                tail = as_read(property_of(self._name(test.variables[0]), test.properties[0]))
         patterns, own = self._match(leading, ())
         lines += [*patterns, *_where([*tests, *own])]
         others = [

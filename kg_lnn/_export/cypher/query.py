@@ -49,7 +49,7 @@ def _query(graph: CypherGraph, target: ExportedRule, form: str) -> list[str]:
             "WHERE size(best) = 1",
             "WITH x, best[0] AS y, score",
         ]
-        known = cypher.is_read(property_of("x", name))
+        known = f"({property_of('x', name)} IS NOT NULL)"
     else:
         # A branch computes with weak facts too, so for it they are not absent.
         match = graph.match("x", Step(name, False), "y", any_truth=bool(target.rules.weights(Branch)))

@@ -48,22 +48,24 @@ def numbers(values: Iterable[float]) -> str:
 def value(constant: Value) -> str:
     if constant.kind in _TEMPORAL_FUNCTIONS:
         return f"{_TEMPORAL_FUNCTIONS[constant.kind]}({string(constant.text)})"
+    if isinstance(constant.datum, int) and not -(2**63) <= constant.datum < 2**63:
+        return f"{constant.text}.0"  # As an integer it would fail the query.
     return string(constant.text) if constant.kind == TEXT else constant.text.replace("INF", "Infinity")
 
 
 def is_read(expression: str, *, booleans: bool = True) -> str:
-    """Whether a property holds a value of a kind that is read. It is never null."""
-    return f"({is_short_text(expression)} OR {expression} IS :: {types_besides_text(booleans=booleans)})"
+    """Whether a property holds a value that is read. It is never null."""
+    return (
+        f"CASE WHEN {expression} IS :: STRING! THEN 0 < size({expression}) <= {LONGEST_TEXT}"
+        f" WHEN {expression} IS :: INTEGER!|FLOAT!{'|BOOLEAN!' * booleans} THEN toString({expression}) <> 'NaN'"
+        f" WHEN {expression} IS :: {'!|'.join(TEMPORAL_TYPES)}! THEN 1 <= {expression}.year <= 9999 ELSE false END"
+    )
 
 
 def is_short_text(expression: str) -> str:
     return (
         f"CASE WHEN {expression} IS :: STRING! THEN 0 < size({expression}) <= {LONGEST_TEXT} ELSE false END"
     )
-
-
-def types_besides_text(*, booleans: bool) -> str:
-    return "|".join(f"{kind}!" for kind in ("INTEGER", "FLOAT", *["BOOLEAN"] * booleans, *TEMPORAL_TYPES))
 
 
 def any_of(names: Iterable[str]) -> str:

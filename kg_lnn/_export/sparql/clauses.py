@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from kg_lnn._export.layout import block
 from kg_lnn._graph.marks import INFERRED_GRAPH
 from kg_lnn._graph.names import node_text
-from kg_lnn._graph.values import ValueName
+from kg_lnn._graph.values import Value, ValueName
 from kg_lnn._rules.clauses import (
     atoms_of,
     comparisons_of,
@@ -27,20 +27,20 @@ from .graph import SparqlGraph, deferred
 from .values import ValueTests
 
 
-def best_values(graph: SparqlGraph, scored: list[str], tag: str) -> list[str]:
-    """From a subquery for ?head, ?tail and ?score, each head's best value, unless another ties with it."""
+def best_values(scored: list[str]) -> list[str]:
+    """From a subquery for ?head, ?term and ?score, each head's best value, unless another ties with it."""
     highest = block(
         "{ SELECT ?head (MAX(?score) AS ?highest) WHERE {",
         scored,
         "} GROUP BY ?head HAVING(COUNT(*) > 0) OFFSET 0 }",
     )
-    rivals = ["{ SELECT ?head (?tail AS ?rival) (?score AS ?own) WHERE {", *scored, "} OFFSET 0 }"]
+    rivals = ["{ SELECT ?head (?term AS ?rival) (?score AS ?own) WHERE {", *scored, "} OFFSET 0 }"]
     best = [*highest, *deferred(rivals), f"FILTER(?own >= ?highest - {sparql.number(TIE)})"]
     opening = "{ SELECT ?head (SAMPLE(?rival) AS ?best) (MAX(?own) AS ?score) WHERE {"
     return [
         "# The value that scores highest, unless another ties with it.",
         *block(opening, best, "} GROUP BY ?head HAVING(COUNT(*) = 1) }"),
-        f"BIND({ValueTests(graph.term).tagged('?best', tag)} AS ?tail)",
+        "BIND(?best AS ?tail)",
     ]
 
 
@@ -59,6 +59,7 @@ class ClausePattern:
     """The pattern that binds the head and ?tail where a clause holds.
 
     Without a `graph` it is for SHACL, where the head is `$this` and every triple counts.
+    A value is bound to ?literal, and ?tail is then the same for all its spellings. `spell` gives a named one its tag.
     """
 
     def __init__(
@@ -67,13 +68,14 @@ class ClausePattern:
         term: Callable[[str], str],
         graph: SparqlGraph | None,
         undirected: Collection[str],
+        spell: Callable[[Value], ValueName] = ValueName,
     ) -> None:
         self._undirected = undirected
         self._literals, self._term, self._graph = named_apart(literals), term, graph
         self._numbers = itertools.count(1)
         self._values, self._gives_value = ValueTests(term), kind_of(literals) is ValueHead
         self._fixed = {
-            end: self._values.literal(one.node.value)
+            end: self._values.spelled(spell(one.node.value))
             if isinstance(one.node, ValueName)
             else term(node_text(one.node))
             for end, one in head_constants(literals).items()
@@ -103,6 +105,15 @@ class ClausePattern:
                     *(f"  {line}" for line in rest),
                 ]
                 lines[-1] += " }"
+        if self._gives_value and tail != "?tail":
+            lines, tail = (
+                [
+                    *lines,
+                    f"BIND({tail} AS ?literal)",
+                    *self._values.keyed("?literal", "?tail", has_kind=False),
+                ],
+                "?tail",
+            )
         return lines + [
             f"BIND({now} AS {end})" for now, end in ((head, self._head), (tail, "?tail")) if now != end
         ]
@@ -113,12 +124,14 @@ class ClausePattern:
         variables = [name for name in dict.fromkeys(nodes) if name[0] in "?$"]
         ends = " ".join(name for name in variables if name in self._ends.values())
         heads = self._graph.heads() if self._graph and self._head in variables else []
-        ways = block(
-            f"{{ SELECT DISTINCT {' '.join(variables) or '*'} WHERE {{",
-            [*heads, *self._match([match], [])],
-            "} }",
-        )
-        opening = f"{{ SELECT {ends} (COUNT(*) AS ?ways{next(self._numbers)}) WHERE {{"
+        listed, lines = " ".join(variables), [*heads, *self._match([match], [])]
+        ways, counted = block(f"{{ SELECT DISTINCT {listed or '*'} WHERE {{", lines, "} }"), "(COUNT(*)"
+        if self._gives_value and "?tail" in variables:
+            ways = block(
+                f"{{ SELECT {listed} (MIN(?literal) AS ?one) WHERE {{", lines, f"}} GROUP BY {listed} }}"
+            )
+            counted = f"(MIN(?one) AS ?literal) {counted}"
+        opening = f"{{ SELECT {ends} {counted} AS ?ways{next(self._numbers)}) WHERE {{"
         return block(opening, ways, f"}}{ends and ' GROUP BY '}{ends} HAVING(COUNT(*) >= {match.least}) }}")
 
     def _match(self, matches: list[Match], tests: list[str], *, is_test: bool = False) -> list[str]:
@@ -140,12 +153,14 @@ class ClausePattern:
         values = {end for triple in triples for end in triple[::2] if end[0] in "?$"} - subjects
         bindings, compared = [], []
         for test in (test for match in matches for test in comparisons_of(match)):
-            own = [f"?value{next(self._numbers)}" for _ in test.properties]
+            own = [
+                "?literal" if test.gives_value else f"?value{next(self._numbers)}" for _ in test.properties
+            ]
             triples += zip(
                 map(node.__getitem__, test.variables), map(self._term, test.properties), own, strict=False
             )
-            compared.append(f"FILTER({self._values.passes(test, own)})")
-            bindings += [f"BIND({self._values.canonical(own[0])} AS ?tail)"] * test.gives_value
+            compared += self._values.passes(test, own)
+            bindings += self._values.keyed(own[0], "?tail") * test.gives_value
         tests = [*tests, *(f"{node[a]} != {node[b]}" for match in matches for a, b in distinct_pairs(match))]
         tests += [f"!isLiteral({value})" for value in sorted(values)]
         texts = [" ".join(triple) for triple in triples]

@@ -8,8 +8,11 @@ from kg_lnn._export.formulas import Leaf, Names, as_leaf, join_steps
 from kg_lnn._export.layout import block, joined
 from kg_lnn._export.path_tables import PathTables
 from kg_lnn._export.targets import ExportedRule
+from kg_lnn._graph.values import TEXT, Value, ValueName
 from kg_lnn._rules.formulas import floor, free_variables, unbound
-from kg_lnn._rules.tree import And, Atom, Branch, Clause, Compare, Exists, Formula, Not, Or, Slot
+from kg_lnn._rules.model import Rules
+from kg_lnn._rules.printer import value_text
+from kg_lnn._rules.tree import And, Atom, Branch, Clause, Compare, Exists, Formula, Not, Or, Slot, ValueHead
 from . import text as sparql
 from .clauses import ClausePattern
 from .graph import SparqlGraph, deferred, distinct, select, union, values
@@ -31,22 +34,31 @@ def compile_rule(graph: SparqlGraph, rule: ExportedRule) -> list[str]:
     """A subquery for ?head, ?tail and ?score: the bias plus what each body adds."""
     rules, output = rule.rules, rule.rules.outputs["fact"]
     parts = [
-        *([f"# {rule.comments[one]}", *_clause(graph, one, w)] for one, w in rules.weights(Clause).items()),
+        *(
+            [f"# {rule.comments[one]}", *_clause(graph, rules, one, w)]
+            for one, w in rules.weights(Clause).items()
+        ),
         *(_branch(graph, one, w, rules.self_loops) for one, w in rules.weights(Branch).items()),
     ]
     if not parts:
         return select("?head ?tail ?score", score_paths(graph, PathTables(output, rules.self_loops)))
     bias = f"{sparql.number(output.intercept)} + " * bool(output.intercept)
-    opening = f"{{ SELECT ?head ?tail ({bias}SUM(?weight) AS ?score) WHERE {{"
+    term = " (MIN(?given) AS ?term)" * (rules.kind is ValueHead)
+    opening = f"{{ SELECT ?head ?tail ({bias}SUM(?weight) AS ?score){term} WHERE {{"
     # rdflib makes one empty group out of no rows, which HAVING takes away.
     return block(opening, joined("UNION", parts), "} GROUP BY ?head ?tail HAVING(COUNT(*) > 0) }")
 
 
-def _clause(graph: SparqlGraph, clause: Clause, weight: float) -> list[str]:
-    pattern = ClausePattern(clause.literals, graph.term, graph, graph.undirected).lines()
-    return block(
-        f"{{ SELECT DISTINCT ?head ?tail ({sparql.number(weight)} AS ?weight) WHERE {{", pattern, "} }"
-    )
+def _clause(graph: SparqlGraph, rules: Rules, clause: Clause, weight: float) -> list[str]:
+    def spell(value: Value) -> ValueName:
+        return ValueName(value, rules.tags.get(value_text(value), rules.tag * (value.kind == TEXT)))
+
+    pattern = ClausePattern(clause.literals, graph.term, graph, graph.undirected, spell).lines()
+    columns = f"?head ?tail ({sparql.number(weight)} AS ?weight)"
+    if rules.kind is ValueHead:
+        opening = f"{{ SELECT {columns} (MIN(?literal) AS ?given) WHERE {{"
+        return block(opening, pattern, "} GROUP BY ?head ?tail HAVING(COUNT(*) > 0) }")
+    return block(f"{{ SELECT DISTINCT {columns} WHERE {{", pattern, "} }")
 
 
 def _branch(graph: SparqlGraph, branch: Branch, weight: float, self_loops: bool) -> list[str]:
@@ -118,7 +130,7 @@ class _Writer:
         lines = [
             *self._projected(rows, free).lines,
             *itertools.chain(*held),
-            f"FILTER({ValueTests(graph.term).passes(test, own)})",
+            *ValueTests(graph.term).passes(test, own),
         ]
         return [*rows.lines, *deferred(distinct(self._listed(free), lines)), f"BIND(1e0 AS {result})"], result
 

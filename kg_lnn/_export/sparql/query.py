@@ -14,7 +14,6 @@ from .clauses import best_values, stored
 from .compiler import compile_rule
 from .constraints import allowed_by_stored, within_limits, without_rivals
 from .graph import START_NODE, SparqlGraph, select
-from .values import ValueTests
 
 
 def export_sparql(
@@ -57,10 +56,7 @@ def _new_pairs(graph: SparqlGraph, target: ExportedRule) -> list[str]:
         relation = graph.term(sparql.RDF_TYPE)
     passes = [f"FILTER(?score >= {sparql.number(target.cutoff)})"] * (target.cutoff > -math.inf)
     if isinstance(target.head, ValueHead):
-        has_value = [
-            *stored(graph, f"?head {relation} ?value"),
-            f"FILTER({ValueTests(graph.term).is_read('?value')})",
-        ]
-        return [*best_values(graph, lines, target.rules.tag), *passes, *block("MINUS {", has_value)]
+        has_value = [*stored(graph, f"?head {relation} ?value"), "FILTER(isLiteral(?value))"]
+        return [*best_values(lines), *passes, *block("MINUS {", has_value)]
     fact, allowed = f"?head {relation} ?tail", allowed_by_stored(graph, target.head.name, target.restrictions)
     return [*lines, *passes, *block("MINUS {", stored(graph, fact)), *allowed]

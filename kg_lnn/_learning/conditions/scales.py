@@ -11,7 +11,6 @@ import numpy as np
 from kg_lnn._base.arrays import Floats, Ints, first_of_runs
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.values import BOOLEAN, NUMBER, TEXT, Value, value_of
-from kg_lnn._grounding.comparisons import kind_range
 from kg_lnn._rules.tree import Compare
 from .likelihood import signed_gains
 
@@ -69,7 +68,7 @@ def scales_of(graph: IndexedGraph) -> list[Scale]:
         texts = [value.datum for value in sample if value.kind == kind == TEXT]
         if kind == BOOLEAN or len(set(map(len, texts))) > 1 or not all(map(_SORTABLE_TEXT.fullmatch, texts)):
             continue
-        first, last = kind_range(graph, kind)
+        first, last = graph.values.kind_range(kind)
         keys = table.numbers[ids] if kind == NUMBER else 1.0 * ids
         kept = (first <= ids) & (ids < last) & np.isfinite(keys)
         nodes, keys = nodes[kept], keys[kept]

@@ -1,10 +1,12 @@
 """Counts the clauses of a class or a property exactly, and trains their theory."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._graph.values import ValueName
 from kg_lnn._grounding.bodies import known_pairs
 from kg_lnn._grounding.clauses import GroundedClause, covered_pairs, width_for
 from kg_lnn._inference.predictor import winners
@@ -12,8 +14,10 @@ from kg_lnn._learning.context import Context
 from kg_lnn._learning.theories.learning import decided_by
 from kg_lnn._learning.theories.patterns import Patterns, as_patterns
 from kg_lnn._learning.theories.training import train
+from kg_lnn._rules.clauses import head_constants
 from kg_lnn._rules.model import Rules, Statistics
-from kg_lnn._rules.tree import Head, Literals, ValueHead
+from kg_lnn._rules.printer import value_text
+from kg_lnn._rules.tree import Head, Literals
 
 _MOST_NODES = 200_000
 
@@ -50,9 +54,13 @@ def fit_theory(
     theory = train(clauses, patterns(np.ones(len(heads), np.bool_)))
     # Only a node's best value is ever inferred, so that is what a confidence is about.
     inferred = winners(heads, np.array(theory.weights) @ holding)
-    return decided_by(without_theory(context, head, ""), theory, patterns(inferred), statistics)
+    named = (one.node for clause in clauses for one in head_constants(clause).values())
+    names = [graph.values.name(head.name, one.value) for one in named if isinstance(one, ValueName)]
+    tags = {value_text(one.value): one.tag for one in names if one.tag != one.value.usual_tag}
+    return decided_by(
+        replace(without_theory(context, head, ""), tags=tags), theory, patterns(inferred), statistics
+    )
 
 
 def without_theory(context: Context, head: Head, reason: str) -> Rules:
-    tag = context.graph.values.tags.get(head.name, "") * isinstance(head, ValueHead)
-    return Rules(len(known_pairs(context.graph, head)), no_rule=reason, kind=type(head), tag=tag)
+    return Rules(len(known_pairs(context.graph, head)), no_rule=reason, kind=type(head))

@@ -56,7 +56,7 @@ def learn_property(context: Context, head: ValueHead, random: np.random.Generato
         for value in values[counts >= max(_LEAST_MERIT, _LEAST_NAMED_SHARE * len(seen))][:_MOST_NAMED]:
             name = graph.values.name(head.name, graph.values.distinct[value])
             examples = draw_examples(seen[truth == value], [(seen[truth != value], 1.0)], random)
-            named += find_clauses(context, head, examples, domain, (Match((Is(TAIL, name, name),)),))
+            named += find_clauses(context, head, examples, domain, (Match((Is(TAIL, name, str(name)),)),))
         clauses, right = _chosen(context, head, offers + named, np.sort(seen))
         # A copy from nodes with an equal value only looks the answer up. Clauses that name it also tell why.
         if any(

@@ -139,7 +139,7 @@ def _on_values(graph: IndexedGraph, shape: Shape) -> Iterator[Iterator[Shape] | 
             shape,
             kind="datatype",
             datatype=kind,
-            tag=graph.values.tags.get(shape.predicate, "") * (kind == TEXT),
+            tag=graph.values.tag_of(shape.predicate) * (kind == TEXT),
         )
     ]
     if kind == TEXT:
