@@ -5,27 +5,31 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
-from kg_lnn._graph.values import NUMBER, TEXT, typed_value
+from kg_lnn._graph.values import typed_value
 
 # A number or a date as only some countries or spreadsheets write it.
 LOCAL_FORM = re.compile(
     r"-?\d[\d.]*,\d[\d,.]*|[$€£¥] ?\d[\d,.]*|\d[\d,.]* ?[$€£%]|[\uff10-\uff19][\uff0e\uff10-\uff19]*"
     r"|\d\d?[./]\d\d?[./]\d{4}|\d{4}/\d\d?/\d\d?|(\d\d?[ -][A-Z][a-z]+[ -]|[A-Z][a-z]+ \d\d?, )\d{4}"
 )
+_NUMBER = re.compile(r"[+-]?(([0-9]{1,400}\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|Infinity|INF)|NaN")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?")
+_MAY_BE_TYPED = re.compile(r"(?![+0]\d)[-+.\d]|INF$|(?i:true|false)$")
+_ZONE_NAME = re.compile(r"(?<=\d)\[[\w/+-]+\]$")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-def _number(cell: str) -> object:
-    value = typed_value(cell.replace("Infinity", "INF"))
-    if cell != "NaN" and (value is None or value.kind != NUMBER):
+def _number(cell: str) -> float:
+    """Python's own would also take "1_000", "inf" and other scripts' digits."""
+    if not _NUMBER.fullmatch(cell):
         raise ValueError
-    return value and value.datum
+    return int(cell) if cell.lstrip("+-").isdecimal() else float(cell)
 
 
-def _whole(cell: str) -> object:
-    if not isinstance(number := _number(cell), int):
+def _whole(cell: str) -> int:
+    if (number := _number(cell)) != int(number):
         raise ValueError
-    return number
+    return int(number)
 
 
 def _zone(name: str) -> tzinfo:
@@ -61,10 +65,12 @@ DECLARED: dict[str, tuple[Callable[[str], object], str]] = {
 
 def by_look(cell: str) -> object:
     """A code such as 007 is no number."""
-    if cell[:1] + cell[-1:] == "[]":
-        return [cell]
-    value = None if re.match(r"[+0]\d", cell) else typed_value(re.sub(r"(?<=\d)\[[\w/+-]+\]$", "", cell))
-    return value.native() if value and value.kind != TEXT else cell
+    if _PLAIN_NUMBER.fullmatch(cell):
+        return float(cell) if "." in cell else int(cell)
+    if not _MAY_BE_TYPED.match(cell):
+        return [cell] if cell[:1] + cell[-1:] == "[]" else cell
+    value = typed_value(_ZONE_NAME.sub("", cell))
+    return value.native() if value else cell
 
 
 def with_dates(thing: object) -> object:

@@ -86,9 +86,10 @@ class _Found:
             elif key in _LINK_LISTS and _is_nested(part):
                 # A list of texts names the relations.
                 for one in filter(_is_nested, part if isinstance(part, list) else part.values()):
-                    self._link(_unwrapped(one), is_directed) if isinstance(one, dict) else self.take(
-                        one, is_directed
-                    )
+                    if isinstance(one, dict):
+                        self._link(_unwrapped(one), is_directed)
+                    else:
+                        self.take(one, is_directed)
             elif _holds_records(part):
                 self.unread[key] = None
         self._resolve_positions(
@@ -97,6 +98,8 @@ class _Found:
 
     def _resolve_positions(self, ids: list[object], links: list[dict[str, Any]]) -> None:
         """D3 and older networkx give a link's ends as places in the list of nodes."""
+        if not links or any(type(links[0][key]) is not int for key in self._ends(tuple(links[0]))):
+            return
         ends = [(link, key) for link in links for key in self._ends(tuple(link))]
         are_places = all(type(link[key]) is int and 0 <= link[key] < len(ids) for link, key in ends)
         if are_places and set(map(cell_text, ids)).isdisjoint(str(link[key]) for link, key in ends):
@@ -122,6 +125,9 @@ class _Found:
 
     def _link(self, record: dict[str, Any], is_directed: bool) -> None:
         """An end may be given as its node, and the properties may stand apart."""
+        if dict not in map(type, record.values()) and "start" not in record:
+            self.links[is_directed].append(record)
+            return
         for key in (key for key in self._ends(tuple(record)) if isinstance(record[key], dict)):
             if "id" not in record[key]:
                 raise self._refusal(record)
@@ -147,7 +153,7 @@ class _Found:
 
 
 def _is_nested(thing: object) -> bool:
-    return isinstance(thing, list | dict)
+    return type(thing) in (list, dict)
 
 
 def _holds_records(thing: object) -> bool:

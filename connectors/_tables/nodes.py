@@ -133,11 +133,12 @@ class NodeColumns:
         if not isinstance(cell, str) or not cell or kind == "as it is":
             return float(cell) if isinstance(cell, Decimal) else cell
         if kind in ("", "list"):
-            if not kind and name not in self._doubted and LOCAL_FORM.fullmatch(cell):
+            thing = [cell] if kind else by_look(cell)
+            if thing is cell and name not in self._doubted and LOCAL_FORM.fullmatch(cell):
                 self._doubted.add(name)
                 advice = f"write numbers as 4.5 and dates as 2001-01-30, or head the column {name}:string"
                 _log.warning("%s: %r in the column %r was read as text; %s", place, cell, name, advice)
-            return [cell] if kind else by_look(cell)
+            return thing
         try:
             return (
                 instant(cell, options.get("timezone", "")) if kind == "datetime" else DECLARED[kind][0](cell)
@@ -165,7 +166,7 @@ def split_labels(thing: object) -> list[str]:
     if isinstance(thing, list | tuple | set):
         return list(filter(None, map(cell_text, thing)))
     text = cell_text(thing)
-    parts = text.split(":") if text.startswith(":") else re.split("[;|]", text)
+    parts = text.split(":") if text.startswith(":") else text.replace(";", "|").split("|")
     return list(filter(None, map(str.strip, parts)))
 
 
@@ -173,28 +174,28 @@ def add_node(
     builder: GraphBuilder, node: Node, labels: Iterable[str], properties: Mapping[str, Any]
 ) -> int | None:
     """Returns its id in the builder. What kg-lnn itself wrote to the database that was exported is left out."""
-    properties = {name: thing for name, thing in properties.items() if not _is_absent(thing)}
-
-    def is_stated(name: str) -> bool:
-        return not name.startswith(OWN_PROPERTIES) and f"{OWNER}_{name}" not in properties
-
-    if JOB_LABEL in (labels := list(labels)):
+    labels = list(labels)
+    if JOB_LABEL in labels:
         return None
-    for label in filter(is_stated, labels):
+    entity = builder.add_entity(node)
+    if marks := [name for name in properties if name.startswith(OWN_PROPERTIES)]:
+        own = {
+            *marks,
+            *(name.removeprefix(f"{OWNER}_") for name in marks if properties[name] not in (None, "")),
+        }
+        labels = [label for label in labels if label not in own]
+        properties = {name: thing for name, thing in properties.items() if name not in own}
+    for label in labels:
         builder.add_type(node, label)
-    for name in filter(is_stated, properties):
-        thing = properties[name]
+    for name, thing in properties.items():
         value = value_of(thing)
         if value and builder.display_names.may_name(name):
             builder.display_names.offer(node, name, value.text)
         if value and builder.reads_values:
             builder.add_value(node, name, value)
-        elif builder.reads_values:
+        elif builder.reads_values and cell_text(
+            thing
+        ):  # pandas and igraph write NaN for a number that a node lacks.
             reason = LONG_TEXTS if isinstance(thing, str) else LISTS if isinstance(thing, list) else OTHERS
             builder.leave_out_values(name, reason, nodes=[node])
-    return builder.add_entity(node)
-
-
-def _is_absent(thing: object) -> bool:
-    """pandas and igraph write NaN for a number that a node lacks."""
-    return thing is None or (isinstance(thing, str | float) and not cell_text(thing))
+    return entity

@@ -1,6 +1,7 @@
 """Reads graphs that are lists of records for nodes and links: networkx's own, GraphML, and what JSON holds."""
 
 import io
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any, TypeAlias
 from xml.etree import ElementTree
@@ -15,29 +16,41 @@ from .reading import TableReader
 
 Record: TypeAlias = Mapping[str, Any]
 _MOST_KEYS = 1000
+_GRAPH, _UNTYPED_KEY = (
+    re.compile(rb"<(?:\w+:)?graph[\s>]"),
+    re.compile(rb"<(?:\w+:)?key\s(?![^>]*attr\.type)"),
+)
 
 
 def read_graphml(file: IO[bytes], name: str, tables: TableReader) -> Iterator[Row]:
     """networkx parses it, once nested graphs are made one. A key without a type is read by its look."""
     import networkx
 
+    content, untyped = file.read(), set[str | None]()
     try:
-        root = ElementTree.parse(file).getroot()
-        untyped = {key.get("attr.name") for key in root.findall("{*}key") if "attr.type" not in key.attrib}
-        for key in root.findall("{*}key"):
-            key.attrib.setdefault("attr.type", "string")
-        top, *others = root.findall(".//{*}graph")
-        for parent in root.findall(".//{*}graph/.."):
-            parent[:] = [child for child in parent if child not in others]
-            parent.attrib.pop("yfiles.foldertype", None)
-        top.extend(child for graph in others for child in graph if not child.tag.endswith("data"))
-        graph = networkx.read_graphml(io.BytesIO(ElementTree.tostring(root)), force_multigraph=True)
+        if len(_GRAPH.findall(content)) > 1 or _UNTYPED_KEY.search(content):
+            content, untyped = _flat_and_typed(ElementTree.fromstring(content))
+        graph = networkx.read_graphml(io.BytesIO(content), force_multigraph=True)
     except (ElementTree.ParseError, networkx.NetworkXError, KeyError, ValueError) as error:
         raise KgLnnError(f"{name} is not valid GraphML: {error}") from error
     for _, own in graph.nodes(data=True):
         for title, thing in (graph.graph.get("node_default", {}) | own).items():
             own[title] = by_look(thing) if title in untyped and isinstance(thing, str) else with_dates(thing)
     return read_networkx(graph, name, tables, keys_are_ids=True)
+
+
+def _flat_and_typed(root: ElementTree.Element) -> tuple[bytes, set[str | None]]:
+    """The document with one graph and a type for every key, and the keys that had none."""
+    untyped = {key.get("attr.name") for key in root.findall("{*}key") if "attr.type" not in key.attrib}
+    for key in root.findall("{*}key"):
+        key.attrib.setdefault("attr.type", "string")
+    top, *others = root.findall(".//{*}graph")
+    nested = set(others)
+    for parent in root.findall(".//{*}graph/.."):
+        parent[:] = [child for child in parent if child not in nested]
+        parent.attrib.pop("yfiles.foldertype", None)
+    top.extend(child for graph in others for child in graph if not child.tag.endswith("data"))
+    return ElementTree.tostring(root), untyped
 
 
 def read_networkx(graph: Any, name: str, tables: TableReader, *, keys_are_ids: bool = False) -> Iterator[Row]:
@@ -91,13 +104,16 @@ def link_rows(
     def rows() -> Iterator[tuple[int, list[str]]]:
         yield 0, header
         for number, record in enumerate(records, 1):
-            things = map(record.get, keys)
             yield (
                 number,
-                ["" if isinstance(thing, list | dict) else cell_text(thing).strip() for thing in things],
+                [thing.strip() if type(thing) is str else _text(thing) for thing in map(record.get, keys)],
             )
 
     for row in tables.rows(rows(), name):
         yield row
         if not is_directed and row[0] != row[2]:
             yield turned(row)
+
+
+def _text(thing: object) -> str:
+    return "" if isinstance(thing, list | dict) else cell_text(thing).strip()

@@ -194,3 +194,10 @@ def test_an_error_in_json_is_reported_in_the_servers_words(monkeypatch, status, 
 def test_a_repository_takes_updates_at_its_statements():
     with client.Client("http://127.0.0.1/repositories/films", None, 1) as opened:
         assert opened._updates.name == "http://127.0.0.1/repositories/films/statements"
+
+
+def test_letters_beyond_ascii_are_written_as_they_are(store, job):
+    store.add([("Köln", "q", "東京")])
+    job()
+    assert ("Köln", "p", "東京") in store.inferred()
+    assert job()["added"] == 0

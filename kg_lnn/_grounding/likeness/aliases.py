@@ -20,12 +20,13 @@ def alias(first: str, second: str, common: Container[str] = ()) -> float:
     words = first.split(), second.split()
     if first.replace(" ", "") == second.replace(" ", ""):
         return float(bool(first))
-    shared = set(words[0]).intersection(words[1])
+    if not (shared := set(words[0]).intersection(words[1])):
+        return 0.0
     fewer, more = sorted(([word for word in own if word not in shared] for own in words), key=len)
     if not fewer and all(len(word) > 1 for word in shared):
         outer = {word for own in words for word in (*own[:1], *own[-1:])}
         more = [word for word in more if len(word) > 1 or not word.isalpha() or word in outer]
-    if not shared or len(fewer) != len(more):
+    if len(fewer) != len(more):
         return 0.0
     return math.prod(map(partial(_word_alias, common), fewer, more), start=1.0)
 

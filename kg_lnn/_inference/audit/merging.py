@@ -45,11 +45,32 @@ def merged(violations: Sequence[Violation], suspicion: Suspicion) -> Iterator[Fi
         for one, own, total in zip(violations, weights, odds, strict=True)
     ]
     _explain_absences(violations, blames)
-    explains = defaultdict[Hashable, list[int]](list)
+    groups = list(_cover(blames))
+    # Many exceptions with few causes, as around one node of the wrong class, do not make the others ordinary.
+    counts, causes = Counter(one.law for one in violations), Counter[Law]()
+    for _, taken in groups:
+        causes.update({violations[i].law for i in taken})
+    for culprit, taken in groups:
+        laws = {i: violations[i].law for i in taken}
+        own = {
+            i: odds[i] * max(1, min(counts[law], law.evidence.violations) / causes[law])
+            for i, law in laws.items()
+        }
+        order, blame = sorted(taken, key=lambda i: -own[i]), Counter[Hashable]()
+        for i in taken:
+            blame.update(blames[i])
+        # One rule that fails at many pairs is one piece of evidence, and so are its mirrors, with the same counts.
+        total = sum({_independent(violations[i]): own[i] for i in order[::-1]}.values())
+        if total >= _LEAST_GUESS or not all(violations[i].is_guess for i in taken):
+            yield _finding([violations[i] for i in order], total, culprit, blame, suspicion, factors)
+
+
+def _cover(blames: list[dict[Hashable, float]]) -> Iterator[tuple[Hashable, list[int]]]:
+    """Each culprit that has the most blame left, in turn, and the violations that it takes."""
+    explains, is_left = defaultdict[Hashable, list[int]](list), [True] * len(blames)
     for i, own in enumerate(blames):
         for culprit in own:
             explains[culprit].append(i)
-    is_left = [True] * len(violations)
 
     def score(culprit: Hashable) -> float:
         return sum(blames[i][culprit] for i in explains[culprit] if is_left[i])
@@ -60,16 +81,10 @@ def merged(violations: Sequence[Violation], suspicion: Suspicion) -> Iterator[Fi
         before, place, culprit = heapq.heappop(queue)
         if (now := score(culprit)) < -before:
             heapq.heappush(queue, (-now, place, culprit))
-        elif taken := sorted((i for i in explains[culprit] if is_left[i]), key=lambda i: -odds[i]):
-            blame = Counter[Hashable]()
+        elif taken := [i for i in explains[culprit] if is_left[i]]:
             for i in taken:
                 is_left[i] = False
-                blame.update(blames[i])
-            explained = [violations[i] for i in taken]
-            # One rule that fails at many pairs is one piece of evidence, and so are its mirrors, with the same counts.
-            total = sum({_independent(violations[i]): odds[i] for i in taken[::-1]}.values())
-            if total >= _LEAST_GUESS or not all(one.is_guess for one in explained):
-                yield _finding(explained, total, culprit, blame, suspicion, factors)
+            yield culprit, taken
 
 
 def _independent(violation: Violation) -> Hashable:

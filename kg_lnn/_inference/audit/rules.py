@@ -7,6 +7,7 @@ does not is a violation, if the rule expects another in its place.
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,6 +48,13 @@ def _occurrences(keys: Ints) -> Ints:
     return np.asarray(counts[position])
 
 
+class _Case(NamedTuple):
+    evidence: Evidence
+    remark: str
+    facts: list[Triple]  # those in the place of the expected pair
+    expected: Ints
+
+
 class _Rule:
     def __init__(
         self, engine: Engine, groups: Ints, target: str, literals: Literals, counts: Statistics
@@ -57,17 +65,28 @@ class _Rule:
         self._width = width_for(self._graph, literals)
 
     def violations(self) -> Iterator[Violation]:
-        yield from self._unsupported() if isinstance(self._head, RelationHead) else ()
+        cases = [*(self._unsupported() if isinstance(self._head, RelationHead) else ()), *self._unmet()]
+        if not cases:
+            return
+        shown, pairs = self._engine.learned.shown, np.array([case.expected for case in cases])
+        text, words = (write(self._target, self._literals, shown) for write in (clause_text, clause_words))
+        for case, premises in zip(cases, self._clause.premises(pairs_in_view(*pairs.T)), strict=True):
+            law = Law("unexpected" if case.facts else "missing", text, words + case.remark, case.evidence)
+            # A premise may be wrong too. Of many, one is likely to look odd by chance.
+            shares = dict.fromkeys(premises, _PREMISE_SHARE / max(1, len(premises)) ** 0.5)
+            expected = self._fact(case.expected)
+            yield Violation(law, expected[0], tuple(case.facts), shares, (expected,), is_guess=True)
+
+    def _unmet(self) -> Iterator[_Case]:
         counts = self._counts
         if counts.confidence >= _NEAR_EXACT:
             pairs = self._absent(self._clause.pairs(np.arange(len(self._graph.entities))))
             evidence = Evidence(LEARNED, counts.support + counts.absent, counts.absent)
             for pair in pairs if len(pairs) <= _MOST_VIOLATIONS else ():
-                rivals = self._rivals(pair)
-                if rivals or not isinstance(self._head, ValueHead):
-                    yield self._violation(evidence, "", rivals, pair)
+                if (rivals := self._rivals(pair)) or not isinstance(self._head, ValueHead):
+                    yield _Case(evidence, "", rivals, pair)
 
-    def _unsupported(self) -> Iterator[Violation]:
+    def _unsupported(self) -> Iterator[_Case]:
         known, queries = self._known, self._engine.predictor(self._target).queries(*self._known.T)
         like = np.unique(self._kinds(known), return_inverse=True)[1]
         fails = ~self._clause.holds(queries)
@@ -83,19 +102,17 @@ class _Rule:
         )
         # A node with many facts is offered another anyway, so that offer replaces nothing.
         most, kinds = self._counts.support / max(1, self._counts.absent) / 2, self._kinds(offers)
-        fans = [_occurrences(like * self._width + end) for end in known.T]
-        for i in odd.tolist():
-            is_beside = (offers == known[i]) & [fan[i] <= most for fan in fans]
-            own = offers[is_beside.any(axis=1) & (kinds == self._kinds(known[i : i + 1]))]
+        fans, beside = np.array([_occurrences(like * self._width + end) for end in known.T]).T, {}
+        for i, kind in zip(odd.tolist(), self._kinds(known[odd]).tolist(), strict=True):
+            is_beside = ((offers == known[i]) & (fans[i] <= most)).any(axis=1) & (kinds == kind)
+            beside[i] = np.flatnonzero(is_beside)[:_LEAST_SUPPORT]
+        odds, used = np.zeros(len(offers)), np.unique(np.concatenate(list(beside.values())))
+        odds[used] = self._engine.predictor(self._target).log_odds(*offers[used].T) if len(used) else 0
+        for i, own in beside.items():
             if len(own):
-                best = own[np.argmax(self._engine.predictor(self._target).log_odds(*own[:_LEAST_SUPPORT].T))]
                 evidence = Evidence(LEARNED, int(cases[like[i]]), int(failed[like[i]]))
-                yield self._violation(
-                    evidence,
-                    " Like facts follow from it, and this one does not.",
-                    [self._fact(known[i])],
-                    best,
-                )
+                remark = " Like facts follow from it, and this one does not."
+                yield _Case(evidence, remark, [self._fact(known[i])], offers[own[odds[own].argmax()]])
 
     def _rivals(self, pair: Ints) -> list[Triple]:
         """The stored facts that leave no room for this one, and that the rule does not hold for."""
@@ -104,19 +121,6 @@ class _Rule:
             return list(map(self._fact, own[~self._clause.holds(pairs_in_view(*own.T))]))
         against = (claims.against(self._head, pair) or () for claims in self._engine.claims_on(self._target))
         return list(min(filter(None, against), key=len, default=()))
-
-    def _violation(self, evidence: Evidence, remark: str, facts: list[Triple], pair: Ints) -> Violation:
-        shown, expected = self._engine.learned.shown, self._fact(pair)
-        law = Law(
-            "unexpected" if facts else "missing",
-            clause_text(self._target, self._literals, shown),
-            clause_words(self._target, self._literals, shown) + remark,
-            evidence,
-        )
-        premises = self._clause.premises(pairs_in_view(*pair[:, None]))[0]
-        # A premise may be wrong too. Of many, one is likely to look odd by chance.
-        shares = dict.fromkeys(premises, _PREMISE_SHARE / max(1, len(premises)) ** 0.5)
-        return Violation(law, expected[0], tuple(facts), shares, (expected,), is_guess=True)
 
     def _absent(self, keys: Ints) -> Ints:
         keys = sorted_set(keys)
