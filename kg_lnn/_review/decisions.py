@@ -70,7 +70,7 @@ def read_review(path: GivenReview) -> Review:
         return path or Review()
     facts: dict[Triple, tuple[str, str]] = {}
     rules: dict[str, tuple[str, str]] = {}
-    draws, findings = set(), dict[str, str]()
+    draws, findings, by_id = set(), dict[str, str](), dict[frozenset[str], str]()
     for place, row in review_rows(path):
         decision = _DECISIONS.get(row["decision"].casefold())
         head, relation, tail = (row.get(column, "") for column in _FACT_COLUMNS)
@@ -80,9 +80,11 @@ def read_review(path: GivenReview) -> Review:
             )
         draws.add(parse_mark(row.get("sample", "")))
         if decision in (CONFIRM, DISMISS) or (decision in ("accept", "reject") and row.get("finding")):
-            for mark in _marks(row, decision, place):
-                if findings.setdefault(mark, decision) != decision:
-                    raise KgLnnError(f"{place}: an earlier row has the opposite decision on this finding")
+            marks = _marks(row, decision, place)
+            if by_id.setdefault(frozenset(marks), decision) != decision:
+                raise KgLnnError(f"{place}: an earlier row has the opposite decision on this finding")
+            # Two findings may share a fact, and then it stays listed.
+            findings |= {mark: min(decision, findings.get(mark, decision)) for mark in marks}
         elif decision in ("off", "on") or (decision and row.get("rule") and not (head or tail)):
             text, decision = row.get("rule", ""), "off" if decision == "reject" else decision
             if decision != "on" and not any(sign in text for sign in ("<-", " if ", "undirected ", "shape ")):

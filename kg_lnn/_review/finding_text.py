@@ -65,7 +65,7 @@ def write_findings(engine: Engine, findings: list[Finding], review: Review, path
         }
         for finding, text in zip(findings, describe(engine, findings), strict=True)
     ]
-    listed = {mark for finding in findings for mark in finding.id.split()}
+    listed = {mark for finding in findings if finding.decision for mark in finding.id.split()}
     others = (row for row in review.rows() if row.get("finding") not in listed)
     write_review(path, [*rows, *others], ["decision", "finding"])
 

@@ -10,7 +10,7 @@ from kg_lnn._base.threads import map_in_threads
 from kg_lnn._graph.names import Triple
 from kg_lnn._graph.values import ValueName
 from kg_lnn._inference.audit.constraints import constraint_violations, shape_violations
-from kg_lnn._inference.audit.merging import mark, mark_of, merged
+from kg_lnn._inference.audit.merging import mark, merged
 from kg_lnn._inference.audit.rules import rule_violations
 from kg_lnn._inference.audit.suspicion import Suspicion
 from kg_lnn._inference.engine import Engine
@@ -39,7 +39,7 @@ def check(engine: Engine, threads: int, review: Review) -> list[Finding]:
     accepted, rejected = (
         set(decided_facts(engine.source, own)) for own in (review.accepted, review.rejected)
     )
-    found = [*_violations(engine, threads, review), *_duplicates(engine, threads, accepted, rejected)]
+    found = [*_violations(engine, threads), *_duplicates(engine, threads, accepted, rejected)]
     crowd, ranked = Counter[object](), []
     for one in sorted(found, key=lambda one: -one.severity):
         decision = _decision(one, review, accepted, rejected)
@@ -52,9 +52,9 @@ def check(engine: Engine, threads: int, review: Review) -> list[Finding]:
 
 
 def _decision(finding: Finding, review: Review, accepted: set[Triple], rejected: set[Triple]) -> str:
-    """A decision on the finding itself comes before those on its facts."""
-    if decisions := {review.findings[own] for own in finding.id.split() if own in review.findings}:
-        return min(decisions)
+    """A decision on the finding itself comes before those on its facts. A further violation makes it new again."""
+    if decision := min(review.findings.get(own, "") for own in finding.id.split()):
+        return decision
     if finding.kind != "duplicate" and not (
         rejected.isdisjoint(finding.facts) and accepted.isdisjoint(finding.expected)
     ):
@@ -66,7 +66,7 @@ def _decision(finding: Finding, review: Review, accepted: set[Triple], rejected:
     return DISMISS if is_true else ""
 
 
-def _violations(engine: Engine, threads: int, review: Review) -> Iterator[Finding]:
+def _violations(engine: Engine, threads: int) -> Iterator[Finding]:
     suspicion, learned = Suspicion(engine, threads), engine.learned
     by_rules = map_in_threads(
         partial(rule_violations, engine, suspicion.classes.group), learned.relations, threads
@@ -77,13 +77,7 @@ def _violations(engine: Engine, threads: int, review: Review) -> Iterator[Findin
         *suspicion.classes.violations(learned),
         *(one for own in by_rules for one in own),
     ]
-    # A new violation never hides in a finding that was decided on.
-    decisions = (
-        [review.findings.get(mark_of(one), "") for one in found] if review.findings else [""] * len(found)
-    )
-    for decision in sorted(set(decisions)):
-        own = [one for one, its in zip(found, decisions, strict=True) if its == decision]
-        yield from map(_AsStored(engine), merged(own, suspicion))
+    return map(_AsStored(engine), merged(found, suspicion))
 
 
 class _AsStored:

@@ -85,7 +85,7 @@ def write_report(
         "findings": [
             {
                 "id": one.id,
-                "byFacts": one.decision * (one.id.split()[0] not in review.findings),
+                "byFacts": one.decision * (not review.findings.keys() >= set(one.id.split())),
                 **text._asdict(),
             }
             for one, text in zip(listed, describe(engine, listed), strict=True)

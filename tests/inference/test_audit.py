@@ -202,3 +202,11 @@ def test_a_scale_of_marks_and_a_single_year_have_bounds():
     graph = graph_with(add=[*lines, ":p0 :stars 9", ':p1 :seen "1066-10-14T09:00:00Z"^^xsd:dateTime'])
     doubted = {short(one.doubt) for one in kg_lnn.learn(graph, targets="ferry").check(graph)}
     assert doubted == {"p0 stars 9", "p1 seen 1066-10-14T09:00:00Z", None}
+
+
+def test_dismissing_every_finding_brings_up_no_other(data, cli):
+    files = sorted((data / "neo4j/air-routes").glob("*.csv"), reverse=True)
+    kg_lnn.learn(read(files), effort="quick").save("m.json")
+    cli("check", "m.json", *files, "-o", "found.csv", "--fail-on", 100, status=1)
+    Path("found.csv").write_text(Path("found.csv").read_text("utf-8").replace("\n,f", "\ndismiss,f"), "utf-8")
+    assert cli("check", "m.json", *files, "--review", "found.csv", "--fail-on", 1).stdout == ""

@@ -25,7 +25,7 @@ _LEAST_GUESS = 0.5  # in odds
 _CLEAR_LEAD, _FEW, _MOST_ODDNESS, _TRACE = 1.25, 20, 50.0, 1e-9
 
 
-def mark_of(violation: Violation) -> str:
+def _mark_of(violation: Violation) -> str:
     """What a review file knows it by. It depends on the facts at issue, and so outlasts the model."""
     return mark(violation.facts or violation.expected or [(violation.node, violation.law.text)])
 
@@ -104,13 +104,9 @@ def _odds(violations: Sequence[Violation], weights: list[dict[Triple, float]]) -
     """A law's odds, times how odd its most suspect fact is. Where it has many exceptions, that is odd among those."""
     oddness, by_law = [], defaultdict[Law, list[float]](list)
     for one, own in zip(violations, weights, strict=True):
-        least = (
-            1.0
-            if one.law.evidence.source != LEARNED
-            else _LACK
-            if not one.facts
-            else _LACK**2 * (not one.is_guess)
-        )
+        # What breaks a constraint or a shape keeps some odds, however well the rules support it.
+        least = (0.0 if one.is_guess else _LACK**2) if one.facts else _LACK
+        least = least if one.law.evidence.source == LEARNED else 1.0
         oddness.append(max([least, *own.values()]))
         by_law[one.law].append(oddness[-1])
     usual = {
@@ -208,7 +204,8 @@ def _finding(
         tuple(dict.fromkeys([*ends, *(one.node for one in violations)])),
         tuple(expected),
         tuple(_breach(own[0].law, own) for own in by_law.values()),
-        " ".join(dict.fromkeys(map(mark_of, violations))),
+        # Another model has other rules, so their violations are part of the id only if there is nothing else.
+        " ".join(dict.fromkeys(map(_mark_of, [one for one in violations if not one.is_guess] or violations))),
     )
 
 

@@ -1,6 +1,6 @@
 // The findings of check. One has a mark for each of its violations, and a decision on it is one on them all.
 const marksOf = (finding) => finding.id.split(" ");
-const decisionOn = (finding) => onFindings.get(marksOf(finding)[0]);
+const decisionOn = (finding) => (marksOf(finding).every((mark) => onFindings.has(mark)) ? onFindings.get(marksOf(finding)[0]) : undefined);
 const findingText = (one) => [one.title, ...one.facts, ...one.reasons.flat(), ...one.nodes].join(" ");
 
 function drawFinding(one) {
