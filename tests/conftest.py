@@ -25,7 +25,7 @@ SERVERS = {
     "firefox": "browsers",
 }
 
-# The server behind each value of the parameter `store`.
+# The server behind each value of the parameters `store` and `server`.
 ENDPOINTS = {
     "neo4j": "neo4j_server",
     "sparql": "fuseki",
@@ -53,7 +53,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "data" in item.fixturenames and not hasattr(item.function, "hypothesis"):
             item.add_marker(pytest.mark.slow)
-        chosen = item.callspec.params.get("store") if hasattr(item, "callspec") else None
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        chosen = given.get("store") or given.get("server")
         needs = [*item.fixturenames, ENDPOINTS.get(chosen)]
         if server := next((SERVERS[name] for name in SERVERS if name in needs), None):
             item.add_marker(pytest.mark.server)
