@@ -176,7 +176,9 @@ def test_a_persons_edits_outlast_runs_and_undo(store, cli):
 def test_no_value_is_inferred_beside_one_that_is_not_read(driver):
     run(driver, "CREATE (:P {id: 1, u: ['a', 'list']})-[:q]->(:P {id: 2, v: 'red', u: 'red'})")
     summary = enrich(driver, MODEL, keys="id", targets="u", min_confidence=0.25)
-    assert (summary["added"], summary["skipped"]) == (0, {"taken": 1})
+    assert (summary["added"], summary["skipped"]) == (0, {})
+    run(driver, "MATCH (n:P {id: 1}) REMOVE n.u")
+    assert enrich(driver, MODEL, keys="id", targets="u", min_confidence=0.25)["added"] == 1
 
 
 def test_a_store_that_reasons_does_not_feed_a_job_its_own_facts(reasoner):

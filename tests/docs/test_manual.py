@@ -27,10 +27,10 @@ def test_the_readme_runs(family_files):
     ("page", "printed"),
     [
         ("mining.md", "inferred_uncle(X,Y) :- brother(X,A), parent(A,Y)"),
-        ("constraints.md", "spouse(Ada Costa, Ada Costa)  <- doubt this most"),
+        ("constraints.md", "false <- spouse(X,X)"),
         ("reviewing.md", "sister(Ada Costa, "),
         ("templates.md", "uncle(X,Y) <- brother(X,Z), "),
-        ("auditing.md", "sh:maxCount"),
+        ("auditing.md", "spouse(Ada Costa, Ada Costa)  <- doubt this most"),
         ("pyg.md", "likes(X,Y) <- "),
     ],
 )
