@@ -180,10 +180,9 @@ class _Reader:
             RdfReader(builder, options.graphs, base, options.lenient),
             TableReader(builder, tables, in_blocks=True),
         )
-        self._names, self._empty, self._is_rdf = list[str](), list[str](), False
-        self._files: list[
-            tuple[str, str, list[slice]]
-        ] = []  # each with its format and its first rows in the builder
+        self._empty, self._is_rdf = list[str](), False
+        # Each file's name, its format and its first rows in the builder.
+        self._files: list[tuple[str, str, list[slice]]] = []
 
     def read(self, source: Any) -> None:
         if is_rdflib(source):
@@ -222,7 +221,7 @@ class _Reader:
         elif self._options.graphs:
             raise KgLnnError("named graphs are for RDF only")
         self._table_options.check_use(has_tables=self._tables.has_tables)
-        name = ", ".join(self._names) or "the source"
+        name = ", ".join(file for file, _, _ in self._files) or "the source"
         graph = self._builder.build(name)
         for empty in self._empty if graph.relations else ():
             _log.warning("%s gave no fact", empty)
@@ -239,7 +238,6 @@ class _Reader:
 
     def _read_file(self, path: PathLike) -> None:
         name, before, first = display_name(path), self._builder.size, self._builder.ends
-        self._names.append(name)
         with opened(path) as file:
             syntax = format_of(path, self._format, file.peek())
             if isinstance(syntax, RdfFormat) or syntax in RESULTS:

@@ -30,6 +30,7 @@ from kg_lnn._rules.tree import (
 from .layout import block
 from .sparql import text as sparql
 from .targets import single_rule
+from .turtle import edge_targets
 
 _log = logging.getLogger("kg_lnn")
 
@@ -97,8 +98,8 @@ def _supporting(learned: Learned, relation: str) -> Iterator[tuple[int, Rule, An
 
 
 def _edge_target(relation: str, backwards: bool, undirected: Collection[str] = ()) -> str:
-    ends = ("Subjects", "Objects") if relation in undirected else ("Objects" if backwards else "Subjects",)
-    return " ; ".join(f"sh:target{end}Of {sparql.iri(relation)}" for end in ends)
+    targets = edge_targets(relation, backwards, undirected)
+    return " ; ".join(f"{target} {sparql.iri(relation)}" for target in targets)
 
 
 def _clause_target(literals: Literals, undirected: Collection[str]) -> str:

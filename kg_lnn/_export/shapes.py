@@ -16,7 +16,7 @@ from kg_lnn._rules.tree import (
 )
 from .integer_patterns import range_pattern
 from .sparql.text import string
-from .turtle import TurtleTerms, evidence_text, testable
+from .turtle import TurtleTerms, edge_targets, evidence_text, testable
 
 _ZONE = 'sh:pattern "(Z|[+-][0-9]{2}:[0-9]{2})$"'
 _DATATYPES = {
@@ -124,7 +124,4 @@ class _Writer:
         return f"sh:path {either if name in self._undirected else backwards if is_backward else forwards}"
 
     def _ends(self, name: str, are_tails: bool = False) -> list[str]:
-        ends = (
-            ("Subjects", "Objects") if name in self._undirected else ("Objects" if are_tails else "Subjects",)
-        )
-        return [f"sh:target{end}Of {self.term(name)}" for end in ends]
+        return [f"{target} {self.term(name)}" for target in edge_targets(name, are_tails, self._undirected)]

@@ -1,6 +1,6 @@
 """What the exports of a schema share: names as Turtle, and which of a model's laws can be handed over."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from urllib.parse import quote
 
 from kg_lnn._graph.values import XSD
@@ -33,6 +33,13 @@ class TurtleTerms(sparql.Terms):
 
     def step(self, relation: str, is_backward: bool, inverse: str) -> str:
         return f"[ {inverse} {self(relation)} ]" if is_backward else self(relation)
+
+
+def edge_targets(relation: str, are_tails: bool, undirected: Collection[str]) -> list[str]:
+    """The SHACL predicates that target a relation's heads or its tails, and both if it has no direction."""
+    if relation in undirected:
+        return ["sh:targetSubjectsOf", "sh:targetObjectsOf"]
+    return ["sh:targetObjectsOf" if are_tails else "sh:targetSubjectsOf"]
 
 
 def testable(learned: Learned) -> Iterator[tuple[Constraint | Shape, ListedConstraint]]:

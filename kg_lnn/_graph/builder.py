@@ -291,7 +291,6 @@ class GraphBuilder:
             left_out=dict(sorted(self._values_left_out.items())),
             credentials=tuple(sorted(self._credentials)),
             naming=tuple(sorted(self.display_names.properties)),
-            partly_read=tuple(sorted(self._unread)),
             unread={
                 name: entity_id[[self._entities[node] for node in nodes if node in self._entities]]
                 for name, nodes in self._unread.items()

@@ -41,10 +41,8 @@ class ValueTable:
     left_out: Mapping[str, int] = field(default_factory=dict)  # by reason
     credentials: tuple[str, ...] = ()  # the properties that were not read
     naming: tuple[str, ...] = ()  # those that gave labels or display names, read or not
-    partly_read: tuple[str, ...] = ()  # those with some value that was left out
-    unread: Mapping[str, Ints] = field(
-        default_factory=dict
-    )  # by property: the entities known to have such a one
+    # Each property with some value that was left out, and the entities that are known to have such a one.
+    unread: Mapping[str, Ints] = field(default_factory=dict)
 
     @cached_property
     def longest_prefix(self) -> Ints:

@@ -65,7 +65,7 @@ class Shapes:
     def _lacking(self, shape: Shape, rows: Ints) -> tuple[int, Ints]:
         """A value that was not read, such as a long text, may be at any node."""
         table, members = self._graph.values, self.members(shape.scope, shape.scope_kind)
-        if shape.end == "value" and (shape.predicate in table.partly_read or self._graph.origin.no_values):
+        if shape.end == "value" and (shape.predicate in table.unread or self._graph.origin.no_values):
             return 0, rows[:0]
         if shape.other:
             rows = rows[is_among(rows[:, 1], self.members(shape.other))]

@@ -21,6 +21,11 @@ from .draws import Draw
 _log = logging.getLogger("kg_lnn")
 
 
+def check_precision(precision: float) -> None:
+    if not 0 < precision < 1:
+        raise KgLnnError(f"precision must be above 0 and below 1, not {precision}")
+
+
 def precise_stream(
     engine: Engine,
     stream: Callable[[CutOffs, Review, bool], FactStream],
@@ -33,8 +38,7 @@ def precise_stream(
 
     A rejection may free a rival. That one had no chance to be drawn, so it stays out.
     """
-    if not 0 < precision < 1:
-        raise KgLnnError(f"precision must be above 0 and below 1, not {precision}")
+    check_precision(precision)
     draw = _own_draw(engine, review)
     least = CutOffs(*map(max, draw.least, asked))
     facts, support = _supported(engine, stream(least, Review(), False), review, draw, precision)

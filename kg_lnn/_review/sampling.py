@@ -20,6 +20,7 @@ from kg_lnn._rules.model import CutOffs
 from kg_lnn._rules.model_file import fingerprint
 from .decisions import Review, check_replaceable, fact_cells, write_review
 from .draws import Draw
+from .precision import check_precision
 
 
 class Sample(NamedTuple):
@@ -64,8 +65,7 @@ def check_request(path: PathLike, size: int, seed: int, precision: float) -> boo
     check_replaceable(path, (".csv", ".tsv", ".html"))
     if size < 1:
         raise KgLnnError(f"size must be at least 1, not {size}")
-    if not 0 < precision < 1:
-        raise KgLnnError(f"precision must be above 0 and below 1, not {precision}")
+    check_precision(precision)
     if not 0 <= seed < 2**32:
         raise KgLnnError(f"seed must be between 0 and {2**32 - 1}, not {seed}")
     return Path(path).suffix.lower() == ".html"

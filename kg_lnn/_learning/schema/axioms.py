@@ -30,7 +30,7 @@ _RESERVED = tuple(
 
 def find_axioms(learned: Learned, graph: IndexedGraph) -> tuple[Axiom, ...]:
     """`graph` has its links as they are stored. OWL's own vocabulary, and a predicate that has values too, get none."""
-    valued = {*graph.values.properties, *graph.values.partly_read}
+    valued = {*graph.values.properties, *graph.values.unread}
     names = [name for name in graph.relations if name not in valued and not name.startswith(_RESERVED)]
     ids = [i for i in map(graph.relation_ids.__getitem__, names) if len(graph.pairs(i)) >= _LEAST_SUPPORT]
     wider = {(i, step) for i in ids for step in _wider_steps(graph, i, ids)}

@@ -115,9 +115,9 @@ def _proposals(
 def _on_links(graph: IndexedGraph, shape: Shape, is_required: bool) -> Iterator[list[Shape]]:
     table, others = graph.conditions, graph.derived(Shapes).rows(shape)[:, 1]
     linked = table.by_node[others][:, table.first_type : table.degree].sum(axis=0)
-    # Of classes that are linked equally often, the smallest says most.
-    order = np.lexsort((np.diff(graph.type_start), -linked))
     sizes = np.diff(graph.type_start)
+    # Of classes that are linked equally often, the smallest says most.
+    order = np.lexsort((sizes, -linked))
     classes = {(linked[i], sizes[i]): graph.types[i] for i in order[linked[order] > 0][:_MOST_CLASSES]}
     if shape.predicate not in graph.values.property_ids:
         yield [replace(shape, kind="class", other=name) for name in classes.values()]
@@ -131,7 +131,7 @@ def _on_values(graph: IndexedGraph, shape: Shape) -> Iterator[Iterator[Shape] | 
     shapes = graph.derived(Shapes)
     values = shapes.rows(shape)[:, 1]
     (kind, count), most = Counter(shapes.kinds[values]).most_common(1)[0], most_exceptions(len(values))
-    yield [replace(shape, kind="single")] * (shape.predicate not in graph.values.partly_read)
+    yield [replace(shape, kind="single")] * (shape.predicate not in graph.values.unread)
     if len(values) - count > most:
         return
     yield [

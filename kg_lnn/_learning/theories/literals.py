@@ -28,7 +28,6 @@ from .value_tests import cost_of, find_cuts, find_joins, least_gain, threshold_s
 
 _MOST_PATHS = (1, 40, 60, 12)  # of each length, from none
 _LEAST_COUNTS = (1, 2, 3, 5, 8)
-# A path is too costly for a clause if it has more walks than this many for each fact, and some to spare.
 _SHARE_OF_QUERY_WORK = 0.08
 _ABSENT_FOR_SEED = 500
 _MOST_GIVEN = 300
