@@ -191,6 +191,8 @@ class Client:
         if response.status_code >= 300:
             is_misplaced = address is self._updates and response.status_code < 500
             hint = f"; if it takes updates elsewhere, give {option('update_url')}" * is_misplaced
+            # RDF4J's time limit can also strike as an error of evaluation.
+            hint += ": it stopped the query without a cause, perhaps for lack of time" * had_begun
             raise RefusedError(
                 f"{address.name} answered {status}{cause and ': '}{cause}{hint}", response.status_code, cause
             )

@@ -153,12 +153,13 @@ def test_a_job_keeps_the_default_graph_apart_where_each_exists_runs_alone():
 
 @pytest.mark.parametrize("store", ["sparql", "rdf4j"], indirect=True)
 def test_a_query_that_the_server_stops_is_not_sent_again(store, monkeypatch):
+    """RDF4J answers 503 nearly always, and now and then 500."""
     monkeypatch.setattr(client, "sleep", pytest.fail)
     store.add(pairs(200))
     patterns = " ".join(f"?s{i} ?p{i} ?o{i} ." for i in range(6))
     with (
         client.Client(f"{store.address}?timeout=1", None, 120) as opened,
-        pytest.raises(KgLnnError, match=r"ran out of time \(HTTP 503\)"),
+        pytest.raises(KgLnnError, match=r"ran out of time \(HTTP 503\)|answered HTTP 500"),
     ):
         opened.select(f"SELECT (COUNT(*) AS ?endless) {{ {patterns} }}")
 
@@ -189,6 +190,18 @@ def test_an_error_in_json_is_reported_in_the_servers_words(monkeypatch, status, 
     with proxy("", lambda _: answer) as (url, calls), pytest.raises(KgLnnError, match=message):
         read(url)
     assert (len(calls) >= 5) == is_retried
+
+
+@pytest.mark.parametrize(("status", "message"), [(503, "ran out of time"), (500, "perhaps for lack of time")])
+def test_an_answer_that_was_begun_and_given_up_is_not_asked_for_again(status, message):
+    answer = Answer(status, headers={"Content-Type": "application/sparql-results+json"})
+    with (
+        proxy("", lambda _: answer) as (url, calls),
+        client.Client(url, None, 120) as opened,
+        pytest.raises(KgLnnError, match=message),
+    ):
+        opened.select("SELECT * { ?s ?p ?o }")
+    assert len(calls) == 1
 
 
 def test_a_repository_takes_updates_at_its_statements():
