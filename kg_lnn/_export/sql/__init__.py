@@ -1,0 +1,1 @@
+"""Compiles a model to SQL that DuckDB and Spark both run."""
