@@ -1,5 +1,6 @@
 """Array types and the few array idioms that several modules share."""
 
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 def offsets(sorted_keys: Ints, size: int) -> Ints:
     """Where each of the keys 0..size-1 begins, followed by the end of the last."""
-    return np.searchsorted(sorted_keys, np.arange(size + 1)).astype(np.int64)
+    return np.searchsorted(sorted_keys, np.arange(size + 1, dtype=sorted_keys.dtype)).astype(np.int64)
 
 
 def sorted_set(values: Ints) -> Ints:
@@ -41,6 +42,12 @@ def first_of_runs(*columns: NDArray[Any]) -> Bools:
     for column in columns:
         first[1:] |= column[1:] != column[:-1]
     return first
+
+
+def stretches(start: Ints, size: int) -> list[tuple[int, int]]:
+    """Cuts the rows that begin at `start` into ranges of about `size` entries. The last of `start` is the end."""
+    cuts = sorted_set(np.searchsorted(start, np.arange(size, start[-1], size, dtype=start.dtype)))
+    return list(pairwise([0, *cuts.tolist(), len(start) - 1]))
 
 
 def spans(first: Ints, last: Ints) -> tuple[Ints, Ints]:

@@ -110,9 +110,10 @@ class IndexedGraph:
 
     @cached_property
     def adjacency(self) -> Adjacency:
-        from .adjacency import build_adjacency
+        from .adjacency import build_adjacency, runs_of
 
-        return build_adjacency(self.edges, len(self.entities), len(self.relations))
+        runs = runs_of(map(self.pairs, range(len(self.relations))))
+        return build_adjacency(runs, len(self.edges), len(self.entities), len(self.relations))
 
     @cached_property
     def conditions(self) -> ConditionTable:
@@ -156,6 +157,11 @@ class IndexedGraph:
     def pairs(self, relation: int) -> Ints:
         """The sorted (head, tail) rows of one relation."""
         return self.edges[self.relation_start[relation] : self.relation_start[relation + 1], 1:]
+
+    def pairs_from(self, relation: int, low: int, high: int) -> Ints:
+        """Those whose head is at least `low` and below `high`."""
+        pairs = self.pairs(relation)
+        return pairs[slice(*np.searchsorted(pairs[:, 0], np.array([low, high], pairs.dtype)))]
 
     def triples(self) -> Iterator[Triple]:
         for relation, name in enumerate(self.relations):

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from kg_lnn._base.arrays import Floats, Ints, first_of_runs, spans
+from kg_lnn._base.arrays import Floats, Ints, first_of_runs, spans, stretches
 from kg_lnn._base.threads import scratch
-from kg_lnn._graph.adjacency import fans
+from kg_lnn._graph.adjacency import fans, groups_at
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._rules.tree import FIGURES, HEAD, TAIL, Literals
@@ -27,11 +28,12 @@ from .cpu.constants import (
 from .node_conditions import NodeConditions
 from .queries import Queries
 
-__all__ = ["COUNT_FOR_CERTAINTY", "ConstantRules"]
+__all__ = ["COUNT_FOR_CERTAINTY", "ConstantRules", "counting_work"]
 
 # Of the conditions that name the ends of one step, a hub meets only this many, the commonest.
 _MOST_FOR_STEP = 48
-_RULES_AT_FIRST = 1_000_000
+_RULES_AT_FIRST = _ENTRIES_AT_ONCE = 1_000_000
+_WORK_TO_LIST_EDGE = 20
 _QUERIES_AT_ONCE = 2000
 
 
@@ -122,36 +124,45 @@ class ConstantRules:
         if (step, by_condition) not in self._tables:
             if by_condition:
                 table = self._table(step, by_condition=False)
-                order = np.argsort(table.condition, kind="stable")
-                self._tables[step, True] = RuleTable(*(column[order] for column in table))
+                shape = len(self._graph.derived(_listed_for_rules).step), len(self._graph.entities)
+                rules = np.arange(len(table.support), dtype=np.int32)
+                order = sparse.csr_array((rules, (table.condition, table.constant)), shape=shape)
+                columns = (column[order.data] for column in table[:-1])
+                self._tables[step, True] = RuleTable._make([*columns, order.indptr.astype(np.int32)])
             else:
                 self._tables[step, False] = self._count(step, _RULES_AT_FIRST)
         return self._tables[step, by_condition]
 
     def _count(self, step: int, room: int) -> RuleTable:
-        conditions, table = self._graph.derived(_listed_for_rules), RuleTable(*np.empty((4, room), np.int32))
+        conditions, table = self._graph.derived(_listed_for_rules), RuleTable(*np.empty((5, room), np.int32))
         size = count_rules(
             self._graph.adjacency, conditions, step, scratch(_new_counts, len(conditions.step)), table
         )
-        return (
-            RuleTable(*(column[:size].copy() for column in table))
-            if size <= room
-            else self._count(step, size)
-        )
+        return RuleTable(*(column[:size] for column in table)) if size <= room else self._count(step, size)
+
+
+def counting_work(graph: IndexedGraph, relation: int, some_facts: Queries) -> float:
+    """The work of listing the graph's conditions, and of visiting those at the two ends of each fact."""
+    _, _, low, high = groups_at(graph.adjacency, np.append(some_facts.start, some_facts.partner))
+    for_fact = (1 + (high - low).clip(max=_MOST_FOR_STEP)).sum() / len(some_facts.start)
+    return float(_WORK_TO_LIST_EDGE * len(graph.edges) + for_fact * len(graph.pairs(relation)))
 
 
 def _listed_for_rules(graph: IndexedGraph) -> Conditions:
     """The conditions that the rules may have."""
     listed = graph.derived(NodeConditions)
-    (step, node), rows = listed.edges(), listed.matrix.copy()
-    named = np.flatnonzero(node[rows.indices] >= 0)
-    holder = np.repeat(np.arange(rows.shape[0], dtype=np.int32), np.diff(rows.indptr))[named]
-    at_hub = fans(graph.adjacency, holder, step[rows.indices[named]]) > _MOST_FOR_STEP
-    named, holder, condition = named[at_hub], holder[at_hub], rows.indices[named[at_hub]]
-    order = np.lexsort((-np.bincount(rows.indices)[condition], step[condition], holder))
-    first = np.flatnonzero(first_of_runs(holder[order], step[condition[order]]))
-    _, place = spans(0 * first, np.diff(first, append=len(order)))
-    rows.data[named[order[place >= _MOST_FOR_STEP]]] = 0
+    (step, node), rows = listed.edges(), listed.matrix.astype(np.bool_)
+    sizes = np.bincount(rows.indices)
+    for low, high in stretches(rows.indptr, _ENTRIES_AT_ONCE):
+        holder, entry = spans(rows.indptr[low:high], rows.indptr[low + 1 : high + 1])
+        condition = rows.indices[entry]
+        at_hub = np.flatnonzero(node[condition] >= 0)
+        at_hub = at_hub[fans(graph.adjacency, low + holder[at_hub], step[condition[at_hub]]) > _MOST_FOR_STEP]
+        entry, holder, condition = entry[at_hub], holder[at_hub], condition[at_hub]
+        order = np.lexsort((-sizes[condition], step[condition], holder))
+        first = np.flatnonzero(first_of_runs(holder[order], step[condition[order]]))
+        _, place = spans(0 * first, np.diff(first, append=len(order)))
+        rows.data[entry[order[place >= _MOST_FOR_STEP]]] = False
     rows.eliminate_zeros()
     columns = rows.tocsc()
     arrays = rows.indptr, rows.indices, columns.indptr, columns.indices, step, node

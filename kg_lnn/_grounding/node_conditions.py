@@ -5,8 +5,8 @@ import weakref
 import numpy as np
 from scipy import sparse
 
-from kg_lnn._base.arrays import Bools, Ints, sorted_set, spans
-from kg_lnn._graph.adjacency import distinct_steps
+from kg_lnn._base.arrays import Bools, Ints, sorted_set
+from kg_lnn._graph.adjacency import distinct_steps, steps_of_groups
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import inverse
 from kg_lnn._rules.tree import HEAD, ClassHead, Head
@@ -25,25 +25,28 @@ class NodeConditions:
         self._graph: IndexedGraph = weakref.proxy(graph)
         adjacency, nodes, shared = graph.adjacency, len(graph.entities), graph.values.shared
         self.first_type, self.first_constant = graph.conditions.first_type, graph.conditions.degree
-        usable, sizes = distinct_steps(adjacency), np.diff(adjacency.group_start)
-        groups = np.flatnonzero((sizes >= _LEAST_HOLDERS) & usable[inverse(adjacency.group_step)])
-        named, ends = np.zeros(nodes, np.bool_), sorted_set(adjacency.group_node[groups])
-        named[ends] = [can_name(graph, node) for node in ends.tolist()]
-        self._groups = groups[named[adjacency.group_node[groups]]]
-        column, edge = spans(adjacency.group_start[self._groups], adjacency.group_start[self._groups + 1])
-        self.first_value = self.first_constant + len(self._groups)
-        plain = graph.conditions.by_condition[:, : self.first_constant].tocoo()
-        is_plain = np.append(usable, [not name.startswith("_:") for name in graph.types]).astype(np.bool_)[
-            plain.col
-        ]
-        rows = np.concatenate([plain.row[is_plain], adjacency.targets[edge], shared.nodes], dtype=np.int32)
-        columns = np.concatenate(
-            [plain.col[is_plain], self.first_constant + column, self.first_value + shared.groups],
-            dtype=np.int32,
+        usable, sizes, by_step = (
+            distinct_steps(adjacency),
+            np.diff(adjacency.group_start),
+            np.diff(adjacency.step_start),
         )
-        shape = nodes, self.first_value + len(shared.sizes)
-        self.matrix = sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
-        self._sizes = np.bincount(columns, minlength=shape[1])
+        is_kept = (sizes >= _LEAST_HOLDERS) & usable[inverse(np.arange(len(usable)))].repeat(by_step)
+        named, ends = np.zeros(nodes, np.bool_), sorted_set(adjacency.group_node[is_kept])
+        named[ends] = [can_name(graph, node) for node in ends.tolist()]
+        is_kept &= named[adjacency.group_node]
+        self._groups = np.flatnonzero(is_kept)
+        self.first_value = self.first_constant + len(self._groups)
+        is_plain = np.append(usable, [not name.startswith("_:") for name in graph.types]).astype(np.bool_)
+        plain_sizes = graph.conditions.sizes[:-1]
+        holders = (
+            np.append(adjacency.group_node, graph.members)[is_plain.repeat(plain_sizes)],
+            adjacency.targets[is_kept.repeat(sizes)],
+            shared.nodes[np.argsort(shared.groups, kind="stable")],
+        )
+        self._sizes = np.concatenate([plain_sizes * is_plain, sizes[is_kept], shared.sizes])
+        rows, start = np.concatenate(holders, dtype=np.int32), np.append(0, self._sizes.cumsum())
+        parts = np.ones(len(rows), np.float32), rows, start.astype(np.int32)
+        self.matrix = sparse.csc_array(parts, shape=(nodes, len(self._sizes))).tocsr()
 
     def condition(self, column: int, variable: str) -> Condition:
         if column >= self.first_value:
@@ -51,7 +54,7 @@ class NodeConditions:
         if column >= self.first_constant:
             adjacency, group = self._graph.adjacency, self._groups[column - self.first_constant]
             return Condition(
-                variable, int(inverse(adjacency.group_step[group])), int(adjacency.group_node[group])
+                variable, int(inverse(steps_of_groups(adjacency, group))), int(adjacency.group_node[group])
             )
         return (
             Condition(variable, kind=column - self.first_type)
@@ -63,7 +66,7 @@ class NodeConditions:
         """[condition]: the step that it asks for and the node that it must lead to, each -1 if there is none."""
         (step, node), adjacency = np.full((2, len(self._sizes)), -1, np.int32), self._graph.adjacency
         step[: self.first_type] = np.arange(self.first_type)
-        step[self.first_constant : self.first_value] = inverse(adjacency.group_step[self._groups])
+        step[self.first_constant : self.first_value] = inverse(steps_of_groups(adjacency, self._groups))
         node[self.first_constant : self.first_value] = adjacency.group_node[self._groups]
         return step, node
 

@@ -97,13 +97,11 @@ class Shapes:
         return np.array([value.kind for value in self._graph.values.distinct], object)
 
     @cached_property
-    def traits(self) -> Any:
-        """[node, step or property]: 1 if the node has it. The properties follow the steps."""
+    def valued(self) -> Any:
+        """[node, property]: 1 if the node has it."""
         graph, rows = self._graph, self._graph.values.rows
         shape = len(graph.entities), len(graph.values.properties)
-        valued = sparse.csr_array((np.ones(len(rows)), (rows[:, 1], rows[:, 0])), shape=shape)
-        linked = graph.conditions.by_node[:, : graph.conditions.first_type]
-        return sparse.csr_array(sparse.hstack([linked, valued], format="csr").sign())
+        return sparse.csr_array((np.ones(len(rows)), (rows[:, 1], rows[:, 0])), shape=shape).sign()
 
     def _links(self, name: str) -> Ints:
         graph = self._graph

@@ -102,10 +102,7 @@ def _are_like(graph: IndexedGraph, ends: Ints, *, by_links: bool) -> Bools:
     table, ends = graph.conditions, np.unique(ends)
     if not len(ends):
         return np.ones(len(graph.entities), np.bool_)
-    classes, steps = (
-        (table.by_condition[:, own] > 0).astype(np.float64).tocsr()
-        for own in (slice(table.first_type, table.degree), slice(table.first_type))
-    )
+    classes, steps = table.types, table.steps
     is_typed, are_like = np.diff(classes.indptr) > 0, np.zeros(len(graph.entities), np.bool_)
     if len(typed := ends[is_typed[ends]]):
         rarest = np.unique(classes[typed].multiply(1 / classes.sum(axis=0).clip(1)).argmax(axis=1))

@@ -50,11 +50,11 @@ class Scorer:
     @cached_property
     def start_scores(self) -> Floats:
         """[node]: the intercept and the conditions on a pair's start."""
-        return self.intercept + self._condition_scores(self.graph.conditions.by_condition, self._on_start)
+        return self.intercept + self._node_scores(self._on_start)
 
     @cached_property
     def end_scores(self) -> Floats:
-        return self._condition_scores(self.graph.conditions.by_condition, self._on_end)
+        return self._node_scores(self._on_end)
 
     def scratch(self) -> tuple[Frontiers, Sums]:
         return frontiers_for(self.graph.adjacency, self.paths.trie), sums_for(self.graph.adjacency)
@@ -106,28 +106,31 @@ class Scorer:
             table, queries.turned()
         ).tocsc()
 
-    def _condition_scores(self, counts: sparse.csc_array, weights: dict[int, Floats]) -> Floats:
-        scores = np.zeros(counts.shape[0])
-        if weights:
-            held = counts.indptr.astype(np.int64), counts.indices, counts.data
-            _add_conditions(
-                held, np.array(list(weights)), np.array(list(weights.values())), self._offsets, scores
+    def _node_scores(self, weights: dict[int, Floats]) -> Floats:
+        scores = np.zeros(len(self.graph.entities))
+        for condition, row in weights.items():
+            nodes, counts = (
+                np.ascontiguousarray(one, np.int32) for one in self.graph.conditions.holders(condition)
             )
+            _add_condition(nodes, counts, row, self._offsets, scores)
+        return scores
+
+    def _condition_scores(self, counts: sparse.csc_array, weights: dict[int, Floats]) -> Floats:
+        scores, rows, times = np.zeros(counts.shape[0]), counts.indices, counts.data.astype(np.int32)
+        for condition, row in weights.items():
+            own = slice(counts.indptr[condition], counts.indptr[condition + 1])
+            _add_condition(rows[own], times[own], row, self._offsets, scores)
         return scores
 
 
 @kernel
-def _add_conditions(
-    held: tuple[Ints, Ints, Floats], conditions: Ints, weights: Floats, offsets: Floats, scores: Floats
-) -> None:
-    start, rows, counts = held
-    for i, condition in enumerate(conditions):
-        for entry in range(start[condition], start[condition + 1]):
-            count, value = counts[entry], weights[i, 0]
-            if count > 1.0:
-                for grade in range(len(offsets)):
-                    value += weights[i, 1 + grade] * (count - 1.0) / (count + offsets[grade])
-            scores[rows[entry]] += value
+def _add_condition(rows: Ints, counts: Ints, weights: Floats, offsets: Floats, scores: Floats) -> None:
+    for entry in range(len(rows)):
+        count, value = counts[entry], weights[0]
+        if count > 1:
+            for grade in range(len(offsets)):
+                value += weights[1 + grade] * (count - 1.0) / (count + offsets[grade])
+        scores[rows[entry]] += value
 
 
 @kernel

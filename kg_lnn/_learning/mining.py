@@ -173,12 +173,11 @@ def _extend(
         if kept_share < 1.0 and np.random.random() > kept_share:
             continue
         node = walks.node[side, old, i]
-        for group in adjacency.node_groups[adjacency.node_start[node] : adjacency.node_start[node + 1]]:
-            step = adjacency.group_step[group]
+        for step in adjacency.node_steps[adjacency.node_start[node] : adjacency.node_start[node + 1]]:
             if not usable[step]:
                 continue
             skipped = hidden_target(facts, fact, node, step)
-            low, high = adjacency.group_start[group], adjacency.group_start[group + 1]
+            low, high = edge_range(adjacency, node, step)
             stride = (high - low + fan - 1) // fan
             outward = walks.outward[side, old, i] * stride / kept_share / max(1, high - low - (skipped >= 0))
             code = walks.code[side, old, i]

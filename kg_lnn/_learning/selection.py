@@ -8,9 +8,7 @@ from kg_lnn._base.arrays import Bools, Floats, Ints
 from kg_lnn._base.jit import helper, kernel
 from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._grounding.bodies import path_body
-from kg_lnn._grounding.cpu.conditions import listed_conditions
 from kg_lnn._grounding.cpu.reach import measure_reach
-from kg_lnn._grounding.queries import hiding_nothing
 from kg_lnn._grounding.trie import Path, Trie, build_trie, path_entries, reverse
 from .budget import Budget
 from .candidates import Candidates
@@ -139,9 +137,7 @@ def _parallel_steps(target: Target, usable: Bools) -> list[Path]:
     """Single steps between the same kinds of node. One that joins no known fact may speak against a pair."""
     table = target.graph.conditions
     leaving, arriving = (
-        np.bincount(listed_conditions(table, hiding_nothing(ends))[1], minlength=table.degree + 1)
-        >= 0.1 * len(ends)
-        for ends in (target.facts.start, target.facts.partner)
+        table.totals(ends) >= 0.1 * len(ends) for ends in (target.facts.start, target.facts.partner)
     )
     steps = np.flatnonzero(usable)
     steps = steps[leaving[steps] & arriving[inverse(steps)] & (steps != step_of(target.relation))]

@@ -11,7 +11,7 @@ from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._grounding.cpu.conditions import listed_conditions
 from kg_lnn._grounding.cpu.reach import measure_reach
 from kg_lnn._grounding.kernels import count_walks
-from kg_lnn._grounding.queries import Queries, hiding_nothing
+from kg_lnn._grounding.queries import Queries
 from kg_lnn._grounding.trie import Path, build_trie, path_entries
 from kg_lnn._rules.model import Statistics
 from .context import Context
@@ -83,14 +83,11 @@ def count_conditions(target: Target, conditions: list[int], *, on_head: bool) ->
     first, last = (np.searchsorted(held[order], conditions, side) for side in ("left", "right"))
     typical = np.append(counts[order], 1)[np.where(last > first, (first + last) // 2, -1)]
 
-    def meeting(step: int, weights: Ints | None = None) -> Ints:
+    def meeting(step: int, weights: Ints | None = None) -> Floats:
         """[condition]: the weight of the nodes that have this step and meet it."""
-        start, met, _ = listed_conditions(table, hiding_nothing(step_sources(target.graph.adjacency, step)))
-        return np.bincount(
-            met, None if weights is None else weights.repeat(np.diff(start)), table.degree + 1
-        )[conditions]
+        return table.totals(step_sources(target.graph.adjacency, step), weights)[conditions]
 
-    holders, no_loop = np.diff(table.by_condition.indptr)[conditions], not target.self_loops
+    holders, no_loop = table.sizes[conditions], not target.self_loops
     known, heads = meeting(step, step_fans(target.graph.adjacency, step)), meeting(step_of(target.relation))
     absent = holders * float(nodes - no_loop) - known
     all_heads = len(step_sources(target.graph.adjacency, step_of(target.relation)))
@@ -162,7 +159,7 @@ def _statistics(
     target: Target, covered: Ints, absent: Floats, absent_pca: Floats, typical: Floats, sampled: Bools
 ) -> list[Statistics]:
     """All are [body]. `covered` counts sampled facts, and `sampled` says whether the absent pairs are from a sample."""
-    figures = np.column_stack([covered * target.size / target.sampled, absent, absent_pca, typical])
+    figures = np.column_stack([1.0 * covered * target.size / target.sampled, absent, absent_pca, typical])
     rows = (
         np.column_stack([figures.round(), sampled | (target.sampled < target.size)]).astype(np.int64).tolist()
     )

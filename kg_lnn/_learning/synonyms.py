@@ -127,10 +127,7 @@ def _types_fit(graph: IndexedGraph, pair: _Pair) -> bool:
     """Whether at each end they have a type in common, if both have any. One that all nodes have does not count."""
     sides = graph.pairs(pair[0]), graph.pairs(pair[1])[:, :: -1 if pair[2] else 1]
     for end in (0, 1) if len(graph.typed) else ():
-        by_side = [
-            graph.conditions.by_node[own[:, end]][:, graph.conditions.first_type : -1].sum(axis=0)
-            for own in sides
-        ]
+        by_side = [graph.conditions.type_totals(own[:, end]) for own in sides]
         is_telling = np.diff(graph.type_start) < len(graph.entities)
         first, second = (counts * is_telling for counts in by_side)
         if first.any() and second.any() and not first @ second:

@@ -9,7 +9,7 @@ import numpy as np
 from kg_lnn._base.arrays import Bools, Ints
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
-from kg_lnn._grounding.constants import ConstantRules
+from kg_lnn._grounding.constants import ConstantRules, counting_work
 from kg_lnn._grounding.mirrors import find_mirrors
 from kg_lnn._grounding.queries import Queries, hiding
 from kg_lnn._grounding.trie import Path
@@ -18,6 +18,7 @@ from .budget import Budget
 LEAST_SUPPORT = 2
 # With fewer facts than this, one fold is too small to judge by and every fold is held out in turn.
 _ENOUGH_FOR_ONE_FOLD = 150
+_FACTS_PROBED, _MOST_COUNTING_WORK = 500, 4e8
 _WALKS_FOR_FACT, _WALKS_TO_SPARE = 100, 50_000
 
 
@@ -56,6 +57,14 @@ class Target:
     @cached_property
     def constants(self) -> ConstantRules:
         return ConstantRules(self.graph, self.relation)
+
+    @cached_property
+    def affords_constants(self) -> bool:
+        """The rules with a constant cannot be counted on a sample, and among hubs there are tens of millions."""
+        return (
+            counting_work(self.graph, self.relation, self.facts.take(slice(_FACTS_PROBED)))
+            <= _MOST_COUNTING_WORK
+        )
 
     def is_mirror(self, path: Path) -> bool:
         return len(path) == 1 and path[0] in self.mirrors

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._base.jit import kernel
+from kg_lnn._graph.adjacency import Adjacency, edge_range
 from kg_lnn._graph.conditions import ConditionTable
 from kg_lnn._grounding.queries import Queries, hidden_target
 
@@ -17,47 +18,38 @@ def conditions_at_start(table: ConditionTable, queries: Queries) -> sparse.csr_a
 
 def listed_conditions(table: ConditionTable, queries: Queries) -> tuple[Ints, Ints, Floats]:
     """The same as plain arrays: where each query's entries begin, their conditions and their counts."""
-    by_node, room = table.by_node, table.sizes[queries.start].sum()
-    start = np.zeros(len(queries.start) + 1, dtype=np.int32)
+    nodes, types, by_step = queries.start, table.types, table.adjacency.node_start
+    room = len(nodes) + sum(int((own[nodes + 1] - own[nodes]).sum()) for own in (by_step, types.indptr))
+    start = np.zeros(len(nodes) + 1, dtype=np.int32)
     ids, counts = np.empty(room, np.int32), np.empty(room)
-    _visible(
-        by_node.indptr,
-        by_node.indices,
-        by_node.data,
-        table.first_type,
-        table.degree,
-        queries,
-        start,
-        ids,
-        counts,
-    )
+    _visible(table.adjacency, types.indptr, types.indices, table.degree, queries, start, ids, counts)
     return start, ids[: start[-1]], counts[: start[-1]]
 
 
 @kernel
 def _visible(
-    node_start: Ints,
-    node_ids: Ints,
-    node_counts: Floats,
-    first_type: int,
+    adjacency: Adjacency,
+    type_start: Ints,
+    types: Ints,
     degree: int,
     queries: Queries,
     start: Ints,
     ids: Ints,
     counts: Floats,
 ) -> None:
-    """A node's conditions are sorted, so its steps come before the count of all its edges."""
     size = 0
     for query, node in enumerate(queries.start):
-        lost, hides = 0, False
-        for i in range(queries.hidden.shape[1]):
-            hides |= queries.hidden[query, i] >= 0
-        for entry in range(node_start[node], node_start[node + 1]):
-            condition, count = node_ids[np.uint32(entry)], node_counts[np.uint32(entry)]
-            if hides and condition < first_type and hidden_target(queries, query, node, condition) >= 0:
-                count -= 1
-                lost += 1
-            count -= lost * (condition == degree)
-            ids[np.uint32(size)], counts[np.uint32(size)] = condition, count
+        edges = 0
+        for entry in range(adjacency.node_start[node], adjacency.node_start[node + 1]):
+            step = adjacency.node_steps[entry]
+            low, high = edge_range(adjacency, node, step)
+            count = high - low - (hidden_target(queries, query, node, step) >= 0)
+            ids[size], counts[size] = step, count
             size += count > 0
+            edges += count
+        for entry in range(type_start[node], type_start[node + 1]):
+            ids[size], counts[size] = len(adjacency.directory) + types[entry], 1
+            size += 1
+        ids[size], counts[size] = degree, edges
+        size += edges > 0
         start[query + 1] = size

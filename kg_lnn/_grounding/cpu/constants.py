@@ -10,7 +10,7 @@ import numpy as np
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._base.jit import anywhere, helper, kernel
 from kg_lnn._base.lanes import LANES, halves, larger, load, shifted, smaller, spread, store
-from kg_lnn._graph.adjacency import Adjacency, edge_range, has_step
+from kg_lnn._graph.adjacency import Adjacency, edge_range, first_at_least, has_step
 from kg_lnn._graph.steps import inverse
 from kg_lnn._grounding.queries import Queries, hidden_target
 
@@ -18,6 +18,7 @@ COUNT_FOR_CERTAINTY = 1000.0
 # Absent pairs imagined for each rule, since so many are counted.
 PRIOR_ABSENT = 5
 _LEAST_SUPPORT = 2
+_RULES_FOR_SEARCH = 16
 _MOST_NODES_FOR_FACT = 50  # so a PCA confidence is at least 0.02
 # For either confidence, the figures are the three highest and a sum of squares.
 _IS_SUM = np.array([[0, 0, 0, 1] * 2], np.float32)
@@ -41,6 +42,7 @@ class RuleTable(NamedTuple):
     condition: Ints
     support: Ints
     with_fact: Ints  # the nodes that meet the condition and have any fact of the relation
+    start: Ints  # [condition]: its first rule, if they are sorted by condition
 
 
 class Found(NamedTuple):
@@ -128,7 +130,7 @@ def match_rules(
                 found.place[ends[query, column]] = size
             size += 1
         size = _match_answers(
-            adjacency, conditions, tables[0], step, queries, query, not ends.shape[1], found, size
+            adjacency, conditions, tables[0], step, queries, query, ends[query], found, size
         )
         size = _match_start(adjacency, conditions, tables[1], step, queries, query, ends[query], found, size)
         for place in range(1, size):
@@ -159,7 +161,7 @@ def _match_answers(
     step: int,
     queries: Queries,
     query: int,
-    to_all: bool,
+    ends: Ints,
     found: Found,
     size: int,
 ) -> int:
@@ -170,16 +172,17 @@ def _match_answers(
         condition = conditions.held[entry]
         if _is_lost(adjacency, conditions, queries, query, start, condition):
             continue
-        rule, others = (
-            _first(rules.condition, condition),
-            conditions.start[condition + 1] - conditions.start[condition] - 1,
-        )
-        while rule < len(rules.condition) and rules.condition[rule] == condition:
-            answer = rules.constant[rule]
-            if to_all or found.place[answer]:
+        first, last = rules.start[condition], rules.start[condition + 1]
+        others = conditions.start[condition + 1] - conditions.start[condition] - 1
+        # A common condition has thousands of rules, among which a few ends look their own up.
+        searches = 0 < len(ends) * _RULES_FOR_SEARCH < last - first
+        for i in range(len(ends) if searches else last - first):
+            rule = first_at_least(rules.constant, first, last - 1, ends[i]) if searches else first + i
+            answer = rules.constant[np.uint32(rule)]
+            place = found.place[np.uint32(answer)]
+            if place == i + 1 if searches else place > 0 or not len(ends):
                 support = rules.support[rule] - (answer == hidden)
                 size = _offer(found, size, answer, 0, support, others, rules.with_fact[rule] - has_fact)
-            rule += 1
     return size
 
 
@@ -199,7 +202,8 @@ def _match_start(
     nodes that meet its condition.
     """
     start = queries.start[query]
-    first, last = _first(rules.constant, start), _first(rules.constant, start + 1)
+    first = first_at_least(rules.constant, 0, len(rules.constant), start)
+    last = first_at_least(rules.constant, first, len(rules.constant), start + 1)
     if first == last:
         return size
     hidden = hidden_target(queries, query, start, step)
@@ -266,12 +270,3 @@ def _is_lost(
         return bool(hidden >= 0 and hidden == conditions.node[condition])
     low, high = edge_range(adjacency, node, step)
     return high - low == 1
-
-
-@helper
-def _first(keys: Ints, key: int) -> int:
-    low, high = 0, len(keys)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if keys[middle] < key else (low, middle)
-    return low

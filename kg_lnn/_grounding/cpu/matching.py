@@ -6,7 +6,7 @@ import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._base.jit import anywhere, helper, kernel
-from kg_lnn._graph.adjacency import Adjacency, edge_range, has_edge, has_step
+from kg_lnn._graph.adjacency import Adjacency, edge_range, first_at_least, has_edge, has_step
 from kg_lnn._grounding.programs import (
     COPY,
     EDGE,
@@ -151,11 +151,8 @@ def _test(
     if operation == JOINED:
         return first_place(programs, b, nodes[a], nodes[c]) >= 0
     if operation == TYPE:
-        members, low, high = programs.members, b, c
-        while low < high:
-            middle = (low + high) >> 1
-            low, high = (middle + 1, high) if members[middle] < nodes[a] else (low, middle)
-        return bool(low < c and members[low] == nodes[a])
+        found = first_at_least(programs.members, b, c, nodes[a])
+        return bool(found < c and programs.members[found] == nodes[a])
     if operation == PUT:
         nodes[a] = b
     if operation == COPY:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from kg_lnn._base.arrays import Ints
 from kg_lnn._base.devices import free_bytes, in_halves, must_fit, spans, to_device
-from kg_lnn._graph.adjacency import Adjacency
+from kg_lnn._graph.adjacency import Adjacency, steps_of_groups
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import inverse
 
@@ -29,7 +29,8 @@ class Edges:
         """A batch with a round of more than `most_messages` is halved. By default, free memory decides."""
         self.device, self.nodes, self._most_messages = device, len(adjacency.degree), most_messages
         self.truths: Tensor | None = None  # [edge]
-        groups = adjacency.group_step.astype(np.int64) * self.nodes + adjacency.group_node
+        steps = steps_of_groups(adjacency, np.arange(len(adjacency.group_node)))
+        groups = steps * self.nodes + adjacency.group_node
         group = np.repeat(np.arange(len(groups)), np.diff(adjacency.group_start))
         with must_fit("the graph"):
             self._group_key = self.put(closed(groups))

@@ -28,7 +28,9 @@ class ClassFit:
     def __init__(self, graph: IndexedGraph) -> None:
         self._graph, self._traits = (
             graph,
-            sparse.hstack([graph.derived(Shapes).traits, _choices(graph)], format="csr"),
+            sparse.hstack(
+                [graph.conditions.steps, graph.derived(Shapes).valued, _choices(graph)], format="csr"
+            ),
         )
         self.group, self._sizes, self._classes = _groups(graph)
         nodes, members = np.flatnonzero(self.group >= 0), self._sizes[:, None]

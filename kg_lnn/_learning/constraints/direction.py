@@ -5,11 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints, is_among, sorted_set, spans
+from kg_lnn._graph.adjacency import groups_at
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.name_orders import stored_order
 from kg_lnn._graph.steps import is_backward, relation_of
 from kg_lnn._grounding.claims import TOLERANCE
-from kg_lnn._grounding.queries import hiding
+from kg_lnn._grounding.cpu.conditions import conditions_at_start
+from kg_lnn._grounding.queries import hiding, hiding_nothing
 from kg_lnn._learning.conditions.scales import commonest, scales_of
 from kg_lnn._rules.model import LEARNED, Evidence
 from kg_lnn._rules.tree import ASYMMETRIC, IRREFLEXIVE, UNDIRECTED, Constraint
@@ -81,12 +83,9 @@ class Direction:
         weight, steps = len(self._heads) / ends.shape[1], len(adjacency.directory)
         keys = []
         for own in ends[:, adjacency.degree[ends].max(axis=0) <= _MOST_DEGREE]:
-            fact, row = spans(adjacency.node_start[own], adjacency.node_start[own + 1])
-            groups = adjacency.node_groups[row]
-            group, edge = spans(adjacency.group_start[groups], adjacency.group_start[groups + 1])
-            keys.append(
-                (fact * steps + adjacency.group_step[groups])[group] * nodes + adjacency.targets[edge]
-            )
+            fact, step, low, high = groups_at(adjacency, own)
+            group, edge = spans(low, high)
+            keys.append((fact * steps + step)[group] * nodes + adjacency.targets[edge])
         counts = np.bincount(
             sorted_set(np.intersect1d(keys[0], keys[1], assume_unique=True) // nodes) % steps
         )
@@ -117,7 +116,9 @@ class Direction:
         table = self._graph.conditions
         if len(self._heads) <= _STANDARD_ERRORS**2:
             return False  # So few cannot be lopsided.
-        heads, tails = (table.by_node[end].sign() for end in self._sample(_FACTS_COMPARED))
+        heads, tails = (
+            conditions_at_start(table, hiding_nothing(end)).sign() for end in self._sample(_FACTS_COMPARED)
+        )
         both = heads.multiply(tails).sum(axis=0)
         return self._is_lopsided(
             heads.sum(axis=0) - both, tails.sum(axis=0) - both, self._other_steps(table.degree)

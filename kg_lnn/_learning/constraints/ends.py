@@ -11,8 +11,6 @@ from kg_lnn._graph.adjacency import step_fans, step_sources
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import is_backward, relation_of
 from kg_lnn._grounding.claims import TOLERANCE, usual_limit
-from kg_lnn._grounding.cpu.conditions import listed_conditions
-from kg_lnn._grounding.queries import hiding_nothing
 from kg_lnn._rules.model import LEARNED, Evidence
 from kg_lnn._rules.tree import DOMAIN, ONE_HEAD, ONE_TAIL, RANGE, Constraint
 from .chance import is_obeyed
@@ -30,10 +28,7 @@ def limits(graph: IndexedGraph, step: int, *, is_undirected: bool) -> dict[Const
         found[Constraint(kind, (name,), limit[0])], ceiling = limit[1], limit[0] - 1
     if not ceiling or is_undirected or not graph.types:
         return found
-    table = graph.conditions
-    linked = np.bincount(table.by_node[others].indices, minlength=table.degree)[
-        table.first_type : table.degree
-    ]
+    linked = graph.conditions.type_totals(others)
     linked[linked > _NEARLY_ALL * len(nodes)] = 0
     for i in np.argsort(-linked, kind="stable")[: min(_MOST_CLASSES, np.count_nonzero(linked))]:
         own = nodes[is_among(others, graph.members_of(graph.types[i]))]
@@ -61,12 +56,10 @@ def _limit(
 def _over_by_chance(graph: IndexedGraph, step: int, most: int) -> float:
     """If the facts fell at random on the smallest kind of node that nearly all their ends are of."""
     nodes, table = step_sources(graph.adjacency, step), graph.conditions
-    shares = np.bincount(
-        listed_conditions(table, hiding_nothing(nodes))[1], minlength=table.degree + 1
-    ) / len(nodes)
+    shares = table.totals(nodes) / len(nodes)
     shares[step] = 0
     is_kind = shares >= _NEARLY_ALL
-    population = np.min(np.diff(table.by_condition.indptr)[is_kind] / shares[is_kind])
+    population = np.min(table.sizes[is_kind] / shares[is_kind])
     return float(population * pdtrc(most, len(graph.pairs(relation_of(step))) / population))
 
 
@@ -82,9 +75,7 @@ def end_classes(graph: IndexedGraph, step: int) -> dict[Constraint, Evidence]:
     left: Ints = nodes
     classes: list[str] = []
     while len(left) and len(classes) < _MOST_CLASSES and is_telling.any():
-        held = np.bincount(table.by_node[left].indices, minlength=table.degree)[
-            table.first_type : table.degree
-        ]
+        held = table.type_totals(left)
         best = np.lexsort((sizes, held * is_telling))[-1]
         # A few nodes of one other class are rare, and no error.
         if held[best] * is_telling[best] < min(_LEAST_MEMBERS, max(1, TOLERANCE * len(nodes))):

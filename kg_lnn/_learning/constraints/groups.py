@@ -8,7 +8,9 @@ from scipy import sparse
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
-from kg_lnn._grounding.claims import TOLERANCE, Claims
+from kg_lnn._grounding.claims import TOLERANCE, Claims, head_ranges
+from kg_lnn._grounding.cpu.conditions import conditions_at_start
+from kg_lnn._grounding.queries import hiding_nothing
 from kg_lnn._rules.model import LEARNED, Evidence
 from kg_lnn._rules.tree import DISJOINT, EXCLUSIVE, Constraint
 from .chance import is_obeyed
@@ -20,17 +22,20 @@ def exclusive_relations(graph: IndexedGraph) -> dict[Constraint, Evidence]:
     """By chance, each relation's facts would be shuffled with each node keeping its number of them."""
     sizes = np.diff(graph.relation_start)
     ids = _largest(sizes)
-    keys = graph.edges[:, 1].astype(np.int64) * len(graph.entities) + graph.edges[:, 2]
-    shared = _shared(graph.edges[:, 0], np.unique(keys, return_inverse=True)[1], ids)
-    leaving, entering = (
-        graph.conditions.by_condition[:, step_of(ids, back)].tocsr() for back in (False, True)
-    )
-    expected = np.zeros(shared.shape)
+    shared, expected = np.zeros((2, len(ids), len(ids)))
+    for heads in head_ranges(graph):
+        parts = [graph.pairs_from(relation, *heads) for relation in ids]
+        keys = np.concatenate(parts) @ np.array([len(graph.entities), 1])
+        shared += _shared(np.arange(len(ids)).repeat(list(map(len, parts))), keys, len(ids))
     for i, relation in enumerate(ids):
-        heads, tails = graph.pairs(relation)[:: 1 + sizes[relation] // _MOST_FACTS].T
-        both = leaving[heads].multiply(entering[tails])
+        ends = graph.pairs(relation)[:: 1 + sizes[relation] // _MOST_FACTS].T
+        leaving, entering = (
+            conditions_at_start(graph.conditions, hiding_nothing(ends[back]))[:, step_of(ids, back)]
+            for back in (0, 1)
+        )
+        both = leaving.multiply(entering)
         chances = -np.expm1(-both.data / sizes[ids][both.indices])
-        expected[i] = np.bincount(both.indices, chances, len(ids)) * sizes[relation] / len(heads)
+        expected[i] = np.bincount(both.indices, chances, len(ids)) * sizes[relation] / ends.shape[1]
     return _constraints(
         graph, EXCLUSIVE, [graph.relations[i] for i in ids], shared, np.minimum(expected, expected.T)
     )
@@ -41,12 +46,9 @@ def disjoint_classes(graph: IndexedGraph) -> dict[Constraint, Evidence]:
     sizes = np.diff(graph.type_start)
     ids = _largest(sizes)
     expected = np.outer(sizes[ids], sizes[ids]) / len(graph.entities)
+    members = graph.conditions.types[:, ids]
     return _constraints(
-        graph,
-        DISJOINT,
-        [graph.types[i] for i in ids],
-        _shared(graph.typed[:, 0], graph.members, ids),
-        expected,
+        graph, DISJOINT, [graph.types[i] for i in ids], (members.T @ members).toarray(), expected
     )
 
 
@@ -54,11 +56,10 @@ def _largest(sizes: Ints) -> Ints:
     return np.argsort(-sizes, kind="stable")[: min(_MOST_COMPARED, np.count_nonzero(sizes))]
 
 
-def _shared(predicates: Ints, cases: Ints, ids: Ints) -> Floats:
-    """[id, id]: the cases that both have."""
-    if not len(ids):
-        return np.zeros((0, 0))
-    holding = sparse.csr_array((np.ones(len(cases)), (predicates, cases)))[ids]
+def _shared(relations: Ints, keys: Ints, count: int) -> Floats:
+    """[relation, relation]: the pairs that both have."""
+    distinct, pair = np.unique(keys, return_inverse=True)
+    holding = sparse.csr_array((np.ones(len(keys)), (relations, pair)), shape=(count, len(distinct)))
     return np.asarray((holding @ holding.T).toarray())
 
 

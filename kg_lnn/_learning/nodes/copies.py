@@ -50,10 +50,7 @@ def _variants(graph: IndexedGraph, shape: Shape, source: str, given: Ints, truth
     ]
     tests: list[tuple[list[Part], Bools]] = [([], given >= 0)]
     for variable in range(1, last + 1) if graph.types else ():
-        table = graph.conditions
-        typed = table.by_node[shape.nodes[variable][given == truth[shape.example]]][
-            :, table.first_type : table.degree
-        ].sum(axis=0)
+        typed = graph.conditions.type_totals(shape.nodes[variable][given == truth[shape.example]])
         for kind in np.argsort(-typed, kind="stable")[: min(_MOST_TYPES, np.count_nonzero(typed))]:
             rows = (given >= 0) & np.isin(shape.nodes[variable], graph.members_of(graph.types[kind]))
             if rows.sum() < tests[0][1].sum():

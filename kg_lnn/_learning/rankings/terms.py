@@ -46,9 +46,8 @@ class Terms:
             count_walks(graph, trie, examples.queries, examples.ends, context.threads), examples, mirrors
         )
         self._paths, self._damped = paths, paths * in_full
-        self._constants = ends * (
-            in_full and target.name not in context.job.given_paths and not context.job.chains
-        )
+        is_mined = target.name not in context.job.given_paths and not context.job.chains
+        self._constants = ends * (in_full and is_mined and target.affords_constants)
         given, first = [Counts(*walks[:3])], len(paths) + len(self._damped)
         if in_full:
             given.append(Counts(walks.pair, walks.path, walks.damped, len(paths), 1, graded_only=True))

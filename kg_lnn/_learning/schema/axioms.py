@@ -113,9 +113,8 @@ def _end_classes(learned: Learned, graph: IndexedGraph, relation: int) -> Iterat
     """The smallest class that all heads, or all tails, have. Failing that, the classes of the model's constraint."""
     table, name = graph.conditions, graph.relations[relation]
     for kind, nodes in zip((DOMAIN, RANGE), map(sorted_set, graph.pairs(relation).T), strict=True):
-        held = table.by_node[nodes][:, table.first_type : table.degree].tocsc()
         common = sorted(
-            np.flatnonzero(held.sum(axis=0) == len(nodes)), key=np.diff(graph.type_start).__getitem__
+            np.flatnonzero(table.type_totals(nodes) == len(nodes)), key=np.diff(graph.type_start).__getitem__
         )
         choices: list[tuple[str, ...]] = [(graph.types[i],) for i in common]
         choices += [

@@ -88,7 +88,8 @@ def _proposals(
     graph: IndexedGraph, scope: Shape, members: Ints, undirected: Collection[str]
 ) -> Iterator[Iterator[Shape] | list[Shape]]:
     """Each is some shapes, of which the first that holds is kept."""
-    holders, steps = graph.derived(Shapes).traits[members].sum(axis=0), graph.conditions.first_type
+    steps, valued = graph.conditions.first_type, graph.derived(Shapes).valued
+    holders = np.append(graph.conditions.totals(members)[:steps], valued[members].sum(axis=0))
     for trait in np.flatnonzero(holders >= _LEAST_CASES - 1).tolist():
         is_common = len(members) - holders[trait] <= most_exceptions(len(members))
         if trait >= steps:
@@ -113,8 +114,11 @@ def _proposals(
 
 
 def _on_links(graph: IndexedGraph, shape: Shape, is_required: bool) -> Iterator[list[Shape]]:
-    table, others = graph.conditions, graph.derived(Shapes).rows(shape)[:, 1]
-    linked = table.by_node[others][:, table.first_type : table.degree].sum(axis=0)
+    if not graph.types:
+        yield [shape] * int(is_required)
+        return
+    others = graph.derived(Shapes).rows(shape)[:, 1]
+    linked = graph.conditions.type_totals(others)
     sizes = np.diff(graph.type_start)
     # Of classes that are linked equally often, the smallest says most.
     order = np.lexsort((sizes, -linked))

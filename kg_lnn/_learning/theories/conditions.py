@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kg_lnn._base.arrays import Ints, spans
-from kg_lnn._graph.adjacency import fans
+from kg_lnn._graph.adjacency import fans, groups_at
 from kg_lnn._graph.steps import inverse, step_of
 from kg_lnn._grounding.condition import Condition, can_name, has_shared_value
 from kg_lnn._learning import priors
@@ -47,13 +47,7 @@ class _Table:
         own, *mirrors = (
             step if end == HEAD else inverse(step) for step in (step_of(target.relation), *target.mirrors)
         )
-        fact, place = spans(adjacency.node_start[nodes], adjacency.node_start[nodes + 1])
-        group = adjacency.node_groups[place]
-        step, first, last = (
-            adjacency.group_step[group],
-            adjacency.group_start[group],
-            adjacency.group_start[group + 1],
-        )
+        fact, step, first, last = groups_at(adjacency, nodes)
         # A mirror is the fact itself, stored again.
         usable = ~np.isin(step, mirrors) & (last - first > (step == own))
         # A condition's code is (step + 1) × width + node + 1, or below zero for a type and then a shared value.
@@ -66,9 +60,7 @@ class _Table:
         facts.append(at[visible])
         codes.append(((by + 1).astype(np.int64) * self._width + to + 1)[visible])
         if graph.types:
-            typed = graph.conditions.by_node[nodes][
-                :, graph.conditions.first_type : graph.conditions.degree
-            ].tocoo()
+            typed = graph.conditions.types[nodes].tocoo()
             facts.append(typed.row)
             codes.append(-1 - typed.col.astype(np.int64))
         shared = graph.values.shared
