@@ -50,7 +50,7 @@ class Graph:
 
     @property
     def entities(self) -> tuple[Node, ...]:
-        return self._indexed.entities
+        return tuple(self._indexed.entities)
 
     @property
     def relations(self) -> tuple[str, ...]:
@@ -102,7 +102,7 @@ class Graph:
         return self._indexed.triples()
 
     def __repr__(self) -> str:
-        return f"<Graph: {len(self):,} facts, {len(self.entities):,} entities, {len(self.relations):,} relations>"
+        return f"<Graph: {len(self):,} facts, {len(self._indexed.entities):,} entities, {len(self.relations):,} relations>"
 
 
 def indexed(graph: Graph | HeteroData | Data) -> IndexedGraph:

@@ -23,6 +23,11 @@ class DisplayNames:
         self._offers: dict[str, dict[Node, tuple[bool, str]]] = {}
         self.properties: set[str] = set()  # those that gave a name or a label
 
+    @property
+    def nodes(self) -> list[Node]:
+        """Those that were offered a name."""
+        return [node for offers in self._offers.values() for node in offers]
+
     def may_name(self, name: str) -> bool:
         """Whether the texts of this property are of any use."""
         return local_name(name) in self._local_names

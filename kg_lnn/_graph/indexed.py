@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
-from copy import copy
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeVar
 
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints, first_of_runs, offsets, unique_rows
+from kg_lnn._base.errors import KgLnnError
 from .names import Directory, Node, Triple, Vocabulary, node_order
 from .origin import Origin
+from .stored_names import StoredIds, StoredNames
 from .value_table import ValueTable
 from .values import ValueName
 
@@ -24,8 +25,19 @@ if TYPE_CHECKING:
 
 # Path rules walk the facts that are at least this true, and take the others for absent.
 LEAST_TRUTH = 0.5
+_MOST_EDGES = 1_070_000_000
 _Index = TypeVar("_Index")
 _BUILDING = threading.RLock()
+
+
+def check_size(edges: int, entities: int, relations: int) -> None:
+    """An edge's place must fit in 31 bits, and its three ids together in 63."""
+    if max(edges, entities) > _MOST_EDGES:
+        raise KgLnnError(f"{edges:,} links between {entities:,} entities are past the limit of {_MOST_EDGES:,}")
+    if relations * entities**2 >= 2**63:
+        raise KgLnnError(
+            f"{entities:,} entities can have at most {2**63 // entities**2:,} relations, not {relations:,}"
+        )
 
 
 class Uncertain(NamedTuple):
@@ -39,7 +51,7 @@ class Uncertain(NamedTuple):
 class IndexedGraph:
     """Names are sorted and an id is a position among them, so the order of the input leaves no trace."""
 
-    entities: tuple[Node, ...]
+    entities: Sequence[Node]
     relations: tuple[str, ...]
     types: tuple[str, ...]
     edges: Ints  # sorted, distinct rows of (relation, head, tail), true enough to walk
@@ -54,7 +66,9 @@ class IndexedGraph:
     device: str = "cpu"  # torch's name for where rules are grounded, in this graph and in those made from it
 
     @cached_property
-    def entity_ids(self) -> dict[Node, int]:
+    def entity_ids(self) -> Mapping[Node, int]:
+        if isinstance(self.entities, StoredNames):
+            return StoredIds(self.entities)
         return {name: i for i, name in enumerate(self.entities)}
 
     @cached_property
@@ -142,6 +156,14 @@ class IndexedGraph:
                 built[key] = build(self, *arguments)
             return built[key]
 
+    def mark_stored(self, adjacency: Adjacency, reopen: Callable[[str], IndexedGraph]) -> None:
+        """Says that it is an index on disk, which another process opens for a device in place of being sent a copy."""
+        vars(self).update(adjacency=adjacency, _reopen=reopen)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        reopen = vars(self).get("_reopen")
+        return (reopen, (self.device,)) if reopen else super().__reduce_ex__(protocol)
+
     def __getstate__(self) -> dict[str, object]:
         """A copy derives its own indexes."""
         return {name: value for name, value in vars(self).items() if name != "_derived"}
@@ -150,8 +172,8 @@ class IndexedGraph:
         """The same graph, with its rules grounded on this device. It shares the indexes that are built."""
         if device == self.device:
             return self
-        moved = copy(self)
-        vars(moved).update(device=device, stored=self.stored and self.stored.on(device))
+        moved = replace(self)
+        vars(moved).update(self.__getstate__(), device=device, stored=self.stored and self.stored.on(device))
         return moved
 
     def pairs(self, relation: int) -> Ints:
@@ -248,7 +270,7 @@ class IndexedGraph:
 
     def with_names(self, entities: Iterable[Node], relations: Iterable[str]) -> IndexedGraph:
         """The same edges, with ids also for names that have none. Existing ids stay."""
-        new_entities = sorted(set(entities) - self.entity_ids.keys(), key=node_order)
+        new_entities = sorted({one for one in entities if one not in self.entity_ids}, key=node_order)
         new_relations = sorted(set(relations) - self.relation_ids.keys())
         if not new_entities and not new_relations:
             return self

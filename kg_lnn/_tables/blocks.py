@@ -12,7 +12,7 @@ from .facts import TableFacts, is_own_header, truth_of
 from .screening import cell_at
 
 # Blocks wait to be merged, since each repeats the names of the others. The more names, the more may wait.
-_WAITING_BYTES, _BYTES_FOR_NAME = 1 << 23, 32
+_WAITING_BYTES, _BYTES_FOR_NAME, _MOST_WAITING = 1 << 23, 32, 1 << 26
 
 
 class Blocks:
@@ -73,7 +73,7 @@ class Blocks:
         roles = list(map(_merged, zip(*arrays, strict=True)))
         self._waiting, self._room = (
             [],
-            _WAITING_BYTES + _BYTES_FOR_NAME * sum(len(one.names) for one in roles),
+            min(_MOST_WAITING, _WAITING_BYTES + _BYTES_FOR_NAME * sum(len(one.names) for one in roles)),
         )
         del arrays
         _pool().release_unused()

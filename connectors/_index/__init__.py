@@ -1,0 +1,1 @@
+"""The stored index: a graph as arrays on disk, which are mapped into memory in place of being read."""
