@@ -3,7 +3,9 @@
 import hashlib
 import io
 import logging
+import pickle
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
@@ -25,6 +27,7 @@ _RDF, _PROV, _XSD = (WELL_KNOWN_PREFIXES[prefix] for prefix in ("rdf", "prov", "
 RUN_IRI, SOFTWARE_IRI = f"{OWN_IRI}run:", f"{OWN_IRI}software"
 PROVENANCE_PREFIXES = {"kglnn": VOCABULARY, "prov": _PROV, "rdf": _RDF}
 _TYPE = NamedNode(RDF_TYPE)
+_MOST_BYTES_HELD = 1 << 20
 
 
 def obstacle_in_rdf(fact: Fact) -> str | None:
@@ -134,22 +137,26 @@ class RdfOutput:
             destination.bind(prefix, iri, override=False)
 
     def _triples(self) -> Iterator[Triple]:
-        described = []
-        for fact in self._facts:
-            if obstacle_in_rdf(fact):
-                self.counts["blank"] += 1
-                continue
-            triple = as_rdf(fact)
-            self.counts["written"] += 1
-            self.counts["relative"] += STAND_IN_BASE in str(triple)
-            yield triple
-            if self._provenance:
-                described.append((triple, fact))
-        if described:
-            run = _digest("\n".join(f"{triple} {fact.score:.{DIGITS}f}" for triple, fact in described))
-            for triple, fact in described:
-                yield from describe_fact(triple, fact, self._graph.value if self._graph else "", run)
-            yield from describe_runs([run])
+        """The run's IRI follows from all the facts, so those wait on disk to be described."""
+        digest = hashlib.sha256()
+        with tempfile.SpooledTemporaryFile(_MOST_BYTES_HELD) as waiting:
+            for fact in self._facts:
+                if obstacle_in_rdf(fact):
+                    self.counts["blank"] += 1
+                    continue
+                triple = as_rdf(fact)
+                self.counts["written"] += 1
+                self.counts["relative"] += STAND_IN_BASE in str(triple)
+                yield triple
+                if self._provenance:
+                    digest.update(b"\n" * bool(waiting.tell()) + f"{triple} {fact.score:.{DIGITS}f}".encode())
+                    pickle.dump(fact, waiting)
+            if waiting.tell():
+                waiting.seek(0)
+                graph, run = self._graph.value if self._graph else "", digest.hexdigest()[:32]
+                for fact in (pickle.load(waiting) for _ in range(self.counts["written"])):
+                    yield from describe_fact(as_rdf(fact), fact, graph, run)
+                yield from describe_runs([run])
         if self.counts["blank"]:
             _log.warning(
                 "left out %d facts about blank nodes, which another file cannot refer to",
