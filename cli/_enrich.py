@@ -169,7 +169,7 @@ def _enrich_files(
 
     is_rdf = output_syntax(output, output_format, output_graph, provenance) is not None
     given = kg_lnn.load(model_path) if model_path else None
-    graph = source.graph(given)
+    graph = source.graph(given, (job.passes, job.review))
     job = replace(job, exclude=excluded_names(graph._indexed, job.exclude))
     model = job.checked_model(graph, given)
     wanted = job.facts(graph, model, obstacle_in_rdf if is_rdf else lambda fact: None)

@@ -6,6 +6,7 @@ import click
 
 import kg_lnn
 from kg_lnn._base.progress import hidden_if_printing
+from kg_lnn._review.decisions import read_review
 from ._options import (
     Source,
     check_output,
@@ -75,7 +76,8 @@ def infer(
         check_output(output, [model_path, review or "", *source.paths])
     if output_syntax(output, output_format, output_graph, provenance) is not None and explain:
         raise click.UsageError("--explain adds columns to a table; for RDF, give --provenance")
-    graph = source.graph(model := kg_lnn.load(model_path))
+    model, decisions = kg_lnn.load(model_path), read_review(review)
+    graph = source.graph(model, (passes, decisions))
     facts = model.infer(
         graph,
         targets=targets or None,
@@ -83,7 +85,7 @@ def infer(
         min_confidence=min_confidence,
         missing=missing,
         explain=explain or provenance,
-        review=review,
+        review=decisions,
         threads=threads,
         ray=ray,
         constraints=not no_constraints,

@@ -21,6 +21,7 @@ from kg_lnn._tables.options import TableOptions
 if TYPE_CHECKING:
     from kg_lnn._api.graph import Graph
     from kg_lnn._api.model import Model
+    from kg_lnn._review.decisions import Review
     from kg_lnn.connectors._stores import StoreOptions
 
 Command = Callable[..., None]
@@ -298,14 +299,20 @@ class Source:
             raise click.UsageError("a database must be the only source")
         return self.paths[0]
 
-    def graph(self, model: "Model | None" = None) -> "Graph":
-        """What is not given is as it was when the `model` was learned."""
+    def graph(
+        self, model: "Model | None" = None, inference: "tuple[int | str, Review] | None" = None
+    ) -> "Graph":
+        """What is not given is as it was when the `model` was learned.
+
+        With the passes and the review of an `inference`, the graph is fit only for that.
+        """
         from kg_lnn.connectors._read import read_sources
 
         store = self.store
         if model:
             store = store.or_as_learned(model._learned.origin, self.paths[0])
             store = replace(store, exclude=(*store.exclude, *model._learned.settings.exclude))
+            store = store.for_inference(model._learned, *inference) if inference else store
         return read_sources(self.paths, self.format, self.tables, store, self.base)
 
     def facts(self, paths: Iterable[str], *, keep_false: bool = False) -> list[Triple]:

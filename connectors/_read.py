@@ -13,7 +13,7 @@ from pyoxigraph import RdfFormat
 from kg_lnn._api.graph import Graph
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike
-from kg_lnn._graph.builder import GraphBuilder
+from kg_lnn._graph.builder import UNNEEDED, GraphBuilder
 from kg_lnn._graph.indexed import LEAST_TRUTH
 from kg_lnn._graph.names import TYPE_RELATIONS, Triple, as_names, as_triple
 from kg_lnn._graph.origin import DEFAULT_TIMEOUT
@@ -225,12 +225,14 @@ class _Reader:
         graph = self._builder.build(name)
         for empty in self._empty if graph.relations else ():
             _log.warning("%s gave no fact", empty)
-        if self._tables.guessed:
+        is_whole = UNNEEDED not in graph.left_out
+        if self._tables.guessed and is_whole:
             warn_of_swapped_columns(graph, ", ".join(self._tables.guessed))
         if self._tables.has_tables:
             warn_of_float_ids(graph, name)
             warn_of_nulls(graph, name)
             warn_of_lookalikes(graph, name)
+        if self._tables.has_tables and is_whole:
             warn_of_rdf_terms(graph, name)
         if self._is_rdf:
             warn_of_rdf(graph, name)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.credentials import is_credential, is_withheld
 from kg_lnn._graph.marks import VERSION
-from kg_lnn._graph.names import Triple, as_names
-from kg_lnn._graph.origin import DEFAULT_TIMEOUT, Key, Origin
+from kg_lnn._graph.names import TYPE_RELATIONS, Triple, as_names
+from kg_lnn._graph.origin import DEFAULT_TIMEOUT, Key, Needs, Origin
+from kg_lnn._rules.needs import needs_of
 from ._changes import JobRecord, Missed, Plan, Written
 from ._lease import Claim
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from kg_lnn._graph.builder import GraphBuilder
     from kg_lnn._graph.indexed import IndexedGraph
     from kg_lnn._inference.results import Fact
+    from kg_lnn._review.decisions import Review
+    from kg_lnn._rules.model import Learned
 
 
 Names: TypeAlias = str | Iterable[str]
@@ -47,6 +50,7 @@ class StoreOptions:
     include: tuple[str, ...] = ()
     merge: tuple[Triple, ...] = ()  # the pairs of nodes or relations that are one
     exclude: tuple[str, ...] = ()  # as far as reading goes, only keys
+    needs: Needs | None = None  # by default, everything is read
 
     def __post_init__(self) -> None:
         if not 0 < self.timeout < 1e6:
@@ -70,6 +74,21 @@ class StoreOptions:
             truth_property=self.truth_property or origin.truth_property,
         )
 
+    def for_inference(self, learned: Learned, passes: int | str, *reviews: Review) -> StoreOptions:
+        """Reads only what the model needs, unless something else in the run depends on the rest."""
+        needs = needs_of(learned)
+        decided = {fact[1] for one in reviews for fact in (*one.accepted, *one.rejected)}
+        if (
+            not needs
+            or self.merge  # The member with the most links stands for a cluster.
+            or passes != 1  # Their limit goes by the number of links.
+            or any(one.rules_off or one.rules_accepted for one in reviews)  # Any relation may spell a rule.
+            or decided.difference(needs.mirrored, TYPE_RELATIONS)  # A tail may be any property's value.
+            or not needs.names.issuperset(self.exclude)
+        ):
+            return self
+        return replace(self, needs=needs)
+
     def new_builder(self) -> GraphBuilder:
         from kg_lnn._graph.builder import GraphBuilder
 
@@ -79,6 +98,7 @@ class StoreOptions:
             needs_display=self.needs_display,
             include=self.include,
             merge=self.merge,
+            needs=self.needs,
         )
 
     def hides(self, key: str) -> bool:

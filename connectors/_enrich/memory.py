@@ -30,8 +30,12 @@ class Memory:
         self._kept = guards.merged(self._kept, own)
         self._guards = guards.merged(self._kept, given)
 
-    def reading(self, options: StoreOptions, source: object) -> StoreOptions:
-        return guards.guarded_options(options, self._guards, source)
+    def reading(
+        self, options: StoreOptions, source: object, job: EnrichJob, model: Model | None
+    ) -> StoreOptions:
+        options = guards.guarded_options(options, self._guards, source)
+        reviews = job.review, decisions.as_review(self._decisions, job.review)
+        return options.for_inference(model._learned, job.passes, *reviews) if model else options
 
     def guarded(self, job: EnrichJob, graph: IndexedGraph) -> EnrichJob:
         """The job with all its guards and decisions, which now have the graph's own names."""

@@ -205,10 +205,8 @@ def enrich_store(
     with turn(store, options, owner, write, consent.wait) as (opened, run):
         memory = Memory(opened, owner, guards.given_in(job, options), model, forget)
         with guards.telling_of(memory.inherited):
-            options = memory.reading(options, store)
-            builder = options.new_builder()
-            written = opened.read(builder, options, owner)
-            graph = Graph(builder.build(opened.name))
+            options = memory.reading(options, store, job, model)
+            graph, written = _read(opened, options, owner)
             job = memory.guarded(job, graph._indexed)
             if write:
                 targets = job.targets or (list(model.summary()) if model else ())
@@ -234,6 +232,15 @@ def enrich_store(
     if job.to_review:
         write_list(job.to_review, summary["to_review"])
     return {"written": write, "owner": owner, "run": run if write and not plan.is_empty else None, **summary}
+
+
+def _read(opened: Store, options: StoreOptions, owner: str) -> tuple[Graph, list[Written]]:
+    builder = options.new_builder()
+    written = opened.read(builder, options, owner)
+    # To retract an earlier model's fact is no loss if the user now states it, which only its relation can tell.
+    if options.needs and {old.fact.relation for old in written} - {*options.needs.names, TYPE_RELATION}:
+        return _read(opened, replace(options, needs=None), owner)
+    return Graph(builder.build(opened.name)), written
 
 
 def _planned(

@@ -17,9 +17,9 @@ from kg_lnn._base.wording import option
 from kg_lnn._export.cypher import text as cypher
 from kg_lnn._graph.builder import GraphBuilder, numbering
 from kg_lnn._graph.credentials import is_withheld
-from kg_lnn._graph.marks import JOB_LABEL
+from kg_lnn._graph.marks import JOB_LABEL, TYPE_PREFIX
 from kg_lnn._graph.names import Directory, Node, Vocabulary
-from kg_lnn._graph.origin import Origin
+from kg_lnn._graph.origin import Needs, Origin
 from kg_lnn.connectors._stores import StoreOptions
 from .keys import DUPLICATE, MISSING, Identities, NodeRow, Schema, choose_keys, identify, key_properties
 from .properties import add_properties, is_stated, property_columns
@@ -68,6 +68,16 @@ def choose_origin(options: StoreOptions, schema: Schema) -> Origin:
         truth_property=options.truth_property or "",
         include=options.include,
     )
+
+
+def needed_types(transaction: ManagedTransaction, types: Sequence[str], needs: Needs) -> tuple[str, ...]:
+    """The user's own relationships of an inferred type are needed too, since they take a fact's place."""
+    needed = {name for name in types if name in needs.names or name.startswith(TYPE_PREFIX)}
+    targets, others = (cypher.any_of(own) for own in (needed.intersection(needs.mirrored), {*types} - needed))
+    if targets and others:
+        query = f"MATCH (a)-[{targets}]->(b) MATCH (a)-[r{others}]-(b) RETURN DISTINCT type(r)"
+        needed.update(transaction.run(query).value())
+    return tuple(sorted(needed)) or (TYPE_PREFIX,)  # No type at all would mean any.
 
 
 def take_snapshot(

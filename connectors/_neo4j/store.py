@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from neo4j import ManagedTransaction, Record
@@ -36,7 +37,7 @@ from . import edges, slots
 from .claim import Neo4jClaim
 from .connection import Connection, is_forbidden
 from .keys import Identities, Schema, choose_keys, is_indexed, names_of, read_schema
-from .reading import Snapshot, choose_origin, fill, take_snapshot
+from .reading import Snapshot, choose_origin, fill, needed_types, take_snapshot
 
 _log = logging.getLogger("kg_lnn")
 BATCH = 5000
@@ -65,14 +66,13 @@ class Neo4jStore:
     def read(self, builder: GraphBuilder, options: StoreOptions, owner: str | None = None) -> list[Written]:
         self._options, self._schema = options, read_schema(self._connection)
         origin = choose_origin(options, self._schema)
-        wanted = (
-            None
-            if builder.reads_values
-            else list(filter(builder.display_names.may_name, self._schema.properties))
-        )
+        types, properties, needs = origin.types or self._schema.types, self._schema.properties, builder.needs
+        asks = builder.asks_for if builder.reads_values else builder.display_names.may_name
+        wanted = list(filter(asks, properties)) if needs or not builder.reads_values else None
 
         def work(transaction: ManagedTransaction) -> tuple[Snapshot, _Marked]:
-            snapshot = take_snapshot(transaction, origin, self._schema, wanted)
+            fetched = replace(origin, types=needed_types(transaction, types, needs)) if needs else origin
+            snapshot = take_snapshot(transaction, fetched, self._schema, wanted)
             if owner is None:
                 return snapshot, _Marked([], [])
             return snapshot, _marked(transaction, self._schema, owner, edges.MARKED)
@@ -80,6 +80,11 @@ class Neo4jStore:
         with self._connection.session() as session, _without_collecting():
             snapshot, marked = session.execute_read(work)
             self._identities, nodes = fill(builder, snapshot, origin, options.hides)
+        if needs and nodes:
+            builder.pass_over(
+                (name for name in types if name not in needs.names and not name.startswith(TYPE_PREFIX)),
+                (name for name in properties if builder.reads_values and not asks(name)),
+            )
 
         def node(element: str) -> Node:
             return nodes.get(snapshot.numbers.get(element, -1), "_:unread")

@@ -31,7 +31,7 @@ class RdfLiteral(NamedTuple):
 _Statement = tuple[str, str, str | RdfLiteral]
 _PLAIN = ("", f"{XSD}string")
 _BLANK = "_:"
-_ROLES = [WELL_KNOWN_PREFIXES["rdf"] + role for role in ("subject", "predicate", "object")]
+ROLES = [WELL_KNOWN_PREFIXES["rdf"] + role for role in ("subject", "predicate", "object")]
 
 
 def tag_of(datatype: str, language: str | None) -> str:
@@ -173,14 +173,14 @@ class RdfReader:
                 builder.prefixes.setdefault(prefix, iri)
 
     def _describe(self, statement: str, predicate: str, term: str | None) -> None:
-        if predicate in _ROLES:
+        if predicate in ROLES:
             self._described[statement, predicate].append(term)
 
     def _inferred(self) -> Iterator[tuple[str, str, str]]:
         """The facts that the provenance is about, once for each time that it was read."""
         for statement in {statement for statement, _ in self._described}:
             for head, name, tail in zip(
-                *(self._described.get((statement, role), ()) for role in _ROLES), strict=False
+                *(self._described.get((statement, role), ()) for role in ROLES), strict=False
             ):
                 if tail is not None:
                     yield str(head), str(name), tail

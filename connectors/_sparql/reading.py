@@ -2,14 +2,16 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.progress import track
 from kg_lnn._base.wording import option
 from kg_lnn._export.sparql import text as sparql
-from kg_lnn._graph.builder import GraphBuilder
+from kg_lnn._graph.builder import UNNEEDED, GraphBuilder
+from kg_lnn._graph.marks import OWN_IRI
 from kg_lnn._graph.values import LONG_TEXTS, LONGEST_TEXT
-from kg_lnn.connectors._rdf.reading import RdfLiteral, RdfReader
+from kg_lnn.connectors._rdf.reading import ROLES, RdfLiteral, RdfReader
 from .client import Client, Row
 from .dataset import Dataset
 from .paging import all_rows, distinct, totals
@@ -21,6 +23,7 @@ _BLANK_LINK = "(isBlank(?s) && isIRI(?o)) || isBlank(?o)"
 _SHORT = f"isLiteral(?o) && STRLEN(STR(?o)) <= {LONGEST_TEXT}"
 _LONG = f"isLiteral(?o) && STRLEN(STR(?o)) > {LONGEST_TEXT}"
 _BLANK_VALUE = f"isBlank(?s) && {_SHORT}"
+_LONGEST_LIST = 500
 
 
 def read_endpoint(client: Client, builder: GraphBuilder, dataset: Dataset, *, lenient: bool) -> None:
@@ -30,6 +33,7 @@ def read_endpoint(client: Client, builder: GraphBuilder, dataset: Dataset, *, le
         reader.admits(graph)
     everything = dataset.stated("?s ?p ?o")
     predicates, counts = all_rows(client, ["p"], everything), Counter[str]()
+    unneeded = _unneeded(client, builder, dataset, [predicate for (predicate,) in predicates])
     with track(f"Reading {client.name}", len(predicates)) as advance:
         for (predicate,) in sorted(predicates):
             triples = (
@@ -37,11 +41,16 @@ def read_endpoint(client: Client, builder: GraphBuilder, dataset: Dataset, *, le
                 if sparql.is_iri(predicate)
                 else f"{everything} FILTER(STR(?p) = {sparql.string(predicate)})"
             )
-            counts.update(own := _read_predicate(client, dataset, reader, predicate, triples))
-            if own["long"] and builder.reads_values:
+            counts.update(own := _counted(client, triples))
+            if predicate in unneeded:
+                builder.left_out[UNNEEDED] += own["links"]
+                has_values = own["literals"] and builder.reads_values
+                builder.pass_over([predicate] * bool(own["links"]), [predicate] * bool(has_values))
+            elif _read_predicate(client, dataset, reader, predicate, triples, own) and builder.reads_values:
                 holders = all_rows(client, ["s"], f"{triples} FILTER(isIRI(?s) && {_LONG})")
                 builder.leave_out_values(predicate, LONG_TEXTS, own["long"], [node for (node,) in holders])
             advance(1)
+    _read_nodes(client, builder, everything, sorted(unneeded))
     builder.left_out.update(
         literals=counts["literals"],
         filtered=counts["all"] - counts["links"] - counts["blank"] - counts["literals"],
@@ -72,10 +81,32 @@ def read_endpoint(client: Client, builder: GraphBuilder, dataset: Dataset, *, le
     reader.finish()
 
 
-def _read_predicate(
-    client: Client, dataset: Dataset, reader: RdfReader, predicate: str, triples: str
-) -> dict[str, int]:
-    counts = totals(
+def _among(variable: str, predicates: Iterable[str]) -> str:
+    return f"STR(?{variable}) IN ({', '.join(map(sparql.string, predicates))})"
+
+
+def _unneeded(client: Client, builder: GraphBuilder, dataset: Dataset, predicates: list[str]) -> set[str]:
+    others = {one for one in predicates if not builder.asks_for(one)}
+    others -= {sparql.RDF_TYPE, *sparql.LABEL_RANKS, *ROLES}
+    if others and builder.needs and (targets := builder.needs.mirrored):
+        pairs = distinct(["s", "o"], f"{dataset.stated('?s ?t ?o')} FILTER({_among('t', targets)})")
+        for triple in ("?s ?p ?o", "?o ?p ?s"):
+            others.difference_update(*all_rows(client, ["p"], f"{pairs} {dataset.stated(triple)}"))
+    return others
+
+
+def _read_nodes(client: Client, builder: GraphBuilder, triples: str, predicates: list[str]) -> None:
+    """Those of predicates that are not read. A rule, a review or a job's earlier fact may name them."""
+    subjects = f"({_LINK}) || ({_NAMED} && {_SHORT})" if builder.reads_values else _LINK
+    for first in range(0, len(predicates), _LONGEST_LIST):
+        own = f'{_among("p", predicates[first : first + _LONGEST_LIST])} && !STRSTARTS(STR(?s), "{OWN_IRI}")'
+        for end, test in (("s", subjects), ("o", _LINK)):
+            for (node,) in all_rows(client, [end], f"{triples} FILTER({own} && ({test}))"):
+                builder.add_entity(node)
+
+
+def _counted(client: Client, triples: str) -> dict[str, int]:
+    return totals(
         client,
         distinct(["s", "o"], triples),
         links=_LINK,
@@ -84,6 +115,12 @@ def _read_predicate(
         long=_LONG,
         blankValues=_BLANK_VALUE,
     )
+
+
+def _read_predicate(
+    client: Client, dataset: Dataset, reader: RdfReader, predicate: str, triples: str, counts: dict[str, int]
+) -> bool:
+    """Returns whether it left out long texts."""
     for subject, value in all_rows(client, ["s", "o"], f"{triples} FILTER({_LINK})", counts["links"]):
         reader.add_link(subject, predicate, value)
     if counts["literals"] and reader.wants(predicate):
@@ -92,8 +129,7 @@ def _read_predicate(
             BIND(STR(?o) AS ?text) BIND(COALESCE(STR(DATATYPE(?o)), "") AS ?type) BIND(LANG(?o) AS ?tag)"""
         for subject, text, datatype, language in all_rows(client, ["s", "text", "type", "tag"], literals):
             reader.add_literal(subject, predicate, dataset.as_loaded(text, datatype), datatype, language)
-        counts["long"] *= not is_label
-    return counts
+    return bool(counts["long"]) and predicate not in sparql.LABEL_RANKS
 
 
 def _read_blanks(client: Client, dataset: Dataset, reader: RdfReader, test: str, expected: int) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from itertools import compress, count
 from typing import Any, NamedTuple
@@ -13,19 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs, unique_rows
+from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs, is_among, sorted_set, unique_rows
 from kg_lnn._base.errors import KgLnnError
 from .credentials import is_withheld
 from .display import DisplayNames, local_name
 from .indexed import LEAST_TRUTH, IndexedGraph, Uncertain
 from .merging import merged
 from .names import TYPE_RELATION, TYPE_RELATIONS, Node, Triple, Vocabulary, node_order
-from .origin import Origin
+from .origin import Needs, Origin
 from .value_table import ValueTable
 from .values import Value, ValueName
 
 _log = logging.getLogger("kg_lnn")
 _MOST_RELATIONS = 65_536
+UNNEEDED = "unneeded"
 
 
 def numbering() -> dict[Any, int]:
@@ -64,9 +65,13 @@ class GraphBuilder:
         needs_display: bool = True,
         include: Sequence[str] = (),
         merge: Sequence[Triple] = (),
+        needs: Needs | None = None,
     ) -> None:
-        """`include` has the properties to read although they are named like credentials. `merge` is as in `merged`."""
-        self._merge = merge
+        """`include` has the properties to read although they are named like credentials. `merge` is as in `merged`.
+
+        With `needs`, other relations and properties are left empty. Their names and nodes stay.
+        """
+        self._merge, self.needs = merge, needs
         self._include, self._credentials = tuple(include), set[str]()
         self.reads_values, self._display, self.display_names = (
             values,
@@ -94,9 +99,8 @@ class GraphBuilder:
     @property
     def size(self) -> int:
         """It grows with each statement or node that is added."""
-        return (
-            len(self._edges) + len(self._typed) + len(self._valued) + len(self._waiting) + len(self._entities)
-        )
+        parts: list[Sized] = [self._edges, self._typed, self._valued, self._waiting, self._entities]
+        return sum(map(len, parts)) + self._values_left_out[UNNEEDED]
 
     @property
     def links(self) -> Ints:
@@ -154,13 +158,24 @@ class GraphBuilder:
             self._credentials.add(name)
         return is_credential
 
+    def asks_for(self, name: str) -> bool:
+        """Whether a store must be asked about it. The graph tells of the credentials that it was not given."""
+        is_needed = not self.needs or name in self.needs.names
+        return is_needed or self.display_names.may_name(name) or is_withheld(name, self._include)
+
+    def pass_over(self, relations: Iterable[str], properties: Iterable[str]) -> None:
+        """Notes names that the source has, and that are not needed."""
+        _ = [self._relations[name] for name in relations], [self._properties[name] for name in properties]
+
     def add_value(self, node: Node, name: str, value: Value, tag: str = "") -> None:
         if name not in self._properties and self.withholds(name):
             self.add_entity(node)
             return
-        self._valued.fromlist(
-            [self._properties[name], self._entities[node], self._values[value], self._tags[tag]]
-        )
+        place = self._properties[name], self._entities[node]
+        if self.needs and name not in self.needs.names:
+            self._values_left_out[UNNEEDED] += 1
+        else:
+            self._valued.fromlist([*place, self._values[value], self._tags[tag]])
 
     def add_values(self, name: str, entities: Ints, values: Sequence[Value | None], chosen: Ints) -> None:
         """Each result of `add_entity` gets the value at its `chosen` place, unless that is None."""
@@ -228,13 +243,16 @@ class GraphBuilder:
 
     def build(self, origin: str) -> IndexedGraph:
         """Raises KgLnnError, naming `origin`, if no fact and no value was added. Valid RDF need have none."""
-        if not self._edges and not self._valued and self.origin.kind != "rdf":
+        if not self._relations and not self._properties and self.origin.kind != "rdf":
             raise KgLnnError(f"{origin}: {why_empty(self.left_out)}")
         if len(self._relations) > _MOST_RELATIONS:
             raise KgLnnError(
                 f"{origin}: {len(self._relations):,} relations are past the limit of {_MOST_RELATIONS:,}; "
                 "check which column holds the relation"
             )
+        # A source with none of the names stays whole, so that its reader can tell what is wrong with it.
+        if self.needs and self.needs.names & {*self._relations, *self._types, *self._properties}:
+            self._drop_links(self.needs)
         entities, entity_id = _sorted(self._entities, node_order)
         relations, relation_id = _sorted(self._relations, str)
         types, type_id = _sorted(self._types, str)
@@ -276,6 +294,18 @@ class GraphBuilder:
             values=values,
         )
         return merged(graph, self._merge) if self._merge else graph
+
+    def _drop_links(self, needs: Needs) -> None:
+        """Not as they arrive: only all the links tell which relations share a pair."""
+        rows, names = self.links, list(self._relations)
+        pairs = rows[:, 1:].min(axis=1).astype(np.int64) * len(self._entities) + rows[:, 1:].max(axis=1)
+        is_needed, is_mirrored = (np.array([name in own for name in names], np.bool_) for own in needs)
+        is_needed[rows[is_among(pairs, sorted_set(pairs[is_mirrored[rows[:, 0]]])), 0]] = True
+        kept, truths = is_needed[rows[:, 0]], np.ones(len(rows))
+        truths[np.asarray(self._uncertain)] = self._truths
+        self._edges, self._uncertain, self._truths = array("i"), array("q"), array("d")
+        self._add_edges(rows[kept], truths[kept])
+        self.left_out[UNNEEDED] += int((~kept).sum())
 
     def _value_table(self, entity_id: Ints) -> ValueTable:
         for waiting in self._waiting:

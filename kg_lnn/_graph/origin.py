@@ -1,7 +1,7 @@
 """How a graph was read from its store, which a model keeps so that exported queries see the same graph."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import convert
 
@@ -11,6 +11,15 @@ Key: TypeAlias = tuple[str, str]
 DEFAULT_GRAPH = "default"
 DEFAULT_TIMEOUT = 120.0  # seconds, for each answer of an endpoint
 DEFAULT_WAIT = 600.0  # seconds, for another run of the same job
+
+
+class Needs(NamedTuple):
+    """What to read beside all nodes, with their types and names. It is no part of an `Origin`."""
+
+    names: frozenset[str]  # of relations and properties
+    mirrored: tuple[
+        str, ...
+    ]  # a relation that shares a pair with one of these may mirror it, and is read too
 
 
 @dataclass(frozen=True)
