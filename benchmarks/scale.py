@@ -9,7 +9,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from measuring import print_table, run, warm_up
+from pyarrow import csv
+from pyarrow.compute import binary_join_element_wise as join
 from scipy import sparse
 
 import kg_lnn
@@ -40,12 +43,11 @@ def write_graph(path: Path, edges: int) -> list[str]:
         known = random.random(len(heads)) < KNOWN_SHARE
         relations[f"planted{i}"] = heads[known], tails[known]
         rules.append(f"planted{i}(X,Y) <- r{2 * i}(X,A), r{2 * i + 1}(A,Y)")
-    with path.open("w") as file:
-        for name, (heads, tails) in relations.items():
-            file.writelines(
-                f"n{head}\t{name}\tn{tail}\n"
-                for head, tail in zip(heads.tolist(), tails.tolist(), strict=True)
-            )
+    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+    with path.open("wb") as file:
+        for name, ends in relations.items():
+            heads, tails = (join("n", pa.array(end).cast(pa.string()), "") for end in ends)
+            csv.write_csv(pa.table([heads, pa.repeat(name, len(heads)), tails], list("hrt")), file, options)
     return rules
 
 

@@ -20,6 +20,7 @@ from ._enrich import enrich
 from ._evaluate import evaluate
 from ._explain import explain
 from ._export import export
+from ._index import index
 from ._infer import infer
 from ._learn import learn
 from ._predict import predict
@@ -69,6 +70,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         stats,
+        index,
         learn,
         rules,
         predict,
@@ -91,7 +93,7 @@ def commands() -> None:
     """Learn readable, weighted rules from a knowledge graph and infer the links that it lacks.
 
     SOURCE is one or more triple tables or RDF files, compressed or not, or - for standard input; or
-    else a Neo4j URI (by default NEO4J_URI) or the URL of a SPARQL endpoint.
+    else a Neo4j URI (by default NEO4J_URI), the URL of a SPARQL endpoint, or a folder from `index`.
 
     \b
     Example:

@@ -300,7 +300,10 @@ class Source:
         return self.paths[0]
 
     def graph(
-        self, model: "Model | None" = None, inference: "tuple[int | str, Review] | None" = None
+        self,
+        model: "Model | None" = None,
+        inference: "tuple[int | str, Review] | None" = None,
+        index: str | None = None,
     ) -> "Graph":
         """What is not given is as it was when the `model` was learned.
 
@@ -313,7 +316,7 @@ class Source:
             store = store.or_as_learned(model._learned.origin, self.paths[0])
             store = replace(store, exclude=(*store.exclude, *model._learned.settings.exclude))
             store = store.for_inference(model._learned, *inference) if inference else store
-        return read_sources(self.paths, self.format, self.tables, store, self.base)
+        return read_sources(self.paths, self.format, self.tables, store, self.base, index)
 
     def facts(self, paths: Iterable[str], *, keep_false: bool = False) -> list[Triple]:
         from kg_lnn.connectors._read import read_facts

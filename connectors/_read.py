@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +14,11 @@ from pyoxigraph import RdfFormat
 from kg_lnn._api.graph import Graph
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike
+from kg_lnn._base.wording import option
 from kg_lnn._graph.builder import UNNEEDED, GraphBuilder
+from kg_lnn._graph.display import local_name
 from kg_lnn._graph.indexed import LEAST_TRUTH
+from kg_lnn._graph.merging import merged
 from kg_lnn._graph.names import TYPE_RELATIONS, Triple, as_names, as_triple
 from kg_lnn._graph.origin import DEFAULT_TIMEOUT
 from kg_lnn._inference.given import without_blank_nodes
@@ -35,8 +39,10 @@ from ._doubts import (
     warn_of_swapped_columns,
 )
 from ._files import RESULTS, format_name, format_of, links_in, read_rdf
+from ._index.contents import open_index
+from ._index.folder import is_index
 from ._rdf.reading import RdfReader
-from ._stores import Keys, Names, StoreOptions, is_store, store_options
+from ._stores import Keys, Names, StoreOptions, is_store, public_address, store_options
 from ._streams import display_name, is_from, is_rdflib, opened
 from ._tables.reading import TableReader
 from ._tables.records import read_networkx
@@ -79,13 +85,14 @@ def read(
     where: Names = (),
     include: Names = (),
     merge: PathLike | Iterable[Triple | Fact] = (),
+    index: PathLike | None = None,
 ) -> Graph:
     """Reads one graph from all the sources together. What `enrich` wrote to a database is left out.
 
     Args:
         sources: Paths of files, "-" for standard input, data frames, graphs of rdflib or networkx, or iterables of
             paths or of (head, relation, tail) with an optional truth. Or one PyG graph, or one database: a Neo4j URI
-            or driver, or the URL of a SPARQL endpoint.
+            or driver, or the URL of a SPARQL endpoint. Or the folder of one index.
         format: The suffix that the files should be read as, such as "tsv" or "ttl". By default their own.
         columns: A table's head, relation and tail columns, and any truth column, by name or by number from 1. One
             column is the id of a table of nodes. A mapping gives them for each file.
@@ -109,6 +116,7 @@ def read(
         where: Keep only the rows with "COLUMN=VALUE", or with "COLUMN!=VALUE".
         include: Properties to read although they are named like credentials, as "password" is.
         merge: Pairs of nodes or of relations to read as one: what `kg_lnn.resolve` returns, or a file of them.
+        index: A folder to store the graph in, with its links kept on disk. Later, give that folder as the source.
 
     Raises:
         KgLnnError: A file is missing or malformed (the message gives file and line), a database fails,
@@ -133,20 +141,61 @@ def read(
     tables = TableOptions(
         for_all, delimiter, encoding, as_relation, skip_rows, quoting, as_names(where), lenient, by_file
     )
-    graph = read_sources(sources, format, tables, options, base)
+    graph = read_sources(sources, format, tables, options, base, index)
     if note := credentials_note(graph._indexed.values.credentials):
         _log.warning("%s", note)
     return graph
 
 
 def read_sources(
-    sources: Sequence[Any], format: str | None, tables: TableOptions, options: StoreOptions, base: str | None
+    sources: Sequence[Any],
+    format: str | None,
+    tables: TableOptions,
+    options: StoreOptions,
+    base: str | None,
+    index: PathLike | None = None,
 ) -> Graph:
     options.check_use(sources)
-    builder, is_pyg = (
-        options.new_builder(),
-        any(is_from(source, "torch_geometric.data") for source in sources),
-    )
+    if folder := next(filter(is_index, sources), None):
+        graph = open_index(folder)
+        if len(sources) > 1 or index is not None:
+            raise KgLnnError(f"{folder} is an index, so it must be the only source, and needs no indexing")
+        _check_as_indexed(graph, folder, tables, options)
+        return Graph(merged(graph._indexed, options.merge), graph.files()) if options.merge else graph
+    fill = partial(_read_into, sources, format, tables, options, base)
+    if index is None:
+        return fill(options.new_builder())
+    from ._index.writing import write_index
+
+    store = next((public_address(one) for one in sources if isinstance(one, str) and is_store(one)), None)
+    return write_index(index, options, fill, store)
+
+
+def _check_as_indexed(graph: Graph, folder: PathLike, tables: TableOptions, options: StoreOptions) -> None:
+    """The options for a table's layout may be meant for other files of the same command."""
+    tables.check_use(has_tables=False)
+    origin = graph._indexed.origin
+    for name, is_new in {
+        "values": not (options.values or origin.no_values),
+        "graphs": options.graphs not in ((), origin.graphs),
+        "display": options.needs_display and options.display not in ((), origin.display),
+        "include": {*map(local_name, options.include)}
+        & {*map(local_name, graph._indexed.values.credentials)},
+    }.items():
+        if is_new:
+            given = option(name, False) if name == "values" else option(name)
+            raise KgLnnError(f"{folder} was indexed without that {given}; index its source again with it")
+
+
+def _read_into(
+    sources: Sequence[Any],
+    format: str | None,
+    tables: TableOptions,
+    options: StoreOptions,
+    base: str | None,
+    builder: GraphBuilder,
+) -> Graph:
+    is_pyg = any(is_from(source, "torch_geometric.data") for source in sources)
     if not is_pyg and not any(map(is_store, sources)):
         reader = _Reader(builder, format, tables, options, base)
         for source in sources:

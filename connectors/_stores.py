@@ -89,17 +89,15 @@ class StoreOptions:
             return self
         return replace(self, needs=needs)
 
+    @property
+    def for_builder(self) -> dict[str, Any]:
+        names = ("values", "display", "needs_display", "include", "merge", "needs")
+        return {name: getattr(self, name) for name in names}
+
     def new_builder(self) -> GraphBuilder:
         from kg_lnn._graph.builder import GraphBuilder
 
-        return GraphBuilder(
-            values=self.values,
-            display=self.display,
-            needs_display=self.needs_display,
-            include=self.include,
-            merge=self.merge,
-            needs=self.needs,
-        )
+        return GraphBuilder(**self.for_builder)
 
     def hides(self, key: str) -> bool:
         """Whether the values of this key must not name nodes."""

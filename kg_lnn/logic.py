@@ -17,7 +17,7 @@ from scipy.optimize import nnls
 from torch import Tensor, nn
 
 from ._base.errors import KgLnnError
-from ._base.feasible_region import DEFAULT_ALPHA, closed_form, double_description
+from ._base.feasible_region import DEFAULT_ALPHA, FIRST_RAY_LENGTH, closed_form, double_description
 
 __all__ = ["And", "Not", "Or", "Pred"]
 
@@ -118,7 +118,7 @@ class _Constrained(_Operator):
         self.register_buffer("vertices", torch.tensor(region.vertices))
         self.register_buffer("rays", torch.tensor(region.rays))
         self.vertex_shares = nn.Parameter(torch.zeros(len(region.vertices)))
-        self.ray_lengths = nn.Parameter(torch.full((len(region.rays),), 0.05))
+        self.ray_lengths = nn.Parameter(torch.full((len(region.rays),), FIRST_RAY_LENGTH))
 
     def _point(self) -> Tensor:
         return self._point_at(torch.cat([self.vertex_shares, self.ray_lengths]))

@@ -71,7 +71,9 @@ def open_index(path: PathLike, only: str | None = None) -> Graph:
         raise damaged(os.fspath(path), error) from error
     graph.mark_stored(adjacency, partial(_reopened, Path(path).resolve(), folder))
     lists = ("columns", "facts")
-    files = (one | {key: [tuple(map(_node, row)) for row in one[key]] for key in lists} for one in about["files"])
+    files = (
+        one | {key: [tuple(map(_node, row)) for row in one[key]] for key in lists} for one in about["files"]
+    )
     return Graph(graph, files)
 
 

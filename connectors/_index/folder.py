@@ -16,7 +16,6 @@ import numpy as np
 
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike, replacing
-from kg_lnn._base.wording import option
 
 _log = logging.getLogger("kg_lnn")
 _FORMAT, _VERSION = "kg-lnn index", 1
@@ -121,7 +120,9 @@ def open_arrays(path: PathLike, only: str | None = None) -> tuple[dict[str, Any]
     root, name = Path(path), os.fspath(path)
     try:
         if not (root / _MANIFEST).exists():
-            raise KgLnnError(f"{name} is no folder that `kg-lnn index` wrote; to read the files in a folder, list them")
+            raise KgLnnError(
+                f"{name} is no folder that `kg-lnn index` wrote; to read the files in a folder, list them"
+            )
         document = json.loads((root / _MANIFEST).read_bytes())
         if document["format"] != _FORMAT:
             raise KgLnnError(f"{name} is not a kg-lnn index")
@@ -138,7 +139,9 @@ def open_arrays(path: PathLike, only: str | None = None) -> tuple[dict[str, Any]
     for source in () if only else manifest.sources:
         with suppress(OSError):
             now = Path(source.name).stat()
-            if source.size is not None and (now.st_size != source.size or now.st_mtime_ns > manifest.read_at_ns):
+            if source.size is not None and (
+                now.st_size != source.size or now.st_mtime_ns > manifest.read_at_ns
+            ):
                 _log.warning("%s is older than its source %s; index that again", name, source.name)
     return arrays, manifest.folder
 
@@ -152,7 +155,9 @@ def _checked(path: Path, part: _Part) -> Any:
     now = path.stat()
     if now.st_size != np.prod(part.shape) * np.dtype(part.dtype).itemsize:
         raise ValueError(f"{path.name} has the wrong size")
-    if (now.st_size < _BYTES_AT_ONCE or now.st_mtime_ns != part.modified_ns) and _checksum(path) != part.crc32:
+    if (now.st_size < _BYTES_AT_ONCE or now.st_mtime_ns != part.modified_ns) and _checksum(
+        path
+    ) != part.crc32:
         raise ValueError(f"{path.name} fails its checksum")
     # Nothing writes to it. But for read-only arrays every kernel would be compiled a second time.
     return _mapped(path, part.dtype, part.shape, "c")

@@ -103,7 +103,9 @@ class SpillingBuilder(GraphBuilder):
         """Makes entities of those that are an end of a link on disk."""
         wanted = [node for node in dict.fromkeys(nodes) if node not in self._entities]
         self._offer(place=np.arange(len(wanted)), name=_blobs(wanted))
-        query = "SELECT place FROM offered WHERE name IN (SELECT unnest([head, tail]) FROM links) ORDER BY place"
+        query = (
+            "SELECT place FROM offered WHERE name IN (SELECT unnest([head, tail]) FROM links) ORDER BY place"
+        )
         for (place,) in self._database.execute(query).fetchall() if wanted else ():
             self.add_entity(wanted[place])
 

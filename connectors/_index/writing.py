@@ -12,10 +12,9 @@ from typing import Any
 
 import duckdb
 import numpy as np
-import pyarrow as pa
 
 from kg_lnn._api.graph import Graph
-from kg_lnn._base.arrays import Ints, first_of_runs
+from kg_lnn._base.arrays import first_of_runs
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike
 from kg_lnn._base.progress import track
@@ -23,7 +22,7 @@ from kg_lnn._base.threads import thread_count
 from kg_lnn._graph.adjacency import Run, build_adjacency
 from kg_lnn._graph.indexed import LEAST_TRUTH, IndexedGraph, check_size
 from kg_lnn._graph.steps import relation_of, step_of
-from kg_lnn._graph.stored_names import KEYED, encoded
+from kg_lnn._graph.stored_names import encoded
 from kg_lnn.connectors._stores import StoreOptions
 from .contents import node_arrays, open_index
 from .folder import Draft, Source, drafting
@@ -56,13 +55,14 @@ def write_index(
     with drafting(path) as draft:
         (scratch := draft.folder / "scratch").mkdir()
         settings: dict[str, Any] = {
+            "temp_directory": str(scratch),
             "memory_limit": f"{_MEMORY_GB}GB",
             "threads": min(_MOST_THREADS, thread_count(None)),
             "preserve_insertion_order": False,
             "autoinstall_known_extensions": False,
         }
         try:
-            with closing(duckdb.connect(scratch / "links.duckdb", config=settings)) as database:
+            with closing(duckdb.connect(config=settings)) as database:
                 database.execute("SET enable_progress_bar = false")
                 builder = SpillingBuilder(database, **options.for_builder)
                 held = read(builder)
@@ -74,7 +74,9 @@ def write_index(
         shutil.rmtree(scratch)
         names = [store] if store else [one["name"] for one in held.files()]
         sources = [
-            Source(str(file.resolve()), file.stat().st_size) if (file := Path(name)).is_file() else Source(name)
+            Source(str(file.resolve()), file.stat().st_size)
+            if (file := Path(name)).is_file()
+            else Source(name)
             for name in names
         ]
         draft.publish(sources, began)
@@ -84,14 +86,16 @@ def write_index(
 def _write_arrays(draft: Draft, database: Any, held: Graph) -> None:
     graph = held._indexed
     database.execute(_ENCODING)
-    nodes, rows = (database.sql(f"SELECT count(*) FROM {name}").fetchone()[0] for name in ("names", "coded"))
+    ((nodes, rows),) = database.execute("SELECT (SELECT count(*) FROM names), count(*) FROM coded").fetchall()
     check_size(rows, nodes, len(graph.relations))
     _write_names(draft, database, graph)
     left_out = Counter(graph.left_out)
     runs = _runs(draft, _batches(database, _BOTH_WAYS), left_out)
-    for name, array in build_adjacency(runs, rows, nodes, len(graph.relations), draft.zeros)._asdict().items():
+    for name, array in (
+        build_adjacency(runs, rows, nodes, len(graph.relations), draft.zeros)._asdict().items()
+    ):
         draft.keep(name, array)
-    new_id = database.sql("SELECT id FROM held_ids ORDER BY place").fetchnumpy()["id"]
+    new_id = database.execute("SELECT id FROM held_ids ORDER BY place").fetchnumpy()["id"]
     graph = replace(graph, left_out=dict(sorted((+left_out).items())))
     for name, array in node_arrays(graph, held.files(), new_id).items():
         draft.append(name, array)
@@ -128,4 +132,4 @@ def _runs(draft: Draft, batches: Iterator[Any], left_out: Counter[str]) -> Itera
 
 
 def _batches(database: Any, query: str, *parameters: object) -> Iterator[Any]:
-    return filter(len, database.execute(query, parameters).to_arrow_reader(ROWS_AT_ONCE))
+    return filter(len, database.sql(query, params=parameters).to_arrow_reader(ROWS_AT_ONCE))

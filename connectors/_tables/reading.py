@@ -35,6 +35,7 @@ from .text import (
 _ADMIN_COLUMN = re.compile(r".*:(START_|END_)?ID(\(.*\))?(:\w+)?(\{.*\})?")
 _APOC_COLUMN = re.compile(r"_(id|start)(:\w+)?", re.IGNORECASE)
 _MOST_TITLE_ROWS = 20
+_ROWS_AT_ONCE = 1 << 20
 
 
 class TableReader:
@@ -87,27 +88,35 @@ class TableReader:
             yield from self.rows(itertools.chain(sample, rows), name, text, feed if is_plain else None)
 
     def parquet(self, file: IO[bytes], name: str) -> Iterator[Row]:
-        import pyarrow.parquet
+        import pyarrow
+        from pyarrow import parquet
 
-        try:
-            # Parquet keeps its index at the end, which a stream cannot seek to.
-            table = pyarrow.parquet.read_table(io.BytesIO(file.read()))
-            pyarrow.default_memory_pool().release_unused()
-        except (pyarrow.ArrowException, OSError) as error:
-            raise KgLnnError(f"{name} is damaged or not Parquet: {str(error).splitlines()[0]}") from error
-        yield from self.frame(table, name)
-        del table
+        def parts() -> Iterator[object]:
+            try:
+                # Parquet keeps its index at the end, which a stream cannot seek to.
+                source = parquet.ParquetFile(file if file.seekable() else io.BytesIO(file.read()))
+                if not source.metadata.num_rows:
+                    yield source.read()
+                for batch in source.iter_batches(_ROWS_AT_ONCE):
+                    yield pyarrow.table(batch)
+            except (pyarrow.ArrowException, OSError) as error:
+                raise KgLnnError(f"{name} is damaged or not Parquet: {str(error).splitlines()[0]}") from error
+
+        tables = parts()
+        yield from self.frame(next(tables), name, tables)
         pyarrow.default_memory_pool().release_unused()
 
-    def frame(self, frame: object, name: str) -> Iterator[Row]:
+    def frame(self, frame: object, name: str, rest: Iterable[object] = ()) -> Iterator[Row]:
+        """The `rest` has further rows of the same table."""
+        frames = itertools.chain([frame], rest)
         header = list(frame_columns(frame))
         if self._holds_nodes(header, name):
             self._add_nodes(
-                header, itertools.islice(frame_values(frame), self._options.skip_rows, None), name, True
+                header, itertools.islice(frame_values(frames), self._options.skip_rows, None), name, True
             )
             return iter(())
         fed: list[Blocks] = []
-        rows = frame_rows(frame, name, lambda batch: bool(fed) and fed[0].take_batch(batch))
+        rows = frame_rows(frames, name, lambda batch: bool(fed) and fed[0].take_batch(batch))
         kept = itertools.chain([next(rows)], itertools.islice(rows, self._options.skip_rows, None))
         return self.rows(kept, name, feed=fed.append)
 

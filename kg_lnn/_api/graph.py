@@ -102,7 +102,8 @@ class Graph:
         return self._indexed.triples()
 
     def __repr__(self) -> str:
-        return f"<Graph: {len(self):,} facts, {len(self._indexed.entities):,} entities, {len(self.relations):,} relations>"
+        entities = len(self._indexed.entities)
+        return f"<Graph: {len(self):,} facts, {entities:,} entities, {len(self.relations):,} relations>"
 
 
 def indexed(graph: Graph | HeteroData | Data) -> IndexedGraph:

@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
+from kg_lnn._base.device_names import means_gpu
 from kg_lnn._base.errors import KgLnnError, underlying
 from kg_lnn._base.files import PathLike
 from kg_lnn._base.threads import thread_count
@@ -188,12 +189,14 @@ def learn(
             without_rules(learned, decisions.rules_off, storage_of(job.graph), decisions.rules_accepted)
         )
 
-    from kg_lnn._base.devices import choose_device
     from kg_lnn._learning.constraints.refuting import without_refuted
     from kg_lnn._learning.pool import learn_targets
     from kg_lnn._learning.schema.finding import with_schema
 
-    choose_device("cpu" if ray and device == "cuda" else device)
+    if means_gpu(device) and not ray:
+        from kg_lnn._base.devices import tried_gpu
+
+        tried_gpu()
     try:
         for stage, names in _stages(job, wanted, relations.keys() if time_limit else wanted):
             with closing(learn_targets(stage, names, device, workers, deadline, ray)) as results:

@@ -11,7 +11,6 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from .device_names import means_gpu
 from .errors import KgLnnError
 
 _Result = TypeVar("_Result")
@@ -19,10 +18,8 @@ _SPARE_ON_CPU = 4 * 10**9
 _FIRST_USE = threading.Lock()
 
 
-def choose_device(name: str) -> torch.device:
-    """A GPU is tried out first."""
-    if not means_gpu(name):
-        return torch.device("cpu")
+def tried_gpu() -> str:
+    """torch's name for the current GPU, which is tried out first."""
     if not torch.cuda.is_available():
         raise KgLnnError("device 'cuda' was asked for, but torch finds no CUDA GPU")
     try:
@@ -35,7 +32,7 @@ def choose_device(name: str) -> torch.device:
             f"device 'cuda' was asked for, but torch {torch.__version__} cannot compute on this GPU ({cause}); "
             "use device 'cpu', or a free GPU that this build of torch supports"
         ) from error
-    return device
+    return str(device)
 
 
 @cache

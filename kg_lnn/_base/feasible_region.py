@@ -10,6 +10,7 @@ from .arrays import Floats
 from .errors import KgLnnError
 
 DEFAULT_ALPHA = 0.95
+FIRST_RAY_LENGTH = float(np.float32(0.05))  # of a new operator, which begins inside its region
 
 
 class Region(NamedTuple):

@@ -17,7 +17,7 @@ from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs, is_among, so
 from kg_lnn._base.errors import KgLnnError
 from .credentials import is_withheld
 from .display import DisplayNames, local_name
-from .indexed import LEAST_TRUTH, IndexedGraph, Uncertain
+from .indexed import LEAST_TRUTH, IndexedGraph, Uncertain, check_size
 from .merging import merged
 from .names import TYPE_RELATION, TYPE_RELATIONS, Node, Triple, Vocabulary, node_order
 from .origin import Needs, Origin
@@ -52,6 +52,11 @@ class Coded(NamedTuple):
         is_used[codes] = True
         numbers[is_used] = np.fromiter(map(ids.__getitem__, compress(self.names, is_used.tolist())), np.intc)
         return numbers[codes]
+
+
+def gives_types(relations: Coded, tails: Coded) -> Bools:
+    """[row]: whether it has `rdf:type` and a plain name, and so gives its head a type."""
+    return np.asarray(relations.each(TYPE_RELATIONS.__contains__) & isinstance(tails.names[0], str))
 
 
 class GraphBuilder:
@@ -131,8 +136,8 @@ class GraphBuilder:
         self._add_edges(np.column_stack([ids[rows[:, 0]], rows[:, 1:]]), truths)
 
     def add_block(self, heads: Coded, relations: Coded, tails: Coded, truths: Floats, kept: Bools) -> None:
-        """Adds the `kept` rows of a table. One that has `rdf:type` and a plain name gives its head a type."""
-        is_type = relations.each(TYPE_RELATIONS.__contains__) & isinstance(tails.names[0], str)
+        """Adds the `kept` rows of a table."""
+        is_type = gives_types(relations, tails)
         facts, types = kept & ~is_type, kept & is_type & (truths >= LEAST_TRUTH)
         rows = np.empty((np.count_nonzero(facts), 3), np.intc)
         rows[:, 0] = relations.numbered(self._relations, facts)
@@ -253,6 +258,7 @@ class GraphBuilder:
         # A source with none of the names stays whole, so that its reader can tell what is wrong with it.
         if self.needs and self.needs.names & {*self._relations, *self._types, *self._properties}:
             self._drop_links(self.needs)
+        check_size(len(self._edges) // 3, len(self._entities), len(self._relations))
         entities, entity_id = _sorted(self._entities, node_order)
         relations, relation_id = _sorted(self._relations, str)
         types, type_id = _sorted(self._types, str)

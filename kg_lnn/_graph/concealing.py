@@ -27,7 +27,9 @@ def concealing(graph: IndexedGraph, excluded: Collection[str]) -> IndexedGraph:
         telling = set(graph.entities)
     labels = {label for label, key in graph.origin.keys if key in excluded}
     renamed: dict[Node, Node] = {
-        node: digest_name(node) for node in (graph.entities if labels else ()) if isinstance(node, tuple) and node[0] in labels
+        node: digest_name(node)
+        for node in (graph.entities if labels else ())
+        if isinstance(node, tuple) and node[0] in labels
     }
     if not (telling or renamed):
         return graph

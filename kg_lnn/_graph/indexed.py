@@ -33,7 +33,9 @@ _BUILDING = threading.RLock()
 def check_size(edges: int, entities: int, relations: int) -> None:
     """An edge's place must fit in 31 bits, and its three ids together in 63."""
     if max(edges, entities) > _MOST_EDGES:
-        raise KgLnnError(f"{edges:,} links between {entities:,} entities are past the limit of {_MOST_EDGES:,}")
+        raise KgLnnError(
+            f"{edges:,} links between {entities:,} entities are past the limit of {_MOST_EDGES:,}"
+        )
     if relations * entities**2 >= 2**63:
         raise KgLnnError(
             f"{entities:,} entities can have at most {2**63 // entities**2:,} relations, not {relations:,}"

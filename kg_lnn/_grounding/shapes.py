@@ -1,7 +1,8 @@
 """Where a graph's nodes break a shape."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,16 @@ from kg_lnn._graph.names import node_text
 from kg_lnn._graph.values import NUMBER
 from kg_lnn._rules.schema import QUANTITY, Shape
 
+_Name = TypeVar("_Name")
 _SUBCLASS = "http://www.w3.org/2000/01/rdf-schema#subClassOf"
+
+
+def reachable(first: _Name, following: Mapping[_Name, set[_Name]]) -> set[_Name]:
+    """With the first itself."""
+    reached, last = {first}, {first}
+    while last := {one for before in last for one in following.get(before, ())} - reached:
+        reached |= last
+    return reached
 
 
 class Shapes:
@@ -28,10 +38,7 @@ class Shapes:
 
     def subclasses(self, name: str) -> set[str]:
         """With the class itself."""
-        reached, last = {name}, {name}
-        while last := {one for broader in last for one in self._below.get(broader, ())} - reached:
-            reached |= last
-        return reached
+        return reachable(name, self._below)
 
     def members(self, name: str, kind: str = "class") -> Ints:
         if kind == "class":

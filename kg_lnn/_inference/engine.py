@@ -70,9 +70,9 @@ class Engine:
         """This engine of the CPU's, or for "cuda" one that grounds on the GPU."""
         if not means_gpu(device):
             return self
-        from kg_lnn._base.devices import choose_device
+        from kg_lnn._base.devices import tried_gpu
 
-        chosen = str(choose_device(device))
+        chosen = tried_gpu()
         if self._on_gpu is None or self._on_gpu.graph.device != chosen:
             self._on_gpu = Engine(self.learned, self.source, self.graph.on(chosen))
         return self._on_gpu

@@ -7,10 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from kg_lnn._base.arrays import Ints, unique_rows
-from kg_lnn._base.devices import choose_device
 from kg_lnn._graph.adjacency import distinct_steps
 from kg_lnn._grounding.node_conditions import NodeConditions
-from kg_lnn._grounding.tensor.tuples import Facts, facts_of
 from kg_lnn._learning.conditions.scales import Scale, scales_of
 from .budget import plan_budget
 from .job import LearningJob
@@ -23,17 +21,16 @@ class StoppedError(Exception):
 
 
 class Context:
-    def __init__(self, job: LearningJob, device: str, threads: int = 1) -> None:
+    def __init__(self, job: LearningJob, gpu: bool, threads: int = 1) -> None:
         """`threads` is for the grounding of one relation."""
-        self.job, self.threads, self.device = job, threads, choose_device(device)
-        self.graph = job.graph.on(str(self.device))
+        self.job, self.threads, self.graph = job, threads, job.graph
+        if gpu:
+            from kg_lnn._base.devices import tried_gpu
+
+            self.graph = job.graph.on(tried_gpu())
         self.budget = plan_budget(job.graph, job.settings)
         self.usable = distinct_steps(job.graph.adjacency)  # the steps that paths may take
         self.stop = np.zeros(1, np.bool_)  # shared with the contexts that are made from this one
-
-    @property
-    def facts(self) -> Facts:
-        return self.graph.derived(facts_of)
 
     @cached_property
     def scales(self) -> list[Scale]:
@@ -45,7 +42,9 @@ class Context:
 
     def without_facts(self, edges: Ints) -> "Context":
         """For a target that must not see these rows of (relation, head, tail)."""
-        context = Context(replace(self.job, graph=self.graph.without_facts(edges)), self.device.type)
+        context = Context(
+            replace(self.job, graph=self.graph.without_facts(edges)), self.graph.device != "cpu"
+        )
         context.stop = self.stop
         return context
 

@@ -23,7 +23,6 @@ from .rankings.wide import Rankings, learn_rankings, learn_wide, no_rules, wide_
 from .restating import find_restatements, restated_clauses
 from .target import Target, sample_target
 from .templates.chains import chain_template
-from .templates.learning import learn_template
 from .theories.comparing import wide_advantage, wide_may_win
 from .theories.learning import Restated, most_clauses, search_clauses, stated_clauses, with_theory
 
@@ -31,6 +30,8 @@ from .theories.learning import Restated, most_clauses, search_clauses, stated_cl
 def learn_target(context: Context, name: str) -> Rules:
     head, random = context.job.heads[name], context.random(name)
     if name in context.job.templates:
+        from .templates.learning import learn_template  # Only templates need torch.
+
         return learn_template(Rules(0), context, context.job.templates[name], random)
     if isinstance(head, ClassHead):
         return learn_class(context, head, random)
@@ -85,6 +86,8 @@ def _with_fact_output(
 ) -> Rules:
     job, reason = context.job, why_no_rule(target, candidates)
     if job.chains:
+        from .templates.learning import learn_template
+
         ranked = wide_rules(target, rankings, None, reason)
         chains = chain_template(context, target, candidates, rankings)
         return learn_template(ranked, context, [chains], random, seeded=True) if chains else ranked

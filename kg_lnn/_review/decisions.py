@@ -172,7 +172,7 @@ def review_rows(source: object) -> Iterator[tuple[str, dict[str, str]]]:
     from kg_lnn._tables.frames import FRAME, frame_rows, is_frame
 
     if is_frame(source):
-        name, rows, maybe_comments = FRAME, frame_rows(source, FRAME), set[int]()
+        name, rows, maybe_comments = FRAME, frame_rows([source], FRAME), set[int]()
     elif isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         text = DelimitedText(text_lines(source, newline=""), name, _is_header, _refuse_stray_quotes)

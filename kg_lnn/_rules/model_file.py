@@ -45,6 +45,7 @@ from .model import (
     Weight,
 )
 from .network import branches_of
+from .salvaging import salvaged
 from .schema import Axiom, Shape
 from .tree import (
     ANYTHING,
@@ -105,8 +106,20 @@ _PLAIN_FIELDS = _Target.__struct_fields__[5:]
 
 
 def save_model(learned: Learned, path: PathLike) -> None:
+    """It never writes what cannot be read. A part that could not be is left out, with a warning."""
+    if _fault(content := model_bytes(learned)):
+        content = model_bytes(salvaged(learned, lambda part: _fault(model_bytes(part))))
+        parse_model(content, "the model to save")
     with replacing(path) as file:
-        file.write(model_bytes(learned))
+        file.write(content)
+
+
+def _fault(content: bytes) -> str | None:
+    try:
+        parse_model(content, "it")
+    except KgLnnError as error:
+        return str(error.__cause__)
+    return None
 
 
 def model_bytes(learned: Learned) -> bytes:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from uuid import UUID
 
@@ -22,7 +22,7 @@ def is_frame(source: object) -> bool:
 
 
 def frame_facts(frame: Any) -> Iterator[Row]:
-    rows = frame_rows(frame, FRAME)
+    rows = frame_rows([frame], FRAME)
     sample = list(itertools.islice(rows, SAMPLE_ROWS))
     layout = find_layout(sample, TableOptions(), FRAME, has_header=True)
     return TableFacts(layout, sample, TableOptions(), FRAME).of(itertools.chain(sample[1:], rows))
@@ -39,7 +39,7 @@ def frame_columns(frame: Any) -> dict[str, Any]:
     return {str(title): frame[title] for title in titles if not str(title).startswith("__index_level_")}
 
 
-def frame_values(frame: Any) -> Iterator[tuple[int, list[Any]]]:
+def frame_values(frames: Iterable[Any]) -> Iterator[tuple[int, list[Any]]]:
     """The rows with each cell as its own type, and None for a blank."""
     import pyarrow
 
@@ -55,11 +55,30 @@ def frame_values(frame: Any) -> Iterator[tuple[int, list[Any]]]:
         ):  # Its cells are of several kinds.
             return list(column)
 
-    return enumerate(map(list, zip(*map(values, frame_columns(frame).values()), strict=True)), 1)
+    parts = (zip(*map(values, frame_columns(frame).values()), strict=True) for frame in frames)
+    return enumerate(map(list, itertools.chain.from_iterable(parts)), 1)
 
 
-def frame_rows(frame: Any, name: str, take: Callable[[Any], bool] | None = None) -> Iterator[NumberedRow]:
-    """Takes a frame of pandas, Polars or Arrow. Its header is row 0. Batches that `take` takes are left out."""
+def frame_rows(
+    frames: Iterable[Any], name: str, take: Callable[[Any], bool] | None = None
+) -> Iterator[NumberedRow]:
+    """Takes a table's parts, of pandas, Polars or Arrow. Its header is row 0. What `take` takes is left out."""
+    first = 1
+    for place, table in enumerate(_text_table(frame, name) for frame in frames):
+        if not place:
+            yield 0, table.column_names
+        is_own = is_own_header(table.column_names)
+        # The rows that show the layout are read one by one, so they are a batch of their own.
+        for batch in (*table[:SAMPLE_ROWS].to_batches(), *table[SAMPLE_ROWS:].to_batches(_ROWS_AT_ONCE)):
+            if len(batch) and not (take and take(batch)):
+                rows = zip(*(one.to_pylist() for one in batch.columns), strict=True)
+                for number, row in enumerate(rows, first):
+                    if any(row):
+                        yield number, list(row) if is_own else [cell.strip() for cell in row]
+            first += len(batch)
+
+
+def _text_table(frame: Any, name: str) -> Any:
     import pyarrow
 
     try:
@@ -68,18 +87,7 @@ def frame_rows(frame: Any, name: str, take: Callable[[Any], bool] | None = None)
             column.validate(full=True)  # Nothing else checks that a Parquet file's text is UTF-8.
     except (pyarrow.ArrowException, TypeError, ValueError, KeyError) as error:
         raise KgLnnError(f"cannot read {name}: {error}") from error
-    yield 0, list(columns)
-    is_own = is_own_header(columns)
-    table, first = pyarrow.table(columns), 1
-    # The rows that show the layout are read one by one, so they are a batch of their own.
-    for batch in (*table[:SAMPLE_ROWS].to_batches(), *table[SAMPLE_ROWS:].to_batches(_ROWS_AT_ONCE)):
-        if len(batch) and not (take and take(batch)):
-            for number, row in enumerate(
-                zip(*(one.to_pylist() for one in batch.columns), strict=True), first
-            ):
-                if any(row):
-                    yield number, list(row) if is_own else [cell.strip() for cell in row]
-        first += len(batch)
+    return pyarrow.table(columns)
 
 
 def cell_text(thing: object) -> str:

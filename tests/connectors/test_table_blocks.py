@@ -211,7 +211,7 @@ def test_a_bad_row_is_reported_before_bad_bytes_later_in_its_block(folder):
 @pytest.mark.parametrize("kind", ["float32", "float64"])
 def test_each_float_becomes_its_own_text(kind):
     column = pyarrow.chunked_array([[7.0, None, 0.1], [], [float("nan"), -0.0, 7.0, 1e300]], kind)
-    rows = list(frames.frame_rows(pyarrow.table({"a": column, "b": ["x"] * 7}), "f"))[1:]
+    rows = list(frames.frame_rows([pyarrow.table({"a": column, "b": ["x"] * 7})], "f"))[1:]
     assert [cells[0] for _, cells in rows] == list(map(frames.cell_text, column.to_pylist()))
 
 

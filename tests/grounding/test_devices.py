@@ -10,7 +10,8 @@ from support.gpu import GPU, watched_gpu
 
 from kg_lnn import KgLnnError
 from kg_lnn._base import devices
-from kg_lnn._base.devices import choose_device, in_halves
+from kg_lnn._base.device_names import means_gpu
+from kg_lnn._base.devices import in_halves, tried_gpu
 from kg_lnn._grounding.kernels import count_walks
 from kg_lnn._grounding.queries import hiding
 from kg_lnn._grounding.trie import build_trie
@@ -25,21 +26,21 @@ def untried():
 
 def test_auto_is_the_cpu_even_beside_a_gpu():
     with watched_gpu():
-        assert choose_device("auto") == choose_device("cpu") == torch.device("cpu")
-        assert choose_device("cuda") == GPU
+        assert [means_gpu(name) for name in ("auto", "cpu", "cuda")] == [False, False, True]
+        assert tried_gpu() == str(GPU)
 
 
 def test_a_card_without_kernels_is_refused_in_one_line(untried):
     fault = RuntimeError("CUDA error: no kernel image is available for execution on the device\nSearch for")
     refusal = r"^[^\n]*cannot compute on this GPU \(CUDA error: no kernel image[^\n]*'cpu'[^\n]*$"
     with watched_gpu(), mock.patch("torch.ones", side_effect=fault), pytest.raises(KgLnnError, match=refusal):
-        choose_device("cuda")
+        tried_gpu()
 
 
 def test_the_first_linalg_call_is_made_once(untried):
     with watched_gpu(), mock.patch("torch.linalg.inv", wraps=torch.linalg.inv) as inv:
         with ThreadPoolExecutor(4) as pool:
-            assert set(pool.map(choose_device, ["cuda"] * 8)) == {GPU}
+            assert set(pool.map(lambda _: tried_gpu(), range(8))) == {str(GPU)}
         assert inv.call_count == 1
 
 

@@ -174,7 +174,7 @@ def test_the_bits_of_each_literal_are_its_truths(facts, types):
     facts = {*facts, *((node, "p", "a") for node in "bcde"), *((node, "q", "f") for node in "bcd")}
     graph, random = graph_of(facts, types)._indexed, np.random.default_rng(0)
     context = Context(
-        plan_job(graph, Settings(3, 0, ()), "p", None, None, (), (), (), (), False, ())[0], "cpu"
+        plan_job(graph, Settings(3, 0, ()), "p", None, None, (), (), (), (), False, ())[0], False
     )
     target = sample_target(graph, graph.relation_ids["p"], context.budget, random)
     table = literals.mined_table(
@@ -195,7 +195,7 @@ def test_sampled_pairs_stand_for_all_that_a_seed_holds_for(monkeypatch):
     monkeypatch.setattr(literals, "_ABSENT_FOR_SEED", 0)
     graph = planted_graph(PLANTED["constant"], 0)[0]._indexed
     context = Context(
-        plan_job(graph, Settings(3, 0, ()), "t", None, None, (), (), (), (), False, ())[0], "cpu"
+        plan_job(graph, Settings(3, 0, ()), "t", None, None, (), (), (), (), False, ())[0], False
     )
     random = np.random.default_rng(0)
     target = sample_target(graph, graph.relation_ids["t"], context.budget, random)

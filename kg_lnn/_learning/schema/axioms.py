@@ -6,7 +6,6 @@ from functools import reduce
 from operator import matmul
 from typing import Any
 
-import networkx as nx
 import numpy as np
 from scipy import sparse
 
@@ -16,6 +15,7 @@ from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import is_backward, relation_of, step_of
 from kg_lnn._grounding.bodies import path_of
 from kg_lnn._grounding.queries import hiding
+from kg_lnn._grounding.shapes import reachable
 from kg_lnn._rules.clauses import atoms_of
 from kg_lnn._rules.listing import listed_bodies
 from kg_lnn._rules.model import Learned, Rules
@@ -36,8 +36,9 @@ def find_axioms(learned: Learned, graph: IndexedGraph) -> tuple[Axiom, ...]:
     wider = {(i, step) for i in ids for step in _wider_steps(graph, i, ids)}
     axioms = [one for i, step in sorted(wider) for one in _inclusion(graph, i, step, wider)]
     # OWL 2 DL forbids a relation to be defined by a chain of relations that are defined by it.
-    defines = nx.DiGraph((i, relation_of(step)) for i, step in wider)
-    defines.add_nodes_from(ids)
+    defines = {i: set[int]() for i in ids}
+    for i, step in wider:
+        defines[i].add(relation_of(step))
     for i in ids:
         name, own, chains = graph.relations[i], step_of(i), 0
         if support := _implied(graph, (own, own), i):
@@ -47,11 +48,12 @@ def find_axioms(learned: Learned, graph: IndexedGraph) -> tuple[Axiom, ...]:
                 relation_of(step)
                 for step in (path[1:] if path[0] == own else path[: -1 if path[-1] == own else None])
             }
-            is_regular = used <= set(ids) and not any(nx.has_path(defines, i, one) for one in used)
+            is_regular = used <= set(ids) and used.isdisjoint(reachable(i, defines))
             if is_regular and chains < _MOST_CHAINS and (support := _implied(graph, path, i)):
                 others = tuple(graph.relations[relation_of(step)] for step in path)
                 axioms.append(Axiom("chain", name, support, others, tuple(map(is_backward, path))))
-                defines.add_edges_from((one, i) for one in used)
+                for one in used:
+                    defines[one].add(i)
                 chains += 1
         axioms += _end_classes(learned, graph, i)
     return tuple(axioms)

@@ -4,7 +4,7 @@ As in OWL-QN (Andrew and Gao, 2007), a step that would cross zero stops there, w
 weights exactly zero. It works on parameters that are scaled to a curvature of 1.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from kg_lnn._base.jit import helper, kernel
 from kg_lnn._base.lanes import LANES, Lanes, aligned_zeros, larger, load, smaller, spread, sqrt, store
 from .compiled_loss import CompiledLoss
 from .problem import Problem, Solution
-from .tensor_loss import TensorLoss
+
+if TYPE_CHECKING:
+    from .tensor_loss import TensorLoss
 
 _MEMORY = 6  # steps
 # The rows of `figures`. A loss reads the first and fills the next two.
@@ -38,17 +40,19 @@ class _State(NamedTuple):
 
 def solve(problem: Problem, device: str, stop: Bools) -> Solution:
     """Minimises each model's penalised loss. It stops where it is once `stop[0]` is set."""
-    loss: CompiledLoss | TensorLoss = (
-        CompiledLoss(problem.matrix, problem.labels)
-        if device == "cpu"
-        else TensorLoss(problem.matrix, problem.labels, problem.first.shape[1], device)
-    )
+    loss: CompiledLoss | TensorLoss
+    if device == "cpu":
+        loss = CompiledLoss(problem.matrix, problem.labels)
+    else:
+        from . import tensor_loss
+
+        loss = tensor_loss.TensorLoss(problem.matrix, problem.labels, problem.first.shape[1], device)
     batches = (slice(first, first + LANES) for first in range(0, len(problem.left_out), LANES))
     parts = [_minimise(problem, models, loss, stop) for models in batches]
     return parts[0] if len(parts) == 1 else Solution(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _minimise(problem: Problem, models: slice, loss: CompiledLoss | TensorLoss, stop: Bools) -> Solution:
+def _minimise(problem: Problem, models: slice, loss: "CompiledLoss | TensorLoss", stop: Bools) -> Solution:
     count, parameters = problem.first[models].shape
     arrays = aligned_zeros(len(_State._fields) + 2 * _MEMORY, parameters)
     figures = aligned_zeros(1, _FACTORS + 2 * _MEMORY)[0]

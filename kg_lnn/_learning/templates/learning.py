@@ -5,10 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.indexed import LEAST_TRUTH
 from kg_lnn._grounding.tensor.arithmetic import Arithmetic
+from kg_lnn._grounding.tensor.joins import TooLargeError
+from kg_lnn._grounding.tensor.tuples import facts_of
 from kg_lnn._learning.calibration import calibrate
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.target import folds_for
@@ -46,7 +50,23 @@ def learn_template(
 
     If the slots' weights are `seeded` with a good guess, the search from random starts is skipped.
     """
-    facts, head = context.facts, definitions[-1].head
+    # The order of a parallel sum would change the last digits.
+    torch.set_num_threads(1)
+    try:
+        return _learn(rules, context, definitions, random, seeded)
+    except TooLargeError as error:
+        parsed, name = context.job.parsed, definitions[-1].head.predicate
+        raise (parsed.error(str(error), *error.place) if parsed else KgLnnError(f"{name}: {error}")) from None
+
+
+def _learn(
+    rules: Rules,
+    context: Context,
+    definitions: Sequence[Definition],
+    random: np.random.Generator,
+    seeded: bool,
+) -> Rules:
+    facts, head = context.graph.derived(facts_of), definitions[-1].head
     task = TemplateTask(
         facts,
         head,

@@ -30,7 +30,10 @@ class Network(Arithmetic):
     dtype = torch.float32
 
     def __init__(self, formula: Formula, context: Context) -> None:
-        settings, device = context.job.parsed.settings if context.job.parsed else {}, context.device
+        settings, device = (
+            context.job.parsed.settings if context.job.parsed else {},
+            torch.device(context.graph.device),
+        )
         super().__init__(device)
         self.softness, self._check_stop = 0.0, context.check_stop
         self._sparsity = priors.CHAIN_SPARSITY if context.job.chains else priors.SPARSITY
