@@ -58,7 +58,7 @@ def write_index(
             "temp_directory": str(scratch),
             "memory_limit": f"{_MEMORY_GB}GB",
             "threads": min(_MOST_THREADS, thread_count(None)),
-            "preserve_insertion_order": False,
+            "preserve_insertion_order": True,  # Without it, even a sorted result's batches may be out of order.
             "autoinstall_known_extensions": False,
         }
         try:
@@ -118,6 +118,7 @@ def _runs(draft: Draft, batches: Iterator[Any], left_out: Counter[str]) -> Itera
         draft.append(name, nothing)
     for batch in batches:
         steps, pairs, truths = (column.to_numpy() for column in batch.columns)
+        assert (steps[0], pairs[0]) >= last, "DuckDB's batches are out of order"
         is_first = first_of_runs(steps, pairs)
         is_first[0], last = (steps[0], pairs[0]) != last, (steps[-1], pairs[-1])
         rows = np.column_stack([relation_of(steps), pairs >> 32, pairs & 0xFFFFFFFF]).astype(np.int32)

@@ -5,21 +5,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._base.jit import kernel
 from kg_lnn._rules.model import Odds
 
-_SCORES = np.arange(-30, 50, 0.25)
+_BIN = 0.25
+_SCORES = np.arange(-30, 50, _BIN)
 # A ranking that only fitted noise gets the least, which still keeps its order.
 _SLOPES = np.arange(0.1, 1.25, 0.1)
 
 
 def tally(row: Floats, answer: int, known: Ints) -> Floats:
     """[known or absent, bin]: one query's scores. Its absent pairs are shared among its start's `known` answers."""
-    places = (row.clip(_SCORES[0], _SCORES[-1]) - _SCORES[0]) / (_SCORES[1] - _SCORES[0]) + 0.5
-    every, hidden, held = (
-        np.bincount(own.astype(np.int64), minlength=len(_SCORES))
-        for own in (places, places[[answer]], places[known])
-    )
+    every, hidden, held = counts = np.zeros((3, len(_SCORES)))
+    for own, scores in zip(counts, (row, row[[answer]], row[known]), strict=True):
+        _count_bins(scores, own)
     return np.array([hidden, (every - held) / len(known)])
+
+
+@kernel
+def _count_bins(scores: Floats, counts: Floats) -> None:
+    for score in scores:
+        counts[np.uint32((min(max(score, _SCORES[0]), _SCORES[-1]) - _SCORES[0]) / _BIN + 0.5)] += 1
 
 
 def fit_odds(tallies: Sequence[Sequence[Floats]]) -> Odds | None:

@@ -33,9 +33,8 @@ class Budget:
 
     def sampled(self, sizes: Ints) -> Ints:
         """How many facts are sampled from relations of these sizes: `facts_for_root` × √size, up to a cap."""
-        return np.minimum(sizes, np.minimum(_MOST_FACTS, self.facts_for_root * np.sqrt(sizes))).astype(
-            np.int64
-        )
+        wanted = self.facts_for_root * np.sqrt(np.minimum(sizes, _LARGE_RELATION))
+        return np.minimum(sizes, np.minimum(_MOST_FACTS, wanted)).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,8 @@ class _Effort:
     total_query_work: float
 
 
-_MOST_FACTS = 30_000
+# A larger relation is no harder to learn, so the cost of a large graph follows its number of relations.
+_LARGE_RELATION, _MOST_FACTS = 100_000, 30_000
 _QUICK = Budget(
     max_length=LONGEST_PATH,
     facts_for_root=3,

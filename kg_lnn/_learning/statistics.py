@@ -20,6 +20,7 @@ from .target import LEAST_SUPPORT, Target
 
 # The count at which the weight of the rules with a constant is listed: that of a confidence of 0.1.
 _TYPICAL_CONSTANT_COUNT = 101
+_MOST_STARTS = 200_000  # that a sample is drawn from
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def count_paths(
     for step in np.unique(first_steps):
         group = np.flatnonzero(first_steps == step)
         nodes = step_sources(adjacency, step) if step >= 0 else np.arange(len(adjacency.degree))
-        trie = build_trie([paths[i] for i in group])
+        trie, stride = build_trie([paths[i] for i in group]), 1 + len(nodes) // _MOST_STARTS
+        nodes = nodes[::stride]
         priority, size = np.sqrt(adjacency.degree[nodes] + 1.0), context.budget.probes
         while True:
             chosen, weights = sample_nodes(priority, size, random)
@@ -57,7 +59,7 @@ def count_paths(
                 adjacency,
                 trie,
                 nodes[chosen],
-                weights,
+                weights * stride,
                 target=step_of(target.relation),
                 self_loops=target.self_loops,
             )
@@ -66,7 +68,7 @@ def count_paths(
                 break
             size = int(size * min(growth, 32))
         absent[group] = np.column_stack([reach.absent, reach.absent_pca])[path_entries(trie)]
-        sampled[group] = size < len(nodes)
+        sampled[group] = size < len(nodes) or stride > 1
     covered = np.diff(covers.indptr)
     walks = covers.data[np.lexsort((covers.data, np.repeat(np.arange(len(paths)), covered)))]
     typical = np.append(walks, 1)[np.where(covered > 0, covers.indptr[:-1] + covered // 2, -1)]

@@ -34,11 +34,11 @@ class Direction:
         self._loops, self._heads, self._tails = int(np.sum(~apart)), heads[apart], tails[apart]
         self._nodes = sorted_set(np.append(heads, tails))
         self._leaving, self._entering = (
-            np.bincount(np.searchsorted(self._nodes, end), minlength=len(self._nodes))
+            np.bincount(np.searchsorted(self._nodes, np.sort(end)), minlength=len(self._nodes))
             for end in (self._heads, self._tails)
         )
         self.reversed_pairs = int(
-            is_among(self._tails * nodes + self._heads, self._heads * nodes + self._tails).sum() // 2
+            is_among(np.sort(self._tails * nodes + self._heads), self._heads * nodes + self._tails).sum() // 2
         )
         self.pairs = len(self._heads) - self.reversed_pairs
 

@@ -20,7 +20,7 @@ from kg_lnn._rules.model import DEFAULT_MIN_CONFIDENCE, Quality, Rules
 from kg_lnn._rules.tree import Clause
 
 _LEAST_QUERIES = 12
-_FACTS_FOR_QUERY = 30
+_FACTS_FOR_QUERY, _MOST_SCORES = 30, 150_000_000
 _LEAST_CONFIDENCE = 0.5  # of a clause that may infer something, with others
 
 
@@ -34,7 +34,9 @@ def held_out_ranks(target: Target, direction: int, without_first_fold: PredWeigh
     """Ranks some of the first fold's facts among all entities."""
     graph = target.graph
     scorer = Scorer(graph, without_first_fold, from_tail=bool(direction), constants=target.constants)
-    most = min(most, max(_LEAST_QUERIES, target.size // _FACTS_FOR_QUERY))
+    most = min(
+        most, max(_LEAST_QUERIES, min(target.size // _FACTS_FOR_QUERY, _MOST_SCORES // len(graph.entities)))
+    )
     facts = target.facts_with_mirrors.turned() if direction else target.facts_with_mirrors
     held = np.flatnonzero((target.fold(direction) == 0) & ~isolates_partner(graph, facts))[:most]
     popularity = np.bincount(graph.pairs(target.relation)[:, 1 - direction], minlength=len(graph.entities))

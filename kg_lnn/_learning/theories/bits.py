@@ -61,8 +61,8 @@ def member_bits(nodes: Ints, members: list[Ints], node_count: int) -> Bits:
     """[set, word]: whether each pair's node, given by `nodes`, is in each set of `members`."""
     pairs, bits = np.argsort(nodes, kind="stable"), np.zeros((len(members), len(nodes) // WORD), np.int64)
     first_pair = np.append(0, np.cumsum(np.bincount(nodes, minlength=node_count)))
-    first_member = np.cumsum([0, *map(len, members)])
-    _mark(np.concatenate([np.empty(0, np.int64), *members]), first_member, pairs, first_pair, bits)
+    for row, own in zip(bits, members, strict=True):
+        _mark(np.ascontiguousarray(own, np.int32), pairs, first_pair, row)
     return bits
 
 
@@ -87,8 +87,7 @@ def _ones(word: int) -> int:
 
 
 @kernel
-def _mark(members: Ints, first_member: Ints, pairs: Ints, first_pair: Ints, bits: Bits) -> None:
-    for row in range(len(bits)):
-        for node in members[first_member[row] : first_member[row + 1]]:
-            for pair in pairs[first_pair[node] : first_pair[node + 1]]:
-                bits[row, pair >> 6] |= 1 << (pair & 63)
+def _mark(members: Ints, pairs: Ints, first_pair: Ints, bits: Bits) -> None:
+    for node in members:
+        for pair in pairs[first_pair[node] : first_pair[node + 1]]:
+            bits[pair >> 6] |= 1 << (pair & 63)
