@@ -1,5 +1,6 @@
 """Reading only what a model needs gives the results of reading everything."""
 
+import random
 import tracemalloc
 
 import pytest
@@ -70,6 +71,30 @@ def test_inference_is_that_on_the_whole_graph(model, texts, facts, types, valued
         return Graph(builder.build("test"))
 
     assert inferred(model, graph(needs_of(model._learned))) == inferred(model, graph(None))
+
+
+def test_a_mirror_that_no_rule_names_is_read_since_it_changes_probabilities():
+    model, draw = joint(COPY, theory_model(["r(X,Y) <- s(X,Y)"])), random.Random(0)
+    needs, mattered = needs_of(model._learned), 0
+
+    def links(count):
+        return [(f"n{draw.randrange(30)}", f"n{draw.randrange(30)}") for _ in range(count)]
+
+    def results(by_relation, needs):
+        builder = GraphBuilder(needs=needs)
+        for name, own in by_relation.items():
+            for head, tail in own:
+                builder.add_fact(head, name, tail)
+        return inferred(model, Graph(builder.build("test")))
+
+    for _ in range(20):
+        q, s = links(draw.choice([8, 40])), links(60)
+        p = q[: draw.randrange(len(q))] + links(10)
+        graph = {"p": p, "q": q, "r": s[: draw.choice([30, 60])], "s": s, "m": [pair[::-1] for pair in p]}
+        whole = results(graph, None)
+        assert results(graph, needs) == whole
+        mattered += results(graph, needs._replace(mirrored=())) != whole
+    assert mattered
 
 
 def test_a_model_needs_its_targets_premises_and_constraints_but_not_its_rankings():
