@@ -23,7 +23,8 @@ from ._options import (
 @click.option(
     "--form",
     type=click.Choice(FORMS),
-    help="What a query does. Default: select. With violations, Cypher lists what breaks the constraints.",
+    help="What a query does. Default: select. With violations, Cypher lists what breaks the constraints. "
+    "SQL reads one table of triples (the default), or with tables one for each relation.",
 )
 @click.option(
     "--min-confidence",
@@ -37,7 +38,11 @@ from ._options import (
     metavar="N",
     help="Only the target's Nth rule, as `kg-lnn rules` lists them.",
 )
-@click.option("--from-node", is_flag=True, help="The query starts from a node that is given when it is run.")
+@click.option(
+    "--from-node",
+    is_flag=True,
+    help="A Cypher or SPARQL query starts from a node that is given when it is run.",
+)
 @no_constraints_option
 @click.option(
     "--passes",
@@ -70,6 +75,7 @@ def export(
     \b
     Examples:
       kg-lnn export rules.json --format cypher --target uncle
+      kg-lnn export rules.json --format sql -o rules.sql
       kg-lnn export rules.json --format shapes
     """
     if output != "-":

@@ -417,14 +417,14 @@ class Model:
         """The rules or the schema, as text that another system runs.
 
         Args:
-            format: "cypher", "sparql", "shacl", "datalog" or "anyburl" for the rules, or "shapes" or "owl" for the
-                graph's schema.
+            format: "cypher", "sparql", "sql", "shacl", "datalog" or "anyburl" for the rules, or "shapes" or "owl"
+                for the graph's schema.
             targets: The relations to export. By default, all.
             form: For a query, "select" (the default), "construct" or "update". Cypher also has "violations", of
-                the constraints and shapes.
+                the constraints and shapes. SQL has "triples" (the default), or "tables" to read one for each relation.
             min_confidence: A query leaves out the facts below this, by default 0.6. An update needs it to be given.
             rule: Only this rule of the one target, counted from 1 in the order of `rules`.
-            from_node: The query starts from one head, which is given when it is run.
+            from_node: A Cypher or SPARQL query starts from one head, which is given when it is run.
             constraints: If False, a query withholds no fact.
             passes: For Datalog, "all" lets inferred facts feed the rules.
         """

@@ -19,6 +19,7 @@ from .restrictions import restrictions_on
 from .shacl import export_shacl
 from .shapes import export_shapes
 from .sparql.query import export_sparql
+from .sql.query import beyond_sql, export_sql
 from .targets import ExportedRule, single_rule, whole_relation
 
 _log = logging.getLogger("kg_lnn")
@@ -40,7 +41,7 @@ def export(
     if form is not None and form not in FORMATS[format]:
         forms = " and ".join(FORMATS[format])
         raise KgLnnError(f"{format} has no form {form!r}" + (f", only {forms}" if forms else ""))
-    if from_node and not FORMATS[format]:
+    if from_node and format not in ("cypher", "sparql"):
         raise KgLnnError("only a Cypher or SPARQL query can start from a given node")
     targets = list(learned.relations) if named is None else named
     if rule is not None and len(targets) != 1:
@@ -59,6 +60,8 @@ def export(
     if format == "anyburl":
         return export_anyburl(learned, targets, rule)
     queried = _queried(learned, targets, min_confidence, rule)
+    if format == "sql":
+        return export_sql(learned, queried, form or "triples")
     if not from_node:
         _warn_if_heavy(queried, format)
     if format == "cypher":
@@ -92,15 +95,23 @@ def _schema(learned: Learned, format: str) -> str:
 
 
 def _expressible(learned: Learned, targets: list[str], format: str) -> list[str]:
-    """The targets without a graded literal, whose measures need the rarity of every token in the graph."""
-    graded = [name for name in targets if learned.relations[name].is_graded]
-    for name in graded:
-        clause = next(one for one in learned.relations[name].weights(Clause) if one.gates)
-        problem = f"{format} cannot express ~, as in {clause_text(name, clause.literals, learned.shown)}"
-        if graded == targets:
+    """The targets that the format can express."""
+    causes = {name: cause for name in targets if (cause := _beyond(learned, name, format))}
+    for cause in causes.values():
+        problem = f"{format} cannot express {cause}"
+        if list(causes) == targets:
             raise KgLnnError(f"{problem}; apply it with {command('infer')} or {command('enrich')}")
         _log.warning("%s, so that relation is left out", problem)
-    return [name for name in targets if name not in graded]
+    return [name for name in targets if name not in causes]
+
+
+def _beyond(learned: Learned, name: str, format: str) -> str | None:
+    """No format has a graded literal, whose measures need the rarity of every token in the graph."""
+    rules = learned.relations[name]
+    if clause := next((one for one in rules.weights(Clause) if one.gates), None):
+        return f"~, as in {clause_text(name, clause.literals, learned.shown)}"
+    cause = beyond_sql(rules) if format == "sql" else None
+    return cause and f"{cause}, as in the rules for {learned.shown[name]!r}"
 
 
 def _warn_if_heavy(targets: list[ExportedRule], format: str) -> None:

@@ -1,4 +1,4 @@
-"""Queries are built as lists of lines."""
+"""What the text of all queries shares: they are built as lists of lines."""
 
 from collections.abc import Iterable
 
@@ -15,3 +15,9 @@ def listing(opening: str, items: Iterable[str], closing: str) -> list[str]:
 
 def joined(separator: str, parts: Iterable[list[str]]) -> list[str]:
     return [line for part in parts for line in [separator, *part]][1:]
+
+
+def double(value: float) -> str:
+    """Without an exponent it would be a decimal, whose arithmetic differs from engine to engine."""
+    text = repr(float(value))
+    return text if "e" in text else f"{text}e0"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 from kg_lnn._base.errors import KgLnnError
+from kg_lnn._export.layout import double
 from kg_lnn._graph.marks import INFERRED_GRAPH, JOB_IRI
 from kg_lnn._graph.origin import DEFAULT_GRAPH
 
@@ -26,6 +27,8 @@ _IRI = re.compile(r'[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20<>"{}|^`\\]*')
 _PLAIN_PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9_-]*)?")
 _PLAIN_LOCAL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 
+number = double
+
 
 def is_iri(name: str) -> bool:
     return bool(_IRI.fullmatch(name))
@@ -46,12 +49,6 @@ def string(text: str) -> str:
     escaped = text.translate(str.maketrans(escapes))
     # Some servers decode \uXXXX before they parse, even after a backslash that is itself escaped.
     return '"' + re.sub(r"(?<=\\)[uU]", lambda letter: f"\\U{ord(letter[0]):08X}", escaped) + '"'
-
-
-def number(value: float) -> str:
-    """Without an exponent it would be a decimal, whose arithmetic differs from engine to engine."""
-    text = repr(float(value))
-    return text if "e" in text else f"{text}e0"
 
 
 class Terms:
