@@ -8,6 +8,7 @@ from kg_lnn._rules.tree import RelationHead
 from .text import among, comment, nested, select, string, union_all
 
 _IS_CLASS = among("relation", sorted(TYPE_RELATIONS))
+_IS_WHOLE = [f"{column} <> ''" for column in ("head", "relation", "tail")]
 _AS_TEXT = "CAST(head AS STRING) AS head, {} AS relation, CAST(tail AS STRING) AS tail"
 _TRIPLE = _AS_TEXT.format("CAST(relation AS STRING)")
 
@@ -56,7 +57,7 @@ class SqlGraph:
         if learned.undirected:
             is_turned = among("relation", learned.undirected)
             edges += "\nUNION\n" + select("tail, relation, head", "facts", where=[*is_edge, is_turned])
-        tables = {"facts": select("*", nested(stored), where=["head <> ''", "tail <> ''"]), "edges": edges}
+        tables = {"facts": select("*", nested(stored), where=_IS_WHOLE), "edges": edges}
         if TYPE_RELATION in self._read:
             tables["classes"] = select("DISTINCT head, tail", "facts", where=[_IS_CLASS])
         if self._reads_all:
