@@ -185,6 +185,11 @@ class Rules:
                 found[grade.body] = found.get(grade.body, 0.0) + weight
         return found
 
+    @cached_property
+    def predicates(self) -> set[str]:
+        """Those of all its bodies, and the properties of the bodies that decide its facts."""
+        return premises_in(self).union(atom.predicate for body in self.bodies for atom in atoms_in(body))
+
     @property
     def is_graded(self) -> bool:
         return any(clause.gates for clause in self.weights(Clause))
@@ -299,8 +304,7 @@ def constants_in(relations: Mapping[str, Rules]) -> list[Is]:
 
 
 def predicates_in(relations: Mapping[str, Rules]) -> set[str]:
-    atoms = (atom for rules in relations.values() for body in rules.bodies for atom in atoms_in(body))
-    return {*relations, *(atom.predicate for atom in atoms)}.union(*map(premises_in, relations.values()))
+    return set(relations).union(*(rules.predicates for rules in relations.values()))
 
 
 def premises_in(rules: Rules) -> set[str]:

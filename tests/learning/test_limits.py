@@ -14,7 +14,7 @@ TARGETS = ["aunt", "uncle"]
 
 
 def test_when_time_is_up_every_target_has_quick_rules_and_resuming_finishes_them(family_graph, family_model):
-    learn, finished = pool._learn, pool.as_completed
+    learn, finished = pool.learn_target, pool.as_completed
 
     def endless_unless_quick(context, name):
         while context.job.settings.effort != "quick":

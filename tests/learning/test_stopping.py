@@ -17,7 +17,7 @@ import itertools, numba
 from kg_lnn._learning import pool
 from kg_lnn.cli._main import main
 
-learn, calls = pool._learn, itertools.count()
+learn, calls = pool.learn_target, itertools.count()
 
 @numba.njit("i8(i8)", nogil=True)
 def spin(n):
@@ -31,7 +31,7 @@ def stuck(context, name):
     print("stuck", flush=True)
     spin(1)
 
-pool._learn = stuck
+pool.learn_target = stuck
 main()
 """
 
@@ -74,9 +74,9 @@ def uncle_fails(monkeypatch):
             raise MemoryError
         return learn(context, name)
 
-    learn = pool._learn
-    monkeypatch.setattr(pool, "_learn", failing)
-    return lambda: monkeypatch.setattr(pool, "_learn", learn)
+    learn = pool.learn_target
+    monkeypatch.setattr(pool, "learn_target", failing)
+    return lambda: monkeypatch.setattr(pool, "learn_target", learn)
 
 
 def test_an_error_in_one_relation_keeps_the_others_for_the_same_graph(cli, family_files, uncle_fails):
