@@ -1,4 +1,4 @@
-"""Reads, learns from and infers over generated graphs with power-law degrees, 100 relations and planted rules.
+"""Indexes, learns from and infers over generated graphs with power-law degrees, 100 relations and planted rules.
 
 python benchmarks/scale.py [MILLIONS OF EDGES...]
 """
@@ -6,6 +6,7 @@ python benchmarks/scale.py [MILLIONS OF EDGES...]
 import json
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -52,15 +53,23 @@ def write_graph(path: Path, edges: int) -> list[str]:
 
 
 def measure(millions: float, folder: Path) -> list[object]:
-    graph, model, inferred = (folder / name for name in ("graph.tsv", "model.json", "inferred.tsv"))
-    planted = write_graph(graph, round(millions * 1e6))
-    counts = json.loads(run("stats", graph, "--json").output)
+    table, graph, model, inferred = (
+        folder / name for name in ("graph.tsv", "index", "model.json", "new.tsv")
+    )
+    # A command's peak memory would begin at that of this process.
+    with ProcessPoolExecutor(1) as elsewhere:
+        planted = elsewhere.submit(write_graph, table, round(millions * 1e6)).result()
+    indexing, opening = run("index", table, "-o", graph), run("stats", graph, "--json")
+    counts, size = json.loads(opening.output), sum(one.stat().st_size for one in graph.rglob("*"))
     learning, inferring = run("learn", graph, "-o", model), run("infer", model, graph, "-o", inferred)
     learned = kg_lnn.load(model)
     found = sum(rule in [one.text for one in learned.rules(rule.partition("(")[0])[:1]] for rule in planted)
     facts = len(inferred.read_bytes().splitlines()) - 1
     return [
         f"{counts['facts']:,}",
+        indexing,
+        f"{size / 1e9:.1f} GB",
+        f"{opening.seconds:.1f} s",
         f"{counts['learning_memory_gb']:.1f} GB",
         learning,
         inferring,
@@ -75,9 +84,12 @@ if __name__ == "__main__":
         print_table(
             [
                 "edges",
+                "index",
+                "on disk",
+                "stats",
                 "estimate",
-                "read and learn",
-                "read and infer",
+                "learn",
+                "infer",
                 "new facts",
                 "planted rules listed first",
             ],
