@@ -21,6 +21,8 @@ FOLDERS = ("kg_lnn", "connectors", "cli")
         ("rules rules.json", "numpy"),
         ("export rules.json --format datalog", "numpy"),
         ("infer rules.json family.tsv", "torch"),
+        ("learn family.tsv -o again.json --effort quick", "torch"),
+        ("learn family.tsv -o again.json --effort quick", "duckdb"),
     ],
 )
 def test_commands_import_only_what_they_need(family_files, arguments, barred):

@@ -45,6 +45,16 @@ def test_a_cluster_learns_the_same_bytes_and_infers_the_same_facts(address, fami
     assert cli(*inferring, "--ray", address).stdout == cli(*inferring).stdout
 
 
+def test_workers_open_an_index_themselves(address, family_files, cli):
+    cli("index", "family.tsv", "-o", "index")
+    cli("learn", "index", "-o", "spread.json", "--ray", address, "--target", "uncle")
+    assert kg_lnn.load("spread.json").rules() == kg_lnn.load("rules.json").rules("uncle")
+    assert (
+        cli("infer", "rules.json", "index", "--ray", address).stdout
+        == cli("infer", "rules.json", "index").stdout
+    )
+
+
 def test_a_client_address_gives_the_same_model(address, family_graph, family_model):
     pytest.importorskip("grpc", reason="needs Ray's client: install the extra ray")
     port = java.free_port()

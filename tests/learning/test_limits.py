@@ -25,7 +25,7 @@ def test_when_time_is_up_every_target_has_quick_rules_and_resuming_finishes_them
     # The clock runs out when the second pass begins.
     waits = iter([None, 0])
     with mock.patch.multiple(
-        pool, _learn=endless_unless_quick, as_completed=lambda work, _: finished(work, next(waits))
+        pool, learn_target=endless_unless_quick, as_completed=lambda work, _: finished(work, next(waits))
     ):
         model = kg_lnn.learn(family_graph, targets=TARGETS, time_limit=600)
     assert list(model._learned.pending) == TARGETS

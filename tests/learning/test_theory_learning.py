@@ -3,17 +3,20 @@ import random
 import family
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from support import theories
 from support.effort import examples
 from support.strategies import fact_lists, graph_of, type_sets
 
 import kg_lnn
+from kg_lnn import logic
 from kg_lnn._learning.context import Context
 from kg_lnn._learning.job import plan_job
 from kg_lnn._learning.target import sample_target
-from kg_lnn._learning.theories import literals
+from kg_lnn._learning.theories import literals, training
 from kg_lnn._learning.theories.bits import unpacked
+from kg_lnn._learning.theories.patterns import as_patterns
 from kg_lnn._rules.model import Settings
 from kg_lnn.connectors import read
 
@@ -23,6 +26,24 @@ PLANTED = {
     "negation": ["t(X,Y) <- a(X,A), b(A,Y), not mark(X,_)"],
     "constant": ['t(X,"n0") <- at(X,"g1")', 't(X,Y) <- c(X,Y), at(Y,"g2")'],
 }
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_training_finds_the_weights_that_descent_through_the_operators_does(seed, monkeypatch):
+    monkeypatch.setattr(training, "_STEPS", 500)
+    clauses = [theories.clause(f"t(X,Y) <- {name}(X,Y), not mark(X,_)") for name in "abc"]
+    known, absent = np.random.default_rng(seed).integers(20, 99, (2, 8))
+    patterns = as_patterns(known, absent, np.ones(3), np.ones(3))
+    output, head = training.train(clauses, patterns), logic.Pred(3, leak=1.0).double()
+    holding, known, absent = (torch.tensor(1.0 * part) for part in patterns)
+    optimiser = torch.optim.Rprop([head.raw_weights])
+    for _ in range(100):
+        optimiser.zero_grad()
+        (absent @ head(holding) - known @ torch.log(-torch.expm1(-head(holding)))).backward()
+        optimiser.step()
+    assert output.weights == pytest.approx(head.weights.tolist(), abs=1e-3)
+    clause, operator = output.operands[0].body, logic.And(2)
+    assert (clause.beta, *clause.weights) == pytest.approx([operator.beta.item(), *operator.weights.tolist()])
 
 
 def triples(facts):

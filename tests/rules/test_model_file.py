@@ -1,5 +1,6 @@
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,43 @@ import kg_lnn
 from kg_lnn import KgLnnError
 from kg_lnn._rules.model_file import fingerprint
 from kg_lnn.connectors import read
+
+
+def spoilt(model, **changes):
+    learned = model._learned
+    return kg_lnn.Model(
+        replace(
+            learned, relations={**learned.relations, "uncle": replace(learned.relations["uncle"], **changes)}
+        )
+    )
+
+
+@pytest.mark.parametrize("figure", [{"support": -103829}, {"absent": 10**19}, {"importance": float("nan")}])
+def test_a_bad_count_costs_no_rule(family_model, family_graph, tmp_path, caplog, figure):
+    bodies = dict(family_model._learned.relations["uncle"].bodies)
+    body, counts = bodies.popitem()
+    spoilt(family_model, bodies={**bodies, body: replace(counts, **figure)}).save(tmp_path / "model.json")
+    assert "'uncle' has a bad figure" in caplog.text
+    assert list(kg_lnn.load(tmp_path / "model.json").infer(family_graph)) == list(
+        family_model.infer(family_graph)
+    )
+
+
+def test_a_bad_weight_costs_only_its_target_and_resuming_mends_that(family_model, family_graph, tmp_path):
+    outputs = family_model._learned.relations["uncle"].outputs
+    bad = replace(outputs["fact"], weights=(float("nan"), *outputs["fact"].weights[1:]))
+    spoilt(family_model, outputs={**outputs, "fact": bad}).save(tmp_path / "model.json")
+    saved = kg_lnn.load(tmp_path / "model.json")
+    assert (saved.rules("uncle"), saved.rules("aunt")) == ([], family_model.rules("aunt"))
+    assert kg_lnn.learn(family_graph, resume=saved).rules() == family_model.rules()
+
+
+def test_a_constraint_with_a_bad_count_is_left_out(family_model, tmp_path):
+    constraints = dict(family_model._learned.constraints)
+    last, evidence = constraints.popitem()
+    learned = replace(family_model._learned, constraints={**constraints, last: replace(evidence, cases=-1)})
+    kg_lnn.Model(learned).save(tmp_path / "model.json")
+    assert kg_lnn.load(tmp_path / "model.json")._learned.constraints == constraints
 
 
 def graph_for(sample):
