@@ -62,7 +62,7 @@ def open_index(path: PathLike, only: str | None = None) -> Graph:
                 tag_ids=arrays["value_tags"],
                 left_out=about["values_left_out"],
                 unread={name: np.array(own, np.int32) for name, own in about["unread"].items()},
-                **{name: tuple(own) for name, own in about["values"].items()},  # type: ignore[arg-type]
+                **{name: tuple(own) for name, own in about["values"].items()},
             ),
             reversed_copies=tuple(about["reversed_copies"]),
         )

@@ -19,7 +19,7 @@ _DIRECTORY_BYTES, _DIRECTORY_BYTES_FOR_EDGE = 100_000_000, 16
 # Some edges of one step, as the step, their sources and their targets.
 Run: TypeAlias = tuple[int, Ints, Ints]
 # Gives the zeros for a field of `Adjacency`, from its name, shape and type.
-Allocate: TypeAlias = Callable[[str, tuple[int, ...], Any], Ints]
+Allocate: TypeAlias = Callable[[str, tuple[int, ...], Any], Any]
 
 
 class Adjacency(NamedTuple):

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -95,7 +95,7 @@ def merged(graph: IndexedGraph, pairs: Sequence[Triple]) -> IndexedGraph:
 
 
 def _found(
-    pairs: Iterable[tuple[Node, Node, bool]], directory: Directory[Name], ids: dict[Name, int]
+    pairs: Iterable[tuple[Node, Node, bool]], directory: Directory[Name], ids: Mapping[Name, int]
 ) -> Ints:
     """Rows of two ids, and whether they are inverses."""
     rows, unknown = [], []

@@ -17,9 +17,8 @@ class Needs(NamedTuple):
     """What to read beside all nodes, with their types and names. It is no part of an `Origin`."""
 
     names: frozenset[str]  # of relations and properties
-    mirrored: tuple[
-        str, ...
-    ]  # a relation that shares a pair with one of these may mirror it, and is read too
+    # A relation that shares a pair with one of these may mirror it, and is read too.
+    mirrored: tuple[str, ...]
 
 
 @dataclass(frozen=True)

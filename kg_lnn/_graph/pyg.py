@@ -57,7 +57,7 @@ def to_hetero_data(graph: IndexedGraph) -> HeteroData:
         position[members] = np.arange(len(members))
         nodes = data[stores[store]]
         nodes.num_nodes = len(members)
-        nodes.name = [graph.entities[i] for i in members]
+        nodes.name = [graph.entities[i] for i in members.tolist()]
         nodes.types = [tuple(types_of[i]) for i in members]
         if table.properties:
             nodes.properties = [values_of[i] for i in members]

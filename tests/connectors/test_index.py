@@ -44,7 +44,8 @@ NODES = st.sampled_from(
 )
 ROWS = st.tuples(NODES, st.sampled_from(["p", "q", "rdf:type"]), NODES, st.sampled_from([1, 1, 1, 0.7, 0.2]))
 TURTLE = f"""@prefix e: <{EX}> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
-e:a e:p e:b, e:c, e:d . e:d e:q e:e, _:x . e:f e:p e:g . e:g a e:T ; rdfs:label "Gé" ; e:size 1.5, 12345678901234567890 .
+e:a e:p e:b, e:c, e:d . e:d e:q e:e, _:x . e:f e:p e:g . e:g a e:T ; rdfs:label "Gé" ; e:size 1.5 .
+e:g e:size 12345678901234567890 .
 e:e e:name "Eve"@en ; e:born "2001-02-03"^^<http://www.w3.org/2001/XMLSchema#date> ; e:password "x" .
 e:f e:notes "{"long " * 50}" ; rdfs:label "F" . e:p rdfs:label "pee" . e:nobody rdfs:label "N" .
 """

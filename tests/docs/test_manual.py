@@ -31,6 +31,7 @@ def test_the_readme_runs(family_files):
         ("reviewing.md", "sister(Ada Costa, "),
         ("templates.md", "uncle(X,Y) <- brother(X,Z), "),
         ("auditing.md", "spouse(Ada Costa, Ada Costa)  <- doubt this most"),
+        ("large.md", " 8 relations>"),
         ("pyg.md", "likes(X,Y) <- "),
     ],
 )
