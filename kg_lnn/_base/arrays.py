@@ -29,6 +29,11 @@ def is_among(values: Ints, known: Ints) -> Bools:
     return among
 
 
+def are_listed(heads: Ints, tails: Ints, pairs: Ints) -> Bools:
+    """[pair]: whether it is one of these rows of (head, tail)."""
+    return np.isin(heads.astype(np.int64) << 32 | tails, pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1])
+
+
 def unique_rows(rows: Ints) -> Ints:
     """The distinct rows, sorted by the first column, then the second, and so on."""
     rows = rows[np.lexsort(rows.T[::-1])]

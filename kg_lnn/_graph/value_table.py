@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,6 +77,13 @@ class ValueTable:
     @cached_property
     def start(self) -> Ints:
         return offsets(self.rows[:, 0], len(self.properties))
+
+    @cached_property
+    def texts(self) -> Any:
+        """[value]: its text, as an array of Arrow."""
+        import pyarrow
+
+        return pyarrow.array([value.text for value in self.distinct], pyarrow.large_string())
 
     @cached_property
     def numbers(self) -> Floats:

@@ -82,7 +82,9 @@ class Shapes:
     def matches(self, values: Ints, pattern: str) -> Bools:
         """Arrow's expressions take linear time, whatever a model file holds."""
         try:
-            return np.asarray(pc.match_substring_regex(self.texts.take(values), pattern).to_numpy(False))
+            return np.asarray(
+                pc.match_substring_regex(self._graph.values.texts.take(values), pattern).to_numpy(False)
+            )
         except pa.ArrowInvalid as error:
             raise KgLnnError(f"the model has a pattern that cannot be used: {error}") from error
 
@@ -90,14 +92,10 @@ class Shapes:
         """NaN for a value that is none."""
         if datatype == NUMBER:
             return self._graph.values.numbers[values]
-        texts = pc.if_else(self.matches(values, QUANTITY), self.texts.take(values), None)
+        texts = pc.if_else(self.matches(values, QUANTITY), self._graph.values.texts.take(values), None)
         return np.asarray(
             pc.replace_substring_regex(texts, QUANTITY, r"\1").cast(pa.float64()).to_numpy(False)
         )
-
-    @cached_property
-    def texts(self) -> Any:
-        return pa.array([value.text for value in self._graph.values.distinct], pa.large_string())
 
     @cached_property
     def kinds(self) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kg_lnn._base.arrays import Bools, Floats, Ints, first_of_runs
+from kg_lnn._base.arrays import Bools, Floats, Ints, are_listed, first_of_runs
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.claims import usual_limit
 from kg_lnn._grounding.mirrors import find_mirrors
@@ -178,9 +178,8 @@ def _reached(
     predictor, known = engine.predictor(target), engine.known_pairs(target)
     if engine.learned.relations[target].kind is ValueHead:
         # The wrong values of nodes that have one show how often a guess is right.
-        key = np.array([engine.graph.width, 1])
         heads, tails, scores = predictor.reached(np.arange(len(engine.graph.entities)), lowest)
-        is_known = np.isin(np.column_stack([heads, tails]) @ key, known @ key)
+        is_known = are_listed(heads, tails, known)
         found, absent = ((heads[own], tails[own], scores[own]) for own in (is_known, ~is_known))
         return found, 1.0, iter([absent])
     drawn = np.random.default_rng(0).choice(len(known), min(len(known), _MOST_FACTS_SCORED), replace=False)

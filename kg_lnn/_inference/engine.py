@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._base.arrays import Bools, Floats, Ints, are_listed
 from kg_lnn._base.device_names import means_gpu
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.indexed import IndexedGraph
@@ -181,6 +181,9 @@ class Engine:
 
     def known_pairs(self, relation: str) -> Ints:
         return known_pairs(self.graph, self.learned.heads[relation])
+
+    def are_known(self, relation: str, pairs: Ints) -> Bools:
+        return are_listed(pairs[:, 0], pairs[:, 1], self.known_pairs(relation))
 
     def allows_loops(self, relation: str) -> bool:
         """Whether a pair (node, node) can be a fact of the target."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kg_lnn._base.arrays import Ints, sorted_set, unique_rows
+from kg_lnn._base.arrays import Ints, are_listed, sorted_set, unique_rows
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._grounding.clauses import GroundedClause
 from kg_lnn._rules.model import premises_in
@@ -52,8 +52,8 @@ class Feed:
 
     def scored(self, target: str, heads: Ints, tails: Ints, cutoff: float) -> Scored:
         """Those of the pairs that the graph lacks, and that score enough."""
-        engine, key = self.engine, np.array([self.engine.graph.width, 1])
-        is_new = ~np.isin(np.column_stack([heads, tails]) @ key, engine.known_pairs(target) @ key)
+        engine = self.engine
+        is_new = ~are_listed(heads, tails, engine.known_pairs(target))
         heads, tails = heads[is_new], tails[is_new]
         scores = engine.predictor(target).scores(heads, tails) if len(heads) else np.zeros(0)
         kept = scores >= cutoff

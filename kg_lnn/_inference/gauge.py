@@ -1,7 +1,7 @@
 """Measures, on the graph that a model is applied to, the probability that each new fact is true."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -54,6 +54,7 @@ class Gauge:
         self._panel = sorted(ruled, key=lambda name: -relations[name].facts)[:_PANEL]
         self._evidence = cache(lambda target: Evidence(self.census(target), self.census(target).known))
         self._table = cache(self._measure)
+        self._cells = lru_cache(maxsize=2)(Cells)  # They are as long as the graph, and serve each batch.
 
     def prepare(self, targets: Iterable[str]) -> None:
         """Takes the censuses that these targets need, side by side."""
@@ -80,7 +81,7 @@ class Gauge:
             # No such pair was absent before, so nothing speaks against the rule.
             table = np.where(census.absent > 0, table, census.known / (census.known + census.displaced + 1))
         levels = census.levels(heads, scores)
-        cells = Cells(later or self._engine, target).of(heads, tails)[0]
+        cells = self._cells(later or self._engine, target).of(heads, tails)[0]
         return np.asarray((table[levels, cells] * (levels > 0)).round(2).clip(max=0.99))
 
     def least_score(self, target: str, probability: float, *, later: bool = False) -> float:
@@ -140,10 +141,10 @@ class Gauge:
     def _tally(self, target: str, pairs: Ints | None) -> Floats:
         """[level, cell]: those of the pairs that are still absent."""
         engine, census = self._engine, self.census(target)
-        counts, key = np.zeros(census.known.shape), np.array([engine.graph.width, 1])
-        if pairs is not None and len(pairs := pairs[~np.isin(pairs @ key, engine.known_pairs(target) @ key)]):
+        counts = np.zeros(census.known.shape)
+        if pairs is not None and len(pairs := pairs[~engine.are_known(target, pairs)]):
             levels = census.levels(pairs[:, 0], engine.predictor(target).scores(*pairs.T))
-            np.add.at(counts, (levels.clip(0), Cells(engine, target).of(*pairs.T)[0]), 1)
+            np.add.at(counts, (levels.clip(0), self._cells(engine, target).of(*pairs.T)[0]), 1)
         return counts
 
 

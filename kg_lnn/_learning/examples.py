@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kg_lnn._base.arrays import Floats, Ints
+from kg_lnn._base.arrays import Floats, Ints, are_listed
 from kg_lnn._graph.adjacency import step_fans, step_sources
 from kg_lnn._graph.steps import step_of
 from kg_lnn._grounding.queries import Queries, hiding_nothing, joined
@@ -17,9 +17,9 @@ from .target import Target, isolates_partner
 _LEAST_STARTS = 300
 
 
-def absent_weights(keys: Ints, false_keys: Ints) -> Floats:
+def absent_weights(heads: Ints, tails: Ints, false_pairs: Ints) -> Floats:
     """[pair]: how much each counts against a rule, if it is absent."""
-    return np.where(np.isin(keys, false_keys), priors.FALSE_WEIGHT, 1.0)
+    return np.where(are_listed(heads, tails, false_pairs), priors.FALSE_WEIGHT, 1.0)
 
 
 @dataclass(frozen=True)

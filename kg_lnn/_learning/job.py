@@ -7,9 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from kg_lnn._base.arrays import Ints, unique_rows
+from kg_lnn._base.arrays import Ints, are_listed, unique_rows
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.merging import says_same
@@ -161,12 +159,12 @@ def _with_method(job: LearningJob, template: Parsed | str | None, rules: GivenRu
 
 def _false_pairs(job: LearningJob, facts: Iterable[Triple | Fact]) -> dict[str, Ints]:
     """The facts as pairs for each target, without those that the graph holds."""
-    false, held, key = {}, 0, np.array([job.graph.width, 1])
+    false, held = {}, 0
     for head, (_, listed) in pairs_by_head(
         job.graph, match_facts(job.graph, facts, job.heads.values())
     ).items():
         pairs = unique_rows(listed)
-        false[head.name] = pairs[~np.isin(pairs @ key, known_pairs(job.graph, head) @ key)]
+        false[head.name] = pairs[~are_listed(pairs[:, 0], pairs[:, 1], known_pairs(job.graph, head))]
         held += len(pairs) - len(false[head.name])
     if held:
         _log.warning("%d facts that are said to be false are in the graph, and count as true", held)

@@ -85,7 +85,8 @@ def sample_negatives(
     popularity[step_sources(adjacency, inverse(step))] = step_fans(adjacency, inverse(step))
     end_odds = np.exp(_SHARPNESS * np.maximum(proposal.end_scores - proposal.end_scores.max(), -50))
     prior = mixture((0.6, end_odds), (0.3, popularity), (0.1, np.sqrt(adjacency.degree + 1.0)))
-    blind_chance = prior.copy()
+    blind_chance = popularity  # In a large graph, arrays as long as this take most of a thread's memory.
+    blind_chance[:] = prior
     _to_chances(blind_chance, most if len(prior) <= most else most // 3)
     count = len(queries.start)
     blind = _systematic(blind_chance, random.random(count))
@@ -99,9 +100,9 @@ def sample_negatives(
 
 def mixture(*parts: tuple[float, Floats]) -> Floats:
     """Σ share × priority / Σ priority, over the (share, priority) parts."""
-    mix: Floats = np.sum(
-        [share * priority / max(priority.sum(), 1e-300) for share, priority in parts], axis=0
-    )
+    mix = np.zeros(len(parts[0][1]))
+    for share, priority in parts:
+        mix += share * priority / max(priority.sum(), 1e-300)
     return mix
 
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kg_lnn._base.arrays import Bools, Ints
 from kg_lnn._base.progress import track
 from kg_lnn._graph.names import Triple
 from kg_lnn._inference.contest import ACCEPTED, Contest, Proposals, concatenated
@@ -98,15 +97,10 @@ def _rejected(engine: Engine, gauge: Gauge, targets: list[str], review: Review) 
     facts = engine.matched(review.rejected, entities=False, relations=False)
     for head, (_, pairs) in pairs_by_head(engine.graph, list(dict.fromkeys(facts))).items():
         if head.name in targets:
-            heads, tails = pairs[_are_new(engine, head.name, pairs)].T
+            heads, tails = pairs[~engine.are_known(head.name, pairs)].T
             scores = engine.predictor(head.name).scores(heads, tails)
             probabilities = gauge.probabilities(head.name, heads, tails, scores)
             yield from engine.facts(head.name, heads, tails, scores, probabilities=probabilities)
-
-
-def _are_new(engine: Engine, target: str, pairs: Ints) -> Bools:
-    key = np.array([engine.graph.width, 1])
-    return ~np.isin(pairs @ key, engine.known_pairs(target) @ key)
 
 
 def _counts(
@@ -124,7 +118,7 @@ def _counts(
     listed = (own for _, own in pairs_by_head(engine.graph, test).values())
     pairs = np.concatenate([np.zeros((0, 2), np.int64), *listed])
     _, heads, tails = engine.orientations(target, *pairs.T)
-    test_keys, stored = heads * width + tails, int(np.sum(~_are_new(engine, target, pairs)))
+    test_keys, stored = heads * width + tails, int(np.sum(engine.are_known(target, pairs)))
     best, (inferred, right, reaching) = concatenated(()), np.zeros((3, len(cutoffs)), np.int64)
     for batch in contest.allowed(target):
         passes = (batch.scores[:, None] >= cutoffs) | (batch.strengths == ACCEPTED)[:, None]

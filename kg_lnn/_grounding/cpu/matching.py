@@ -6,6 +6,7 @@ import numpy as np
 
 from kg_lnn._base.arrays import Floats, Ints
 from kg_lnn._base.jit import anywhere, helper, kernel
+from kg_lnn._base.threads import scratch as thread_scratch
 from kg_lnn._graph.adjacency import Adjacency, edge_range, first_at_least, has_edge, has_step
 from kg_lnn._grounding.programs import (
     COPY,
@@ -41,15 +42,12 @@ def new_scratch(nodes: int, programs: Programs, witnesses: int = 0) -> Scratch:
     """`nodes` is how many ids Y can have."""
     stack = np.zeros((3, programs.slots), np.int64)
     found = np.zeros((witnesses, programs.slots), np.int64)
-    return Scratch(
-        stack[0],
-        stack[1],
-        stack[2],
-        np.zeros(nodes, np.int32),
-        np.zeros(nodes, np.int32),
-        np.zeros(1, np.int64),
-        found,
-    )
+    return Scratch(stack[0], stack[1], stack[2], *thread_scratch(_new_counts, nodes), found)
+
+
+def _new_counts(nodes: int) -> tuple[Ints, Ints, Ints]:
+    """Each search clears what the last one left."""
+    return np.zeros(nodes, np.int32), np.zeros(nodes, np.int32), np.zeros(1, np.int64)
 
 
 @helper

@@ -63,7 +63,7 @@ class Tokens:
 
     def __init__(self, graph: IndexedGraph) -> None:
         self._table, self._size, self.names = graph.values, len(graph.entities), node_names(graph)
-        self._raw = pa.array([value.text for value in self._table.distinct], pa.large_string())
+        self._raw = self._table.texts
         self.texts = folded(pa.concat_arrays([self._raw, pa.array(self.names, pa.large_string())]))
         self._has_word = pc.not_equal(self.texts, "").to_numpy(False)
         lists = pc.split_pattern(self.texts, " ")

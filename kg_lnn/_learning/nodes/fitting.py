@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kg_lnn._base.arrays import Bools, Floats, Ints
+from kg_lnn._base.arrays import Bools, Floats, Ints, are_listed
 from kg_lnn._graph.values import ValueName
 from kg_lnn._grounding.bodies import known_pairs
 from kg_lnn._grounding.clauses import GroundedClause, covered_pairs, width_for
@@ -31,7 +31,7 @@ def fit_theory(
     heads, tails, holding = covered_pairs(
         [GroundedClause(graph, one) for one in clauses], nodes[::stride], width
     )
-    is_known = np.isin(heads * width + tails, known @ np.array([width, 1]))
+    is_known = are_listed(heads, tails, known)
     order = np.argsort(-(holding @ (1 * is_known)), kind="stable")
     clauses, holding = [clauses[i] for i in order], holding[order]
     weights = stride * np.array([is_known, ~is_known * against[np.searchsorted(nodes, heads)]])

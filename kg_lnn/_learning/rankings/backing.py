@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kg_lnn._base.arrays import are_listed
 from kg_lnn._grounding.queries import hiding_nothing, joined
 from kg_lnn._learning import priors
 from kg_lnn._learning.calibration import absent_pairs_from, calibrate
@@ -32,11 +33,8 @@ def backed_rules(context: Context, target: Target, rankings: Rankings, wide: Wid
     kept = np.where(column == 0, ~np.isnan(held_out), held_out < least)
     query, column = query[kept], column[kept]
     heads, tails, scores, stands_for = absent_pairs_from(target.graph, target.name, rules, least)
-    key = np.array([len(target.graph.entities), 1])
     weight = stands_for * (
-        1
-        + priors.FALSE_WEIGHT
-        * np.isin(np.column_stack([heads, tails]) @ key, context.false_pairs(target.name) @ key)
+        1 + priors.FALSE_WEIGHT * are_listed(heads, tails, context.false_pairs(target.name))
     )
     scores = np.append(held_out[kept], scores)
     is_known = np.append(column == 0, np.zeros(len(heads), np.bool_))

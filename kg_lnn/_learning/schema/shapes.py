@@ -147,7 +147,7 @@ def _on_values(graph: IndexedGraph, shape: Shape) -> Iterator[Iterator[Shape] | 
         )
     ]
     if kind == TEXT:
-        texts = shapes.texts.take(values[:: 1 + len(values) // _TEXTS_READ]).to_pylist()
+        texts = graph.values.texts.take(values[:: 1 + len(values) // _TEXTS_READ]).to_pylist()
         yield (replace(shape, kind="pattern", pattern=one) for one in patterns_for(texts))
     quantities = shapes.quantities(values, kind)
     numbers = quantities[np.isfinite(quantities)]

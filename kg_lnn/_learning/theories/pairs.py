@@ -57,7 +57,7 @@ def arrange(target: Target, keys: Ints, shares: Floats, false_pairs: Ints) -> Pa
     heads, tails = np.divmod(keys, size)
     stored = hiding(graph.adjacency, heads, tails, [step_of(target.relation), *target.mirrors])
     is_absent = (stored.hidden < 0).all(axis=1) & ((heads != tails) | target.self_loops)
-    weights = absent_weights(keys, false_pairs @ np.array([size, 1])) * target.sampled / target.size / shares
+    weights = absent_weights(heads, tails, false_pairs) * target.sampled / target.size / shares
     groups = [
         (target.sampled + np.flatnonzero(is_absent & (weights == w)), w)
         for w in np.unique(weights[is_absent])

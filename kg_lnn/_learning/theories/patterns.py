@@ -137,7 +137,7 @@ def _count_absent(
             graph, target.relation, grounded, starts[first : first + _STARTS_AT_ONCE]
         )
         has_fact = fans(graph.adjacency, heads, step_of(target.relation)) > 0
-        weights = absent_weights(heads * len(chance) + tails, false_pairs @ np.array([len(chance), 1]))
+        weights = absent_weights(heads, tails, false_pairs)
         counts += [
             np.bincount(bit @ held, kind / chance[heads], counts.shape[1])
             for kind in (True, has_fact, weights)
