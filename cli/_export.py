@@ -75,7 +75,7 @@ def export(
     \b
     Examples:
       kg-lnn export rules.json --format cypher --target uncle
-      kg-lnn export rules.json --format sql -o rules.sql
+      kg-lnn export rules.json --format sql
       kg-lnn export rules.json --format shapes
     """
     if output != "-":
