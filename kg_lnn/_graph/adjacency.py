@@ -13,7 +13,7 @@ from kg_lnn._base.arrays import Bools, Ints, first_of_runs, spans
 from kg_lnn._base.jit import helper, kernel
 from .steps import step_of
 
-# The directory takes half a byte for each pair of an entity and a relation. Past these it is done without.
+# The directory takes half a byte for each pair of an entity and a relation. It may take up to these.
 _DIRECTORY_BYTES, _DIRECTORY_BYTES_FOR_EDGE = 100_000_000, 16
 
 # Some edges of one step, as the step, their sources and their targets.
@@ -41,6 +41,12 @@ def runs_of(relations: Iterable[Ints]) -> Iterator[Run]:
         yield step_of(relation), pairs[:, 0], pairs[:, 1]
         keys = np.sort(pairs[:, 1].astype(np.int64) << 32 | pairs[:, 0])
         yield step_of(relation, True), keys >> 32, keys & 0xFFFFFFFF
+
+
+def directory_bytes(edges: int, nodes: int, relations: int) -> int:
+    """0 if the directory would be out of proportion, and is done without."""
+    size = 2 * relations * (nodes // 32 + 1) * 8
+    return size * (size <= _DIRECTORY_BYTES + _DIRECTORY_BYTES_FOR_EDGE * edges)
 
 
 def build_adjacency(
@@ -71,7 +77,7 @@ def build_adjacency(
     group_start[groups] = size
     np.cumsum(step_start, out=step_start)
 
-    has_directory = nodes * relations / 2 <= _DIRECTORY_BYTES + _DIRECTORY_BYTES_FOR_EDGE * edges
+    has_directory = bool(directory_bytes(edges, nodes, relations))
     adjacency = Adjacency(
         allocate("directory", (2 * relations, (nodes // 32 + 1) * has_directory), np.int64),
         group_start[: groups + 1],

@@ -28,12 +28,11 @@ from .cpu.constants import (
 from .node_conditions import NodeConditions
 from .queries import Queries
 
-__all__ = ["COUNT_FOR_CERTAINTY", "ConstantRules", "counting_work"]
+__all__ = ["COUNT_FOR_CERTAINTY", "ConstantRules", "conditions_at_ends"]
 
 # Of the conditions that name the ends of one step, a hub meets only this many, the commonest.
 _MOST_FOR_STEP = 48
 _RULES_AT_FIRST = _ENTRIES_AT_ONCE = 1_000_000
-_WORK_TO_LIST_EDGE = 20
 _QUERIES_AT_ONCE = 2000
 
 
@@ -141,11 +140,10 @@ class ConstantRules:
         return RuleTable(*(column[:size] for column in table)) if size <= room else self._count(step, size)
 
 
-def counting_work(graph: IndexedGraph, relation: int, some_facts: Queries) -> float:
-    """The work of listing the graph's conditions, and of visiting those at the two ends of each fact."""
-    _, _, low, high = groups_at(graph.adjacency, np.append(some_facts.start, some_facts.partner))
-    for_fact = (1 + (high - low).clip(max=_MOST_FOR_STEP)).sum() / len(some_facts.start)
-    return float(_WORK_TO_LIST_EDGE * len(graph.edges) + for_fact * len(graph.pairs(relation)))
+def conditions_at_ends(graph: IndexedGraph, facts: Queries) -> float:
+    """About how many conditions the two ends of a fact meet. Counting the rules visits those of every fact."""
+    _, _, low, high = groups_at(graph.adjacency, np.append(facts.start, facts.partner))
+    return float((1 + (high - low).clip(max=_MOST_FOR_STEP)).sum() / len(facts.start))
 
 
 def _listed_for_rules(graph: IndexedGraph) -> Conditions:

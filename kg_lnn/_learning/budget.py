@@ -50,6 +50,8 @@ class _Effort:
 
 # A larger relation is no harder to learn, so the cost of a large graph follows its number of relations.
 _LARGE_RELATION, _MOST_FACTS = 100_000, 30_000
+# For a relation's rules with a constant, which first need the conditions of the whole graph listed.
+MOST_COUNTING_WORK, WORK_TO_LIST_EDGE = 4e8, 20
 _QUICK = Budget(
     max_length=LONGEST_PATH,
     facts_for_root=3,

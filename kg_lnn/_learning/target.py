@@ -9,16 +9,16 @@ import numpy as np
 from kg_lnn._base.arrays import Bools, Ints
 from kg_lnn._graph.indexed import IndexedGraph
 from kg_lnn._graph.steps import step_of
-from kg_lnn._grounding.constants import ConstantRules, counting_work
+from kg_lnn._grounding.constants import ConstantRules, conditions_at_ends
 from kg_lnn._grounding.mirrors import find_mirrors
 from kg_lnn._grounding.queries import Queries, hiding
 from kg_lnn._grounding.trie import Path
-from .budget import Budget
+from .budget import MOST_COUNTING_WORK, WORK_TO_LIST_EDGE, Budget
 
 LEAST_SUPPORT = 2
 # With fewer facts than this, one fold is too small to judge by and every fold is held out in turn.
 _ENOUGH_FOR_ONE_FOLD = 150
-_FACTS_PROBED, _MOST_COUNTING_WORK = 500, 4e8
+_FACTS_PROBED = 500
 _WALKS_FOR_FACT, _WALKS_TO_SPARE = 100, 50_000
 
 
@@ -61,10 +61,8 @@ class Target:
     @cached_property
     def affords_constants(self) -> bool:
         """The rules with a constant cannot be counted on a sample, and among hubs there are tens of millions."""
-        return (
-            counting_work(self.graph, self.relation, self.facts.take(slice(_FACTS_PROBED)))
-            <= _MOST_COUNTING_WORK
-        )
+        for_fact = conditions_at_ends(self.graph, self.facts.take(slice(_FACTS_PROBED)))
+        return WORK_TO_LIST_EDGE * len(self.graph.edges) + for_fact * self.size <= MOST_COUNTING_WORK
 
     def is_mirror(self, path: Path) -> bool:
         return len(path) == 1 and path[0] in self.mirrors

@@ -69,5 +69,5 @@ def test_rules_with_a_constant_are_left_out_where_counting_them_costs_too_much(m
         return any(isinstance(body, Constants) for body in bodies)
 
     assert has_constants()
-    monkeypatch.setattr(target, "_MOST_COUNTING_WORK", 100)
+    monkeypatch.setattr(target, "MOST_COUNTING_WORK", 100)
     assert not has_constants()

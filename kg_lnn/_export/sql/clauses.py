@@ -32,7 +32,7 @@ class _Rows(NamedTuple):
 def clause_pairs(graph: SqlGraph, literals: Literals) -> str:
     """The distinct pairs X, Y for which the clause holds."""
     loop, literals = is_loop(literals), named_apart(literals)
-    leading, constants, filters, linking = leading_match(literals), [], [], []
+    leading, constants, filters = leading_match(literals), [], []
     for literal in literals:
         match = with_variables(match_of(literal), str, (HEAD, HEAD if loop else TAIL))
         kind = "ANTI" if isinstance(literal, Not) else "SEMI"
@@ -42,18 +42,11 @@ def clause_pairs(graph: SqlGraph, literals: Literals) -> str:
             first = match
         elif not atoms_of(match):
             constants.append(_part_rows(graph, match.parts[0]))
-        elif len(ends_of(match)) == 1 or len(match.parts) == 1:
-            filters.append(_matches(graph, match)._replace(kind=kind))
         else:
-            linking.append((kind, match))
+            # Learning bounds a literal's walks over the whole graph. From the clause's pairs, hubs would multiply them.
+            filters.append(_matches(graph, match)._replace(kind=kind))
     held = _matches(graph, first, constants, filters, apart=[ENDS] * (not loop))
-    # Over the whole graph these could join far more pairs than the clause has, so they start from its pairs.
-    for match in (match for kind, match in linking if kind == "SEMI"):
-        held = _matches(graph, match, [held])
-    absent = [
-        join(kind, _matches(graph, match, [held]).query, ENDS) for kind, match in linking if kind == "ANTI"
-    ]
-    return select("X, X AS Y" if loop else "X, Y", nested(held.query), *absent)
+    return select("X, X AS Y" if loop else "X, Y", nested(held.query))
 
 
 def _matches(
