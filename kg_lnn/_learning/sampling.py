@@ -81,12 +81,12 @@ def sample_negatives(
     Nodes that the proposal's paths reach are drawn by its scores, and the rest by one prior for all queries.
     """
     adjacency = proposal.graph.adjacency
-    popularity = np.zeros(len(adjacency.degree))
+    popularity = np.zeros(len(adjacency.degree), np.int32)
     popularity[step_sources(adjacency, inverse(step))] = step_fans(adjacency, inverse(step))
     end_odds = np.exp(_SHARPNESS * np.maximum(proposal.end_scores - proposal.end_scores.max(), -50))
+    del proposal.end_scores  # In a large graph, arrays as long as this decide a thread's peak of memory.
     prior = mixture((0.6, end_odds), (0.3, popularity), (0.1, np.sqrt(adjacency.degree + 1.0)))
-    blind_chance = popularity  # In a large graph, arrays as long as this take most of a thread's memory.
-    blind_chance[:] = prior
+    blind_chance = prior.copy()
     _to_chances(blind_chance, most if len(prior) <= most else most // 3)
     count = len(queries.start)
     blind = _systematic(blind_chance, random.random(count))
@@ -98,7 +98,7 @@ def sample_negatives(
     return negatives, weights
 
 
-def mixture(*parts: tuple[float, Floats]) -> Floats:
+def mixture(*parts: tuple[float, Floats | Ints]) -> Floats:
     """Σ share × priority / Σ priority, over the (share, priority) parts."""
     mix = np.zeros(len(parts[0][1]))
     for share, priority in parts:
