@@ -93,14 +93,14 @@ def drafting(path: PathLike) -> Iterator[Draft]:
     try:
         is_new = not root.exists()
         root.mkdir(exist_ok=True)
-        is_own = (root / _MANIFEST).is_file() and _FORMAT.encode() in (root / _MANIFEST).read_bytes()[:100]
-        if not is_own and any(one not in _arrays_in(root) for one in root.iterdir()):
+        if not _mentions(root, f'"{_FORMAT}"') and any(one not in _arrays_in(root) for one in root.iterdir()):
             raise KgLnnError(f"{name} holds other files; give a new or empty folder, or an index to replace")
         (draft := root / f"{_DATA}{secrets.token_hex(6)}").mkdir()
         try:
             yield Draft(draft)
         except BaseException:
-            shutil.rmtree(draft, ignore_errors=True)
+            if not _mentions(root, draft.name):  # A signal may come just after it was published.
+                shutil.rmtree(draft, ignore_errors=True)
             if is_new:
                 with suppress(OSError):
                     root.rmdir()
@@ -109,6 +109,10 @@ def drafting(path: PathLike) -> Iterator[Draft]:
         raise KgLnnError(f"cannot write {name}: {error.strerror or error}") from error
     for earlier in set(_arrays_in(root)) - {draft}:
         shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _mentions(root: Path, text: str) -> bool:
+    return (root / _MANIFEST).is_file() and text.encode() in (root / _MANIFEST).read_bytes()
 
 
 def _arrays_in(root: Path) -> list[Path]:

@@ -222,7 +222,9 @@ class GraphBuilder:
         ids = [node if isinstance(node, str) else node[1] for node in self._entities]
         if len(set(ids)) == len(ids):
             renamed = dict(zip(self._entities, map(str, ids), strict=True))
-            self._entities = {renamed[node]: number for node, number in self._entities.items()}
+            numbers = {renamed[node]: number for node, number in self._entities.items()}
+            self._entities.clear()
+            self._entities.update(numbers)
             self.display_names.rename(renamed)
             for nodes in self._unread.values():
                 nodes[:] = (renamed.get(node, node) for node in nodes)

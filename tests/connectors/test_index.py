@@ -125,6 +125,21 @@ def test_blocks_of_a_table_are_indexed(tmp_path, monkeypatch, spaces, tail):
     assert add.call_count > 1
 
 
+@pytest.mark.parametrize("text", ["", f"<{EX}a> <{EX}size> 1 .", f"<{EX}a> a <{EX}T> ."])
+def test_a_graph_without_links(tmp_path, text):
+    (tmp_path / "g.ttl").write_text(text)
+    assert_same_when_indexed(tmp_path, tmp_path / "g.ttl")
+
+
+def test_id_spaces_are_dropped_beside_labelled_nodes_whose_links_are_on_disk(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        ":START_ID(A),:END_ID(B),:TYPE\n" + "".join(f"a{i},b{i},p\n" for i in range(5))
+    )
+    (tmp_path / "g.ttl").write_text(TURTLE, "utf-8")
+    assert_same_when_indexed(tmp_path, tmp_path / "a.csv", tmp_path / "g.ttl")
+    assert "a4" in read(tmp_path / "index").entities
+
+
 def test_parquet_is_read_in_parts(tmp_path, monkeypatch):
     facts = [(f"n{i}", "p", f"n{i // 2}") for i in range(20)]
     parquet.write_table(
