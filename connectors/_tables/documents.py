@@ -14,7 +14,7 @@ from kg_lnn._tables.frames import cell_text
 from kg_lnn._tables.layout import end_columns, names_relation
 from .cells import with_dates
 from .reading import TableReader
-from .records import add_nodes, link_rows
+from .records import add_nodes, link_rows, list_rows
 
 _log = logging.getLogger("kg_lnn")
 _NODE_LISTS = ("nodes", "vertices", "entities")
@@ -38,6 +38,7 @@ def read_json(file: IO[str], name: str, tables: TableReader) -> Iterator[Row]:
     add_nodes(tables, found.nodes, name)
     for is_directed, links in found.links.items():
         yield from link_rows(links, name, tables, is_directed=is_directed) if links else ()
+        yield from list_rows(found.lists[is_directed], name, tables, is_directed=is_directed)
 
 
 def _documents(text: str) -> Iterator[object]:
@@ -53,11 +54,12 @@ class _Found:
         self._is_link = cache(self._names_link)
         self.nodes: list[tuple[object, dict[str, Any]]] = []
         self.links: dict[bool, list[dict[str, Any]]] = {True: [], False: []}  # by whether they are directed
+        self.lists: dict[bool, list[list[object]]] = {True: [], False: []}  # rows that no keys explain
         self.unread: dict[str, None] = {}  # the keys of records that were passed over
 
     def take(self, thing: Any, is_directed: bool = True) -> None:
-        if isinstance(thing, list) and len(thing) == 3 and not any(map(_is_nested, thing)):
-            self._link(dict(zip(("head", "relation", "tail"), thing, strict=True)), is_directed)
+        if _is_row(thing):
+            self.lists[is_directed].append(thing)
         elif isinstance(thing, list) and all(map(_is_nested, thing)):
             for one in thing:
                 self.take(one, is_directed)
@@ -69,7 +71,7 @@ class _Found:
             self._link(thing, is_directed)
         elif "id" in thing:
             self._node(thing["id"], thing)
-        elif inner := [one for one in thing.values() if _holds_records(one) or _is_graph(one)]:
+        elif inner := [_keyed(one, thing) for one in thing.values() if _holds_records(one) or _is_graph(one)]:
             self.take(inner, is_directed and thing.get("directed") is not False)
         elif any(map(_is_nested, thing.values())):
             raise self._refusal(thing)
@@ -88,6 +90,8 @@ class _Found:
                 for one in filter(_is_nested, part if isinstance(part, list) else part.values()):
                     if isinstance(one, dict):
                         self._link(_unwrapped(one), is_directed)
+                    elif _is_row(one) and len(one) == 3:
+                        self._link(dict(zip(("head", "relation", "tail"), one, strict=True)), is_directed)
                     else:
                         self.take(one, is_directed)
             elif _holds_records(part):
@@ -154,6 +158,19 @@ class _Found:
 
 def _is_nested(thing: object) -> bool:
     return type(thing) in (list, dict)
+
+
+def _is_row(thing: object) -> bool:
+    return isinstance(thing, list) and bool(thing) and not any(map(_is_nested, thing))
+
+
+def _keyed(part: Any, wrapping: dict[str, Any]) -> Any:
+    """Rows become records if a list of as many texts stands beside them, as pandas puts their titles."""
+    for titles in filter(_is_row, wrapping.values()):
+        are_titles = all(type(title) is str for title in titles) and len(set(titles)) == len(titles)
+        if are_titles and all(_is_row(row) and len(row) == len(titles) for row in part):
+            return [dict(zip(titles, row, strict=True)) for row in part]
+    return part
 
 
 def _holds_records(thing: object) -> bool:

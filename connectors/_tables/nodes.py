@@ -32,13 +32,11 @@ _TOTAL = re.compile(r"(grand |sub ?)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 def id_column(header: list[str]) -> int | None:
     """An unmarked one: `id` if it is the first, and beside a name or a title also elsewhere or as in `customer_id`."""
     titles, has_name = [cell.casefold() for cell in header], any(map(_NAME.fullmatch, header))
-    if "id" in titles[: None if has_name else 1]:
+    first = int(titles[:1] == [""])  # pandas and R write their row numbers under no title.
+    if "id" in titles[: None if has_name else first + 1]:
         return titles.index("id")
-    return (
-        0
-        if has_name and [i for i, title in enumerate(titles) if re.search(r"[ _]id$", title)] == [0]
-        else None
-    )
+    suffixed = [i for i, title in enumerate(titles) if re.search(r"[ _]id$", title)]
+    return first if has_name and suffixed == [first] else None
 
 
 def label_fields(nodes: Sequence[Mapping[str, object]]) -> list[str]:

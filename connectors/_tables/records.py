@@ -109,7 +109,19 @@ def link_rows(
                 [thing.strip() if type(thing) is str else _text(thing) for thing in map(record.get, keys)],
             )
 
-    for row in tables.rows(rows(), name):
+    return _both_ways_unless(is_directed, tables.rows(rows(), name))
+
+
+def list_rows(
+    lists: Sequence[Sequence[object]], name: str, tables: TableReader, *, is_directed: bool = True
+) -> Iterator[Row]:
+    """The lists are read as the lines of a table, whose first may be a header."""
+    rows = ((number, list(map(_text, cells))) for number, cells in enumerate(lists, 1))
+    return _both_ways_unless(is_directed, tables.rows(rows, name))
+
+
+def _both_ways_unless(is_directed: bool, rows: Iterator[Row]) -> Iterator[Row]:
+    for row in rows:
         yield row
         if not is_directed and row[0] != row[2]:
             yield turned(row)

@@ -157,7 +157,7 @@ def _origin(stored: object) -> Origin:
 
 
 def _split_by_edge_type(data: Data) -> HeteroData:
-    """Relations are named by their numbers, or "0" if there are none, and a node is ("entity", index)."""
+    """Relations and classes are named by their numbers, a lone relation "0", and a node ("entity", index)."""
     if data.edge_index is None:
         raise KgLnnError("Data: it has no edge_index")
     numbered = [key for key in data.edge_attrs() if key != "edge_index" and re.search("type|rel|label", key)]
@@ -178,6 +178,11 @@ def _split_by_edge_type(data: Data) -> HeteroData:
         raise KgLnnError("Data: edge_type needs one number for each edge of edge_index")
     split = HeteroData()
     split[_UNTYPED].num_nodes = data.num_nodes
+    if isinstance(classes := data.get("node_type"), torch.Tensor):
+        if classes.numel() != data.num_nodes:
+            raise KgLnnError("Data: node_type needs one number for each node")
+        split[_UNTYPED].name = [(_UNTYPED, i) for i in range(data.num_nodes)]
+        split[_UNTYPED].types = [(_UNTYPED, str(number)) for number in classes.flatten().tolist()]
     for relation in kinds.unique().tolist():
         split[_UNTYPED, str(relation), _UNTYPED].edge_index = data.edge_index[:, kinds == relation]
     return split

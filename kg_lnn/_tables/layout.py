@@ -296,13 +296,10 @@ def _roles(cells: Sequence[str]) -> list[list[int]]:
     for role_words, mark in zip(_ROLE_WORDS, _MARKED_ROLES, strict=True):
         marked = [i for i, cell in enumerate(cells) if mark.fullmatch(cell)]
         sure = [i for i, word in enumerate(words) if word in role_words - _WEAK_RELATION_WORDS]
-        likely = [i for i, stem in enumerate(stems) if stem in role_words or words[i] in role_words]
-        # An id names one node, where a label may name several. An edge's own id is no relation.
-        ids = [
-            i
-            for i in likely
-            if words[i] == f"{stems[i]}id" and stems[i] not in ("edge", "relationship", "rel")
-        ]
+        likely = [i for i, word in enumerate(words) if word != "edgeid" and role_words & {word, stems[i]}]
+        # These too are mostly a link's own id. An id names one node, where a label may name several.
+        likely = [i for i in likely if words[i] not in ("relationshipid", "relid")] or likely
+        ids = [i for i in likely if words[i] == f"{stems[i]}id"]
         labels = [i for i in likely if words[i] == f"{stems[i]}label"]
         roles.append(marked or sure or ids or labels or likely)
     return roles

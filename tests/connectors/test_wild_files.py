@@ -118,6 +118,15 @@ def test_pyg_relations_are_found_or_named(caplog):
     assert "if edge_rel numbers them" in caplog.text
 
 
+def test_pyg_node_types_are_classes():
+    ends, classes = torch.tensor([[0, 1], [2, 2]]), torch.tensor([0, 0, 1])
+    graph = read(Data(edge_index=ends, node_type=classes, num_nodes=3))
+    assert list(graph) == list(read(Data(edge_index=ends, num_nodes=3)))
+    assert graph.stats()["by_type"] == {"entity": 3, "0": 2, "1": 1}
+    with pytest.raises(KgLnnError, match="one number for each node"):
+        read(Data(edge_index=ends, node_type=classes, num_nodes=4))
+
+
 def test_stats_shows_how_each_file_was_read(cli):
     printed = cli(
         "stats",
@@ -153,6 +162,11 @@ def test_each_file_has_its_own_columns_and_unmatched_ends_are_refused(cli):
     ("name", "text", "warning"),
     [
         ("g.csv", "0,Cook,Orla\n1,Cook,Bram\n2,Dish,stew\n3,Dish,pie\n4,Place,Inn", "the rows are nodes"),
+        (
+            "g.json",
+            '[[0,"Cook","a"],[1,"Cook","b"],[2,"Dish","c"],[3,"Dish","d"],[4,"Inn","e"]]',
+            "are nodes",
+        ),
         ("g.csv", "who,relation,whom\na,likes,b\nb,likes,c", "if it is a header"),
         ("g.txt", "orla stew makes\norla inn works_at\ninn pie serves", "columns=[1, 3, 2]"),
         ("g.txt", "<http://a/x> <http://a/p> <http://a/y> .", "format='nq'"),
@@ -251,6 +265,34 @@ def test_graphml_has_defaults_nested_graphs_and_untyped_keys(recwarn):
         {"age": 41, "colour": "red"},
     )
     assert not [one for one in recwarn if one.category is UserWarning]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text_of"),
+    [
+        ("csv", pandas.DataFrame.to_csv),
+        ("json", lambda frame: frame.to_json(orient="split")),
+        ("json", lambda frame: frame.to_json(orient="records")),
+        ("json", lambda frame: json.dumps({"values": [list(frame), *frame.to_numpy().tolist()]})),
+    ],
+)
+def test_a_frames_titles_are_heeded_wherever_they_are_saved(caplog, suffix, text_of):
+    nodes = pandas.DataFrame({"id": ["orla", "stew"], "type": ["Cook", "Dish"], "year": [1971, 1901]})
+    links = pandas.DataFrame({"source": ["orla"], "target": ["stew"], "relation": ["makes"]})
+    graph = read([saved(f"nodes.{suffix}", text_of(nodes)), saved(f"links.{suffix}", text_of(links))])
+    assert (list(graph), values_of(graph, "orla")) == ([("orla", "makes", "stew")], {"year": 1971})
+    assert (graph.stats()["by_type"], caplog.text) == ({"Cook": 1, "Dish": 1}, "")
+
+
+@pytest.mark.parametrize("own_id", ["edge ID", "relationship_id"])
+def test_an_edges_own_id_gives_way_to_its_type(own_id):
+    assert list(read(saved("g.csv", f"{own_id},source,target,type\n0,a,b,makes"))) == [("a", "makes", "b")]
+
+
+def test_an_edges_own_id_is_no_relation():
+    with pytest.raises(KgLnnError, match="as_relation"):
+        read(saved("g.csv", "edge ID,source,target\n0,a,b"))
+    assert list(read("g.csv", as_relation="makes")) == [("a", "makes", "b")]
 
 
 def test_prolog_escapes_are_characters():
