@@ -96,14 +96,21 @@ class Gauge:
         )
         return float(census.edges[may_pass[1:].any(axis=1)].min(initial=np.inf))
 
-    def reached(self, target: str, confidence: float) -> tuple[int, float]:
-        """How many absent pairs have this confidence, which must be a level's, and how many of them should be true."""
-        census = self.census(target)
-        absent = census.absent[1:][
-            census.edges >= self._engine.learned.relations[target].confidence.cutoff(confidence)
-        ]
-        return int(absent.sum()), float(
-            (absent * self._table(target)[len(census.absent) - len(absent) :]).sum()
+    def reached(self, target: str, confidence: float) -> tuple[float, int, float]:
+        """How many known and absent pairs have this confidence, and how many of the absent ones should be true.
+
+        The confidence must be a level's.
+        """
+        census, cutoff = (
+            self.census(target),
+            self._engine.learned.relations[target].confidence.cutoff(confidence),
+        )
+        levels = np.append(False, census.edges >= cutoff)
+        absent = census.absent[levels]
+        return (
+            float(census.known[levels].sum()),
+            int(absent.sum()),
+            float((absent * self._table(target)[levels]).sum()),
         )
 
     def _count_here(self, targets: list[str]) -> Iterable[Census]:

@@ -46,7 +46,9 @@ class Yield:
     inferred: int
     expected_true: float  # the sum of their probabilities
     exceptions: int  # absent pairs with the default confidence that are taken to be false
-    looks_complete: bool  # no fact comes, and two in three of those pairs are exceptions
+    looks_complete: (
+        bool  # the rules give stored facts and no new one, and two in three of those pairs are exceptions
+    )
     withheld: dict[str, int]  # by the text of a constraint
 
 

@@ -60,16 +60,12 @@ class FactStream(Iterator[Fact]):
         withheld, learned = run.withheld(), run.engine.learned
         self.withheld = sum(sum(own.values()) for own in withheld.values())
         for name in self._targets:
-            absent, missing = self._proposer.gauge.reached(name, DEFAULT_MIN_CONFIDENCE)
-            has_rules = learned.relations[name].confidence.confidences[-1] >= DEFAULT_MIN_CONFIDENCE
+            known, absent, missing = self._proposer.gauge.reached(name, DEFAULT_MIN_CONFIDENCE)
             self.by_relation[name] = Yield(
                 given[name],
                 round(true[name], 1),
                 max(0, absent // (1 + (name in learned.undirected)) - confident[name]),
-                has_rules
-                and not learned.relations[name].states_probabilities
-                and not given[name]
-                and missing <= absent / 3,
+                known > 0 and not given[name] and missing <= absent / 3,
                 {constraint_text(one, learned.shown): n for one, n in withheld.get(name, {}).items()},
             )
 

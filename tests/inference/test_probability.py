@@ -75,6 +75,15 @@ def test_a_whole_graph_gets_no_fact_and_its_exceptions_are_counted(facts, relati
     assert stream.by_relation[relation].exceptions == len(found(model, facts, min_confidence=0.6)) > 50
 
 
+def test_a_graph_without_the_rules_premises_does_not_look_complete(office_model):
+    strangers = [
+        (head, name, tail) if name == "approver" else ("a", name, "b") for head, name, tail in office()
+    ]
+    stream = office_model.infer(read(strangers), targets="approver")
+    assert list(stream) == []
+    assert not stream.by_relation["approver"].looks_complete
+
+
 def test_a_rule_that_stored_facts_refute_turns_no_draw_into_a_win():
     model = kg_lnn.learn(read(leagues()))
     assert found(model, leagues(), min_confidence=0.6)
