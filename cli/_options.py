@@ -285,6 +285,7 @@ class Source:
     tables: TableOptions
     for_stores: dict[str, Any]
     base: str | None
+    has_fact_files: bool  # such as those of --test
 
     @property
     def store(self) -> "StoreOptions":
@@ -309,14 +310,17 @@ class Source:
 
         With the passes and the review of an `inference`, the graph is fit only for that.
         """
+        from kg_lnn.connectors._index.folder import is_index
         from kg_lnn.connectors._read import read_sources
 
-        store = self.store
+        store, tables, base = self.store, self.tables, self.base
+        if self.has_fact_files and is_index(self.paths[0]):  # These options are then for those files.
+            tables, base = TableOptions(), None
         if model:
             store = store.or_as_learned(model._learned.origin, self.paths[0])
             store = replace(store, exclude=(*store.exclude, *model._learned.settings.exclude))
             store = store.for_inference(model._learned, *inference) if inference else store
-        return read_sources(self.paths, self.format, self.tables, store, self.base, index)
+        return read_sources(self.paths, self.format, tables, store, base, index)
 
     def facts(self, paths: Iterable[str], *, keep_false: bool = False) -> list[Triple]:
         from kg_lnn.connectors._read import read_facts
@@ -369,7 +373,8 @@ def source_arguments(command: Command, *, required: bool = True) -> Command:
             if given.get("output") not in (None, "-"):
                 check_output(given["output"], merge)
             store["merge"] = tuple(pair for path in merge for pair in pairs_to_merge(path))
-        source = Source(paths, given.pop("input_format"), tables, store, given.pop("base"))
+        has_fact_files = any(map(given.get, ("test", "known", "negatives", "facts_path")))
+        source = Source(paths, given.pop("input_format"), tables, store, given.pop("base"), has_fact_files)
         command(source=source, **given)
 
     return with_source
@@ -390,8 +395,11 @@ def refuse(names: Iterable[str], purpose: str) -> None:
 
 def check_output(output: str, inputs: Iterable[str]) -> None:
     """Fails before the work, not after it, and never lets a result replace what it was made from."""
+    from kg_lnn.connectors._index.folder import files_behind, is_index
+
     path = Path(output)
-    if path.is_file() and any(Path(other).exists() and path.samefile(other) for other in inputs):
+    files = (file for one in inputs for file in (files_behind(one) if is_index(one) else [Path(one)]))
+    if path.is_file() and any(file.exists() and path.samefile(file) for file in files):
         raise click.UsageError(f"{output} is an input too, and would be overwritten")
     if not path.exists() and not path.resolve().parent.is_dir():
         raise KgLnnError(f"cannot write {output}: the folder {path.parent} does not exist")

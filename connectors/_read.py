@@ -14,9 +14,7 @@ from pyoxigraph import RdfFormat
 from kg_lnn._api.graph import Graph
 from kg_lnn._base.errors import KgLnnError
 from kg_lnn._base.files import PathLike
-from kg_lnn._base.wording import option
 from kg_lnn._graph.builder import UNNEEDED, GraphBuilder
-from kg_lnn._graph.display import local_name
 from kg_lnn._graph.indexed import LEAST_TRUTH
 from kg_lnn._graph.merging import merged
 from kg_lnn._graph.names import TYPE_RELATIONS, Triple, as_names, as_triple
@@ -41,6 +39,7 @@ from ._doubts import (
 from ._files import RESULTS, format_name, format_of, links_in, read_rdf
 from ._index.contents import open_index
 from ._index.folder import is_index
+from ._index.options import check_as_indexed, given_options
 from ._rdf.reading import RdfReader
 from ._stores import Keys, Names, StoreOptions, is_store, public_address, store_options
 from ._streams import display_name, is_from, is_rdflib, opened
@@ -155,36 +154,21 @@ def read_sources(
     base: str | None,
     index: PathLike | None = None,
 ) -> Graph:
-    options.check_use(sources)
+    given = given_options(format, tables, options, base)
     if folder := next(filter(is_index, sources), None):
         graph = open_index(folder)
         if len(sources) > 1 or index is not None:
             raise KgLnnError(f"{folder} is an index, so it must be the only source, and needs no indexing")
-        _check_as_indexed(graph, folder, tables, options)
+        check_as_indexed(folder, graph._indexed, given, options.include)
         return Graph(merged(graph._indexed, options.merge), graph.files()) if options.merge else graph
+    options.check_use(sources)
     fill = partial(_read_into, sources, format, tables, options, base)
     if index is None:
         return fill(options.new_builder())
     from ._index.writing import write_index
 
     store = next((public_address(one) for one in sources if isinstance(one, str) and is_store(one)), None)
-    return write_index(index, options, fill, store)
-
-
-def _check_as_indexed(graph: Graph, folder: PathLike, tables: TableOptions, options: StoreOptions) -> None:
-    """The options for a table's layout may be meant for other files of the same command."""
-    tables.check_use(has_tables=False)
-    origin = graph._indexed.origin
-    for name, is_new in {
-        "values": not (options.values or origin.no_values),
-        "graphs": options.graphs not in ((), origin.graphs),
-        "display": options.needs_display and options.display not in ((), origin.display),
-        "include": {*map(local_name, options.include)}
-        & {*map(local_name, graph._indexed.values.credentials)},
-    }.items():
-        if is_new:
-            given = option(name, False) if name == "values" else option(name)
-            raise KgLnnError(f"{folder} was indexed without that {given}; index its source again with it")
+    return write_index(index, options, given, fill, store)
 
 
 def _read_into(

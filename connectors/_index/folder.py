@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -21,6 +21,8 @@ _log = logging.getLogger("kg_lnn")
 _FORMAT, _VERSION = "kg-lnn index", 1
 _MANIFEST, _DATA = "index.json", "arrays-"
 _BYTES_AT_ONCE = 1 << 24
+# Those for reading that are not at their defaults: a keyword of `read`, and its value as texts.
+Options: TypeAlias = list[tuple[str, tuple[str, ...]]]
 
 
 class Source(msgspec.Struct):
@@ -42,6 +44,7 @@ class _Manifest(msgspec.Struct):
     read_at_ns: int
     folder: Annotated[str, msgspec.Meta(pattern=rf"^{_DATA}\w+$")]
     parts: dict[Annotated[str, msgspec.Meta(pattern=r"^\w+$")], _Part]
+    options: Options = []
 
 
 def is_index(source: object) -> bool:
@@ -74,14 +77,14 @@ class Draft:
         with (self.folder / name).open("ab") as file:
             file.write(rows.tobytes())
 
-    def publish(self, sources: list[Source], read_at: int) -> None:
+    def publish(self, sources: list[Source], read_at: int, options: Options) -> None:
         parts = {}
         for name, (dtype, shape) in self._kinds.items():
             with (path := self.folder / name).open("ab") as file:
                 file.truncate(int(np.prod(shape)) * np.dtype(dtype).itemsize)
                 os.fsync(file.fileno())
             parts[name] = _Part(np.dtype(dtype).str, shape, _checksum(path), path.stat().st_mtime_ns)
-        manifest = _Manifest(_FORMAT, _VERSION, sources, read_at, self.folder.name, parts)
+        manifest = _Manifest(_FORMAT, _VERSION, sources, read_at, self.folder.name, parts, options)
         with replacing(self.folder.parent / _MANIFEST) as file:
             file.write(json.dumps(msgspec.to_builtins(manifest), indent=1).encode())
 
@@ -119,10 +122,9 @@ def _arrays_in(root: Path) -> list[Path]:
     return list(root.glob(_DATA + "[0-9a-f]" * 12))
 
 
-def open_arrays(path: PathLike, only: str | None = None) -> tuple[dict[str, Any], str]:
-    """Maps the arrays, and names their folder. With `only`, the index must still have that one."""
+def read_manifest(path: PathLike) -> _Manifest:
     root, name = Path(path), os.fspath(path)
-    try:
+    with _reading(name):
         if not (root / _MANIFEST).exists():
             raise KgLnnError(
                 f"{name} is no folder that `kg-lnn index` wrote; to read the files in a folder, list them"
@@ -132,14 +134,29 @@ def open_arrays(path: PathLike, only: str | None = None) -> tuple[dict[str, Any]
             raise KgLnnError(f"{name} is not a kg-lnn index")
         if document["version"] > _VERSION:
             raise KgLnnError(f"{name} has format version {document['version']}, which needs a newer kg-lnn")
-        manifest = msgspec.convert(document, _Manifest)
-        if only not in (None, manifest.folder):
-            raise KgLnnError(f"{name} was indexed again during this run")
-        arrays = {part: _checked(root / manifest.folder / part, its) for part, its in manifest.parts.items()}
-    except (ValueError, TypeError, KeyError, FileNotFoundError) as error:
-        raise damaged(name, error) from error
-    except OSError as error:
-        raise KgLnnError(f"cannot read {name}: {error.strerror}") from error
+        return msgspec.convert(document, _Manifest)
+
+
+def files_behind(path: PathLike) -> list[Path]:
+    """An index's own files, and those that it was made from."""
+    manifest = read_manifest(path)
+    own = (Path(path, manifest.folder, part) for part in manifest.parts)
+    return [
+        Path(path, _MANIFEST),
+        *own,
+        *(Path(one.name) for one in manifest.sources if one.size is not None),
+    ]
+
+
+def open_arrays(path: PathLike, only: str | None = None) -> tuple[dict[str, Any], str]:
+    """Maps the arrays, and names their folder. With `only`, the index must still have that one."""
+    manifest, name = read_manifest(path), os.fspath(path)
+    if only not in (None, manifest.folder):
+        raise KgLnnError(f"{name} was indexed again during this run")
+    with _reading(name):
+        arrays = {
+            part: _checked(Path(path, manifest.folder, part), its) for part, its in manifest.parts.items()
+        }
     for source in () if only else manifest.sources:
         with suppress(OSError):
             now = Path(source.name).stat()
@@ -148,6 +165,16 @@ def open_arrays(path: PathLike, only: str | None = None) -> tuple[dict[str, Any]
             ):
                 _log.warning("%s is older than its source %s; index that again", name, source.name)
     return arrays, manifest.folder
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, KeyError, FileNotFoundError) as error:
+        raise damaged(name, error) from error
+    except OSError as error:
+        raise KgLnnError(f"cannot read {name}: {error.strerror}") from error
 
 
 def damaged(name: str, cause: Exception) -> KgLnnError:

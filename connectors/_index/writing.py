@@ -25,7 +25,7 @@ from kg_lnn._graph.steps import relation_of, step_of
 from kg_lnn._graph.stored_names import encoded
 from kg_lnn.connectors._stores import StoreOptions
 from .contents import node_arrays, open_index
-from .folder import Draft, Source, drafting
+from .folder import Draft, Options, Source, drafting
 from .spilling import AFTER_TEXT, ROWS_AT_ONCE, SpillingBuilder
 
 _MEMORY_GB, _MOST_THREADS = 2, 8
@@ -48,7 +48,11 @@ ORDER BY step, pair, truth DESC
 
 
 def write_index(
-    path: PathLike, options: StoreOptions, read: Callable[[SpillingBuilder], Graph], store: str | None
+    path: PathLike,
+    options: StoreOptions,
+    given: Options,
+    read: Callable[[SpillingBuilder], Graph],
+    store: str | None,
 ) -> Graph:
     """`read` fills a builder, and returns the graph of what that kept in memory. `store` names a database."""
     began = time.time_ns()
@@ -79,7 +83,7 @@ def write_index(
             else Source(name)
             for name in names
         ]
-        draft.publish(sources, began)
+        draft.publish(sources, began, given)
     return open_index(path)
 
 

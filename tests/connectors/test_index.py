@@ -266,11 +266,44 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path, name):
         {"graphs": "default"},
         {"where": "a=b"},
         {"types": "p"},
+        {"columns": [3, 2, 1]},
+        {"delimiter": ";"},
+        {"encoding": "latin-1"},
+        {"quoting": False},
+        {"base": EX},
+        {"format": "nt"},
     ],
 )
 def test_an_option_that_comes_too_late_is_refused(index, options):
-    with pytest.raises(KgLnnError, match=r"indexed without|only"):
+    with pytest.raises(KgLnnError, match="indexed without"):
         read(index, **options)
+
+
+def test_the_options_that_it_was_made_with_may_be_repeated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("g.csv").write_text("a,b,r,split\nx,y,p,train\ny,z,p,test")
+    options = {"columns": {"g.csv": ["a", "r", "b"]}, "where": "split=train", "values": False}
+    read("g.csv", index="index", **options)
+    assert list(read("index", **options)) == list(read("index")) == [("x", "p", "y")]
+    for other in ({"columns": {"g.csv": ["b", "r", "a"]}}, {"where": "split=test"}):
+        with pytest.raises(KgLnnError, match="indexed without"):
+            read("index", **other)
+
+
+def test_options_for_tables_go_to_the_commands_other_files(family_files, cli):
+    cli("index", "family.tsv", "-o", "index")
+    rows = (line.split("\t")[::-1] for line in Path("missing.tsv").read_text().splitlines())
+    Path("turned.tsv").write_text("\n".join(map("\t".join, rows)))
+    turned = cli("evaluate", "rules.json", "index", "--test", "turned.tsv", "--columns", "3,2,1")
+    assert turned.stdout == cli("evaluate", "rules.json", "index", "--test", "missing.tsv").stdout
+
+
+def test_no_output_replaces_an_index_or_its_source(family_files, cli):
+    cli("index", "family.tsv", "-o", "index")
+    for file in (Path("family.tsv"), Path("index/index.json"), *Path("index").glob("*/edges")):
+        before = file.read_bytes()
+        assert "an input too" in cli("infer", "rules.json", "index", "-o", file, status=2).output
+        assert file.read_bytes() == before
 
 
 def test_another_process_is_sent_the_folder_and_not_the_arrays(index, tmp_path):
