@@ -21,7 +21,8 @@ import pathlib, sys, duckdb
 graph, query, output = sys.argv[1:]
 duckdb.execute("SET enable_progress_bar = false")
 columns = dict.fromkeys(["head", "relation", "tail"], "VARCHAR")
-duckdb.read_csv(graph, sep="\\t", header=False, columns=columns).create_view("triples")
+layout = {"sep": "\\t", "header": False, "quotechar": '"', "escapechar": '"', "comment": ""}
+duckdb.read_csv(graph, columns=columns, **layout).create_view("triples")
 duckdb.sql(pathlib.Path(query).read_text("utf-8")).write_csv(output, sep="\\t", header=True)
 """
 
