@@ -6,16 +6,9 @@ from collections import Counter
 import click
 
 import kg_lnn
-from ._options import (
-    Source,
-    check_output,
-    json_option,
-    model_argument,
-    review_option,
-    source_arguments,
-    threads_option,
-)
+from ._options import check_output, json_option, model_argument, review_option, threads_option
 from ._output import counted, print_json, print_line
+from ._source import Source, source_arguments
 
 
 @click.command()

@@ -11,7 +11,6 @@ from kg_lnn._base.progress import hidden_if_printing
 from kg_lnn._review.decisions import read_review
 from ._changes import print_changes, print_notes
 from ._options import (
-    Source,
     check_output,
     consent_options,
     device_option,
@@ -27,11 +26,11 @@ from ._options import (
     refuse,
     review_option,
     selection_options,
-    source_arguments,
     target_option,
     threads_option,
 )
 from ._output import counted, print_json, print_line
+from ._source import Source, source_arguments
 
 if TYPE_CHECKING:
     from kg_lnn.connectors._enrich.job import EnrichJob

@@ -3,8 +3,9 @@
 import click
 
 import kg_lnn
-from ._options import Source, device_option, json_option, model_argument, source_arguments, threads_option
+from ._options import device_option, json_option, model_argument, threads_option
 from ._output import figure, print_json, print_line, print_table
+from ._source import Source, source_arguments
 
 _METRICS = ("mrr", "hits@1", "hits@3", "hits@10")
 

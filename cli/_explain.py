@@ -6,8 +6,9 @@ import click
 
 import kg_lnn
 from kg_lnn._inference.results import Explanation, path_text
-from ._options import Source, json_option, model_argument, passes_option, source_arguments
+from ._options import json_option, model_argument, passes_option
 from ._output import counted, print_json, print_line
+from ._source import Source, source_arguments
 
 
 @click.command()

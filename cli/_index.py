@@ -2,8 +2,8 @@
 
 import click
 
-from ._options import Source, source_arguments
 from ._output import counted, print_credentials, print_line
+from ._source import Source, source_arguments
 
 
 @click.command()

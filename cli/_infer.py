@@ -8,7 +8,6 @@ import kg_lnn
 from kg_lnn._base.progress import hidden_if_printing
 from kg_lnn._review.decisions import read_review
 from ._options import (
-    Source,
     check_output,
     device_option,
     explain_option,
@@ -21,11 +20,11 @@ from ._options import (
     rdf_output_options,
     review_option,
     selection_options,
-    source_arguments,
     target_option,
     threads_option,
 )
 from ._output import print_line, support_text
+from ._source import Source, source_arguments
 from ._yields import total_text, yield_lines
 
 

@@ -11,18 +11,17 @@ import click
 import kg_lnn
 from kg_lnn._rules.model import EFFORTS, LONGEST_PATH, RULE_SETS
 from ._options import (
-    Source,
     check_output,
     device_option,
     exclude_option,
     ray_option,
     review_option,
-    source_arguments,
     target_option,
     threads_option,
 )
 from ._output import counted, print_credentials, print_line, print_table
 from ._quantities import Gigabytes, Seconds
+from ._source import Source, source_arguments
 from ._yields import notes, total_text
 
 _MOST_ROWS, _MOST_NAMED = 10, 3

@@ -7,16 +7,9 @@ import click
 import kg_lnn
 from kg_lnn._graph.names import node_text
 from kg_lnn._inference.results import path_text
-from ._options import (
-    Source,
-    check_output,
-    explain_option,
-    json_option,
-    model_argument,
-    source_arguments,
-    threads_option,
-)
+from ._options import check_output, explain_option, json_option, model_argument, threads_option
 from ._output import counted, print_json, print_line, print_table
+from ._source import Source, source_arguments
 
 
 @click.command()

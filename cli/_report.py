@@ -7,15 +7,14 @@ import click
 import kg_lnn
 from kg_lnn._api.model import FACTS_IN_REPORT
 from ._options import (
-    Source,
     check_output,
     model_argument,
     review_option,
     selection_options,
-    source_arguments,
     target_option,
     threads_option,
 )
+from ._source import Source, source_arguments
 
 
 @click.command()

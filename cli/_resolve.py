@@ -12,7 +12,6 @@ from kg_lnn._review.decisions import read_review
 from kg_lnn._rules.model import DEFAULT_MIN_PROBABILITY
 from ._changes import print_changes
 from ._options import (
-    Source,
     check_output,
     consent_options,
     exclude_option,
@@ -23,10 +22,10 @@ from ._options import (
     precision_option,
     refuse,
     review_option,
-    source_arguments,
     threads_option,
 )
 from ._output import counted, print_json, print_line
+from ._source import Source, source_arguments
 
 _OWNER = "resolve"
 _FOR_JOBS = ("write", "owner", "wait", "update_url", "skip_unkeyed", "allow_mass_retraction", "as_json")

@@ -12,8 +12,9 @@ import kg_lnn
 from kg_lnn._graph.names import Directory
 from kg_lnn._rules.clauses import MOST_CLAUSES
 from kg_lnn._rules.listing import ListedConstraint
-from ._options import Source, json_option, model_argument, source_arguments, target_option
+from ._options import json_option, model_argument, target_option
 from ._output import ESTIMATE_NOTE, RULE_COLUMNS, counted, print_json, print_line, print_table, rule_row
+from ._source import Source, source_arguments
 
 
 @click.command()

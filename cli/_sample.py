@@ -7,18 +7,17 @@ import click
 import kg_lnn
 from kg_lnn._api.model import SAMPLE_PRECISION, SAMPLE_SIZE
 from ._options import (
-    Source,
     check_output,
     model_argument,
     no_constraints_option,
     passes_option,
     review_option,
     selection_options,
-    source_arguments,
     target_option,
     threads_option,
 )
 from ._output import counted
+from ._source import Source, source_arguments
 
 
 @click.command()

@@ -3,7 +3,8 @@
 import click
 
 import kg_lnn
-from ._options import Source, check_output, model_argument, output_option, source_arguments, threads_option
+from ._options import check_output, model_argument, output_option, threads_option
+from ._source import Source, source_arguments
 
 
 @click.command()

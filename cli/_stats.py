@@ -4,8 +4,9 @@ import click
 
 from kg_lnn._graph.values import LONGEST_TEXT
 from kg_lnn._inference.results import path_text
-from ._options import Source, json_option, source_arguments
+from ._options import json_option
 from ._output import print_credentials, print_json, print_line, print_table
+from ._source import Source, source_arguments
 
 _LEFT_OUT_REASONS = {
     "duplicates": "repeats of a fact or type, which count once",

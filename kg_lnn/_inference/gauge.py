@@ -101,11 +101,8 @@ class Gauge:
 
         The confidence must be a level's.
         """
-        census, cutoff = (
-            self.census(target),
-            self._engine.learned.relations[target].confidence.cutoff(confidence),
-        )
-        levels = np.append(False, census.edges >= cutoff)
+        census, curve = self.census(target), self._engine.learned.relations[target].confidence
+        levels = np.append(False, census.edges >= curve.cutoff(confidence))
         absent = census.absent[levels]
         return (
             float(census.known[levels].sum()),

@@ -46,9 +46,8 @@ class Yield:
     inferred: int
     expected_true: float  # the sum of their probabilities
     exceptions: int  # absent pairs with the default confidence that are taken to be false
-    looks_complete: (
-        bool  # the rules give stored facts and no new one, and two in three of those pairs are exceptions
-    )
+    # The rules give stored facts and no new one, and two in three of those pairs are exceptions.
+    looks_complete: bool
     withheld: dict[str, int]  # by the text of a constraint
 
 
